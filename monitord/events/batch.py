@@ -1,0 +1,27 @@
+"""The one columnar form in which events travel, whatever file or message they came from.
+
+| Column     | Type              | Present when `Columns` names | Null             |
+|------------|-------------------|------------------------------|------------------|
+| `case`     | String            | always                       | never            |
+| `time`     | Datetime(us, UTC) | a time                       | never            |
+| `activity` | String            | an activity                  | never            |
+| `label`    | String            | a label that the source has  | unlabelled       |
+| `event_id` | String            | an event id                  | none was sent    |
+| `deadline` | Datetime(us, UTC) | a deadline                   | none was sent    |
+| `@NAME`    | Float64 or String | sensor or attribute NAME     | a missing value  |
+"""
+
+import polars as pl
+
+Batch = pl.DataFrame
+
+TIME = pl.Datetime("us", "UTC")
+SECOND = 1_000_000
+"""Times are whole microseconds since 1970."""
+STREAM = "stream"
+"""The case of every event when there is no case column."""
+
+
+def measured(name: str) -> str:
+    """A sensor's or attribute's column in a batch. The prefix keeps a sensor named `time` apart from the time."""
+    return f"@{name}"

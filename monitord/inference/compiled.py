@@ -1,0 +1,22 @@
+"""The one way in which monitord compiles a function."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: F) -> F:
+    """Compiles `function` on first use and caches the result on disk.
+
+    numba checks only a kernel's own file for changes, so kernels that call each other share a module.
+    """
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder is writable, as in a read-only container
+        return cast(F, numba.njit(**_OPTIONS)(function))

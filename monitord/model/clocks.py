@@ -1,0 +1,43 @@
+"""How long things take: empirical distributions, mixed by the belief."""
+
+from pydantic import Field
+
+from monitord.model.part import Floats, Part, require, require_shape
+
+
+class Durations(Part):
+    """Distribution functions of one kind of duration, on a shared grid and linear between its points."""
+
+    grid: Floats
+    """[point] Seconds, increasing."""
+    by_state: Floats
+    """[state, point] The chance of taking at most that long."""
+    by_activity: Floats | None = None
+    """[activity, point] The same, given the last activity."""
+    activity_weight: float = Field(default=0.0, ge=0, le=1)
+    """The share of `by_activity` in the mixture."""
+
+    def check(self, states: int, activities: int) -> None:
+        points = self.grid.size
+        require_shape("a grid of durations", self.grid, points)
+        require(points > 0 and bool((self.grid[1:] > self.grid[:-1]).all()), "a grid does not increase")
+        require_shape("durations by state", self.by_state, states, points)
+        if self.by_activity is not None:
+            require_shape("durations by activity", self.by_activity, activities, points)
+
+
+class Clocks(Part):
+    gap: Durations
+    """To the next event, for a case that goes on."""
+    remaining: Durations
+    """To the end, for a case that goes on."""
+    elapsed: Durations
+    """Since the beginning, for a case first seen midway."""
+    idle_seconds: float = Field(gt=0)
+    """Silence after which any case is taken to be over."""
+    quiet_seconds: float = Field(gt=0)
+    """Silence of the whole source that is far beyond its usual gap."""
+
+    def check(self, states: int, activities: int) -> None:
+        for durations in (self.gap, self.remaining, self.elapsed):
+            durations.check(states, activities)

@@ -1,0 +1,14 @@
+"""Where unusual becomes a deviation."""
+
+from pydantic import Field
+
+from monitord.model.part import Part
+
+
+class Limits(Part):
+    false_alarms: float = Field(default=0.01, gt=0, lt=1)
+    """The share of normal cases that the limits were calibrated to flag."""
+    surprise: float = Field(default=1e3, gt=0)
+    """Nats. An event or an ending that is more surprising deviates."""
+    patience: float = Field(default=1e6, ge=1)
+    """A case has stalled after this many times the 99th percentile of its gap."""

@@ -1,0 +1,96 @@
+"""A trained model, and its file."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from pydantic import ValidationError, model_validator
+
+from monitord.errors import InputError, explain
+from monitord.files import replacing
+from monitord.model.clocks import Clocks
+from monitord.model.columns import Columns
+from monitord.model.hmm import Hmm
+from monitord.model.limits import Limits
+from monitord.model.part import Part, require
+
+FORMAT = 1
+
+
+class _Envelope(msgspec.Struct):
+    monitord_format: int
+    hash: str
+    model: dict[str, Any]
+
+
+class Model(Part):
+    name: str
+    columns: Columns
+    hmm: Hmm
+    clocks: Clocks | None = None
+    """None for a log without times."""
+    limits: Limits = Limits()
+    training: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
+    """What the model was learned from and how. For people; no estimate depends on it."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        activities = self.hmm.activities
+        require(
+            bool(activities) == bool(self.columns.activity), "the activity columns do not fit the emissions"
+        )
+        for emission in self.hmm.emissions:
+            if emission.sensor is not None:
+                require(emission.sensor in self.columns.sensors, f"sensor {emission.sensor} has no column")
+        require((self.clocks is None) == (self.columns.time is None), "clocks and a time column go together")
+        require(self.clocks is not None or self.hmm.clock != "time", "a chain moved by time needs times")
+        if self.clocks:
+            self.clocks.check(self.hmm.size, len(activities.symbols) if activities else 0)
+        return self
+
+    @cached_property
+    def hash(self) -> str:
+        return _hash(self.model_dump())
+
+    @property
+    def id(self) -> str:
+        """The `model` field of an estimate."""
+        return f"{self.name}@{self.hash}"
+
+    def to_bytes(self) -> bytes:
+        return msgspec.json.encode(_Envelope(FORMAT, self.hash, self.model_dump()))
+
+    @classmethod
+    def from_bytes(cls, data: bytes, origin: str = "the model") -> Self:
+        try:
+            envelope = msgspec.json.decode(data, type=_Envelope)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"{origin} is not a monitord model, or is cut short: {error}") from error
+        if envelope.monitord_format != FORMAT:
+            raise InputError(
+                f"{origin} has format {envelope.monitord_format}, and this monitord reads format {FORMAT}; "
+                "upgrade monitord"
+            )
+        if _hash(envelope.model) != envelope.hash:
+            raise InputError(f"{origin} does not match its content hash: it was damaged or edited")
+        try:
+            model = cls.model_validate(envelope.model)
+        except ValidationError as error:
+            raise InputError(f"{origin} is not a valid model: {explain(error)}") from error
+        # The stored hash names the model for good, even once a later format gives it more fields.
+        model.__dict__["hash"] = envelope.hash
+        return model
+
+    def save(self, path: str | Path) -> None:
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.from_bytes(Path(path).read_bytes(), str(path))
+
+
+def _hash(content: dict[str, Any]) -> str:
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:12]

@@ -1,0 +1,72 @@
+"""A log arranged for learning: whole cases, one after another."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import SECOND, Batch
+from monitord.model import Array, Columns
+
+
+@dataclass(frozen=True)
+class Cases:
+    columns: Columns
+    events: Batch
+    """Grouped by case, with the cases in order of start."""
+    bounds: Array
+    """[case + 1] Case c is `events[bounds[c]:bounds[c + 1]]`."""
+    ended: Array
+    """[case] False where the log stops before the case does."""
+
+    @classmethod
+    def of(cls, events: Batch, columns: Columns) -> Self:
+        """Groups events that are in time order."""
+        first_row = (
+            events.with_row_index().select(pl.col("index").first().over("case")).to_series().to_numpy()
+        )
+        order = np.argsort(first_row, kind="stable")
+        bounds = np.append(np.flatnonzero(np.diff(first_row[order].astype(np.int64), prepend=-1)), len(order))
+        # One case alone is a stream: the log stops, and the stream does not.
+        return cls(columns, events[order], bounds, np.full(len(bounds) - 1, len(bounds) > 2))
+
+    def __len__(self) -> int:
+        return len(self.ended)
+
+    def select(self, chosen: Array) -> Self:
+        """The cases where the mask `chosen` is true."""
+        bounds = np.append(0, np.cumsum(self.lengths[chosen]))
+        return type(self)(self.columns, self.events.filter(chosen[self.case]), bounds, self.ended[chosen])
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.diff(self.bounds)
+
+    @cached_property
+    def case(self) -> Array:
+        """[event] The number of its case."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def is_last(self) -> Array:
+        """[event]"""
+        return np.diff(self.case, append=-1) != 0
+
+    @cached_property
+    def seconds(self) -> Array:
+        """[event] Since 1970. Only for logs with times."""
+        return self.events["time"].to_physical().to_numpy() / SECOND
+
+    @cached_property
+    def activities(self) -> tuple[str, ...]:
+        """The distinct activities, sorted. Only for activity logs."""
+        return tuple(self.events["activity"].unique().sort())
+
+    @cached_property
+    def symbols(self) -> Array:
+        """[event] Index into `activities`."""
+        return (
+            self.events["activity"].cast(pl.Enum(self.activities)).to_physical().to_numpy().astype(np.int64)
+        )

@@ -1,0 +1,34 @@
+"""What a trainer plugin is given, and what it must return."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel
+
+from monitord.model import Hmm
+from monitord.training.cases import Cases
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    cases: Cases
+    seed: int = 0
+    """The only source of chance: equal tasks must give equal models."""
+    progress: Progress = lambda _: None
+    """Call it now and then with a few words on what is under way."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Plain data that the trainer adds here is kept with the model, for `monitord inspect`."""
+
+
+class Trainer(Protocol):
+    """Learns the hidden chain. monitord adds the clocks and limits, whichever trainer ran."""
+
+    name: ClassVar[str]
+    """What `--method` calls it."""
+    Settings: ClassVar[type[BaseModel]]
+    """Checks what `--set NAME=VALUE` passes. Every field needs a default."""
+
+    def fit(self, task: Task, settings: Any) -> Hmm: ...
