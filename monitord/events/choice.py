@@ -1,0 +1,129 @@
+"""Which column plays which part: the user's wish, else the model's memory, else the usual names."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from monitord.errors import InputError
+from monitord.events.names import find, find_parts, find_remembered, find_usual
+from monitord.events.times import check_zone
+from monitord.model.columns import Columns
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about a log. None leaves the choice open."""
+
+    case: str | None = None
+    activity: tuple[str, ...] | None = None
+    time: str | None = None
+    sensors: tuple[str, ...] | None = None
+    attributes: tuple[str, ...] | None = None
+    label: str | None = None
+    event_id: str | None = None
+    deadline: str | None = None
+    timezone: str | None = None
+    day_first: bool | None = None
+    """Whether 03/04/2021 is in April."""
+
+
+NO_WISHES = Wishes()
+
+
+def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:
+    """The column for each part of a model's activity. A usual name may hold the whole activity."""
+    found = [next(iter(find_remembered(names, part)), None) for part in parts]
+    if parts and not any(found[:1]):
+        found[0] = next(iter(find_usual(names, "activity")), None)
+    return tuple(found)
+
+
+class Choice:
+    """`columns` names the parts, and `sources` maps each of those names to the table's own columns."""
+
+    def __init__(self, table: pl.DataFrame, wishes: Wishes, known: Columns | None) -> None:
+        self._table, self._names, self._wishes = table, table.columns, wishes
+        self._known = known or Columns()
+        self.sources: dict[str, tuple[str, ...]] = {}
+        self.notes: list[str] = []
+
+        sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
+        self.columns = Columns(
+            activity=self._activity(expected=bool(known.activity) if known else not sensors),
+            sensors=sensors,
+            attributes=attributes,
+            numeric=self._known.numeric,
+            timezone=check_zone(wishes.timezone or self._known.timezone),
+            **{role: self._single(role) for role in ("case", "time", "label", "event_id", "deadline")},
+        )
+        if self.columns.activity and self.columns.case is None and not (known and known.case is None):
+            raise self.lacking("no case column", "case")
+        if self._known.time is not None and self.columns.time is None:
+            raise self.lacking(f"no time column, but the model was trained with {self._known.time!r}", "time")
+        if self._known.activity and not self.columns.activity:
+            raise self.lacking(f"no activity column; the model's is {self._known.activity[0]!r}", "activity")
+
+    def lacking(self, complaint: str, flag: str) -> InputError:
+        listed = ", ".join(repr(name[:60]) for name in self._names[:60])
+        flag = flag.replace("_", "-")
+        return InputError(f"there is {complaint}. Name one with --{flag}; the columns are {listed}")
+
+    def _wished(self, wish: str, flag: str) -> tuple[str, ...]:
+        if parts := find_parts(self._names, wish):
+            return parts
+        raise self.lacking(f"no column {wish!r}", flag)
+
+    def _keep(self, parts: tuple[str, ...], name: str | None = None) -> str:
+        name = name or "+".join(parts)
+        self.sources[name] = parts
+        return name
+
+    def _single(self, role: str) -> str | None:
+        wish, remembered = getattr(self._wishes, role), getattr(self._known, role)
+        parts = self._wished(wish, role) if wish else ()
+        if not parts and remembered:
+            parts = find_parts(self._names, remembered)
+        if not parts and role in ("case", "time"):
+            parts = find_usual(self._names, role)
+        return self._keep(parts) if parts else None
+
+    def _activity(self, expected: bool) -> tuple[str, ...]:
+        remembered = self._known.activity
+        if self._wishes.activity:
+            parts = [part for wish in self._wishes.activity for part in self._wished(wish, "activity")]
+        elif remembered:
+            found = remembered_activity(self._names, remembered)
+            parts = [part for part in found if part is not None] if found[0] else []
+            if parts and len(parts) < len(remembered):
+                self.notes.append(
+                    f"the model's activities are {'+'.join(remembered)}, but here only {'+'.join(parts)}"
+                )
+        else:
+            parts = list(find_usual(self._names, "activity")) if expected else []
+            for lifecycle in find_usual(self._names, "lifecycle") if parts else ():
+                if self._varies(lifecycle):
+                    parts.append(lifecycle)
+        return tuple(self._keep((part,)) for part in parts)
+
+    def _varies(self, name: str) -> bool:
+        values = self._table[name].drop_nulls().unique().cast(pl.String)
+        return len({value.strip().casefold() for value in values} - {""}) > 1
+
+    def _measurements(self, role: str, known: Columns | None) -> tuple[str, ...]:
+        if known is None:
+            wishes = getattr(self._wishes, role) or ()
+            parts = dict.fromkeys(part for wish in wishes for part in self._wished(wish, role))
+            return tuple(self._keep((part,)) for part in parts)
+        # These keep the model's spelling, by which the engine looks them up.
+        names: tuple[str, ...] = getattr(known, role)
+        for name in names:
+            found = find(self._names, name)
+            if found is None and role == "sensors":
+                raise InputError(
+                    f"there is no column for the model's sensor {name!r}; add it, empty if it was not measured"
+                )
+            if found is None:
+                self.notes.append(f"there is no column {name!r}, so the model does without it")
+            self._keep(() if found is None else (found,), name)
+        return names

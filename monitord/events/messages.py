@@ -1,0 +1,185 @@
+"""Messages, each one flat JSON object, as a batch. This is the daemon's hot path."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import Batch
+from monitord.events.choice import remembered_activity
+from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE, Conversion
+from monitord.events.names import find, find_parts, find_usual
+from monitord.events.publishing import Messages, encode_log
+from monitord.events.records import JSON_ERRORS, text_column, text_of
+from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
+from monitord.model.part import Array
+
+__all__ = ["MAX_MESSAGE_BYTES", "REASONS", "Decoded", "Decoder", "Messages", "Rejection", "encode_log"]
+
+MAX_MESSAGE_BYTES = 1 << 20
+EMPTY, NOT_JSON, NOT_OBJECT = "empty", "not_json", "not_object"
+REASONS = (EMPTY, NOT_JSON, NOT_OBJECT, MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE)
+"""Every reason for a rejection. They are metric labels, so the set is fixed."""
+
+_Scalar = str | int | float | bool | None
+
+
+class Rejection(NamedTuple):
+    position: int
+    reason: str
+    detail: str
+
+
+class Decoded(NamedTuple):
+    batch: Batch
+    accepted: Array
+    """int64: the position in the input of each row of the batch."""
+    rejected: list[Rejection]
+
+
+class _Refused(Exception):
+    """Its arguments are the reason and the detail."""
+
+
+class Decoder:
+    """Each message is parsed on its own, so none can run into its neighbour or count as two."""
+
+    def __init__(self, columns: Columns, day_first: bool | None = None) -> None:
+        self.columns = columns.replace(label=None)  # true intentions are for training and scoring only
+        self.day_first = day_first
+        required = [columns.case, columns.time, *columns.activity[:1], *columns.sensors[:1]]
+        optional = [
+            *columns.activity,
+            *columns.sensors,
+            *columns.attributes,
+            columns.event_id,
+            columns.deadline,
+        ]
+        self._names = [name for name in dict.fromkeys(required + optional) if name is not None]
+        self._getters = {name: attrgetter(f"f{index}") for index, name in enumerate(self._names)}
+        textual = {columns.case, columns.time, columns.event_id, columns.deadline, *columns.activity}
+        self._numeric = set(columns.numeric) - textual
+
+        # A message that fits this type is read in one call. Any other takes the slow path.
+        fields: list[Any] = [
+            (f"f{index}", str | int | float | bool) if name in required else (f"f{index}", _Scalar, None)
+            for index, name in enumerate(self._names)
+        ]
+        self._record = msgspec.defstruct("Record", fields, gc=False)
+        keys = {f"f{index}": name for index, name in enumerate(self._names)}
+        self._read_plain = _nothing_is_plain
+        with suppress(ValueError):  # msgspec refuses field names with quotes or control characters
+            plain = msgspec.defstruct("Plain", fields, rename=keys, gc=False)
+            self._read_plain = msgspec.json.Decoder(plain).decode
+
+    def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
+        """Keeps the order of the input, and never raises on what a message holds."""
+        records, rejected = self._records(values, keys)
+        accepted = np.arange(len(values), dtype=np.int64)
+        if rejected:
+            accepted = np.delete(accepted, [rejection.position for rejection in rejected])
+        source = {name: self._column(name, list(map(get, records))) for name, get in self._getters.items()}
+        conversion = Conversion(source, len(records), self.columns, self.day_first)
+        if not conversion.faults:
+            return Decoded(conversion.batch, accepted, rejected)
+        for row, fault in conversion.faults.items():
+            detail = fault.describe(self._getters[fault.column](records[row]))
+            rejected.append(Rejection(int(accepted[row]), fault.reason, detail))
+        sound = conversion.sound_rows()
+        return Decoded(conversion.batch.filter(sound), accepted[sound], sorted(rejected))
+
+    def _records(
+        self, values: Sequence[Any], keys: Sequence[bytes | None] | None
+    ) -> tuple[list[Any], list[Rejection]]:
+        records: list[Any] = []
+        rejected: list[Rejection] = []
+        read_plain = self._read_plain
+        for value in values:
+            try:
+                # msgspec does not check the text of fields that it skips.
+                if len(value) <= MAX_MESSAGE_BYTES and (value.isascii() or value.decode()):
+                    records.append(read_plain(value))
+                    continue
+            except (TypeError, *JSON_ERRORS):
+                pass
+            position = len(records) + len(rejected)
+            try:
+                records.append(self._read_any(value, keys[position] if keys else None))
+            except _Refused as refusal:
+                rejected.append(Rejection(position, *refusal.args))
+        return records, rejected
+
+    def _column(self, name: str, values: list[Any]) -> pl.Series:
+        if name in self._numeric:
+            with suppress(TypeError, OverflowError):
+                return pl.Series(values=values, dtype=pl.Float64)
+        return text_column(values)
+
+    def _read_any(self, value: bytes | None, key: bytes | None) -> Any:
+        body, columns = _object(value), self.columns
+        # One pass, to tell a field that is absent from one that is spelt another way.
+        fields = {name: _scalar(body, find(body, name)) for name in self._names}
+        for role, name, separator in (
+            ("case", columns.case, ACTIVITY_SEPARATOR),
+            ("time", columns.time, " "),
+        ):
+            if name is not None and fields[name] is None:
+                parts = [
+                    text_of(_scalar(body, part)) for part in find_parts(body, name) or find_usual(body, role)
+                ]
+                if parts and None not in parts:
+                    fields[name] = separator.join(map(str, parts))
+        if columns.activity and fields[columns.activity[0]] is None:
+            for name, found in zip(
+                columns.activity, remembered_activity(body, columns.activity), strict=True
+            ):
+                fields[name] = _scalar(body, found)
+        if columns.case is not None and fields[columns.case] is None and key:
+            fields[columns.case] = _case_of(key)
+        if not columns.activity and columns.sensors and not any(find(body, name) for name in columns.sensors):
+            raise _Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
+        return self._record(*fields.values())
+
+
+def _nothing_is_plain(value: bytes, /) -> Any:
+    raise TypeError
+
+
+def _unframed(content: bytes) -> bytes:
+    """Drops Schema Registry's zero byte and schema id, and a byte-order mark."""
+    return (content[5:] if content.startswith(b"\0") else content).removeprefix(b"\xef\xbb\xbf")
+
+
+def _object(value: bytes | None) -> dict[str, Any]:
+    if not value or value.isspace():
+        raise _Refused(EMPTY, "the message has no value")
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise _Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+    try:
+        body = msgspec.json.decode(_unframed(value))
+    except JSON_ERRORS as error:
+        raise _Refused(NOT_JSON, f"the message is not JSON in UTF-8: {error}") from error
+    if not isinstance(body, dict):
+        raise _Refused(NOT_OBJECT, "the message is JSON, but not an object")
+    return body
+
+
+def _scalar(body: dict[str, Any], name: str | None) -> _Scalar:
+    value = None if name is None else body[name]
+    if isinstance(value, dict | list):
+        raise _Refused(BAD_VALUE, f"{name!r:.60} holds an array or an object; send text or a number")
+    return value
+
+
+def _case_of(key: bytes) -> str:
+    try:
+        text = key.decode()
+    except UnicodeDecodeError:
+        text = "\0"
+    if not text.isprintable():
+        raise _Refused(BAD_VALUE, "the body names no case, and the key is not plain text in UTF-8")
+    return text

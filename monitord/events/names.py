@@ -1,0 +1,65 @@
+"""Finding a column by name, however it is spelt."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+USUAL = {
+    "case": (
+        "case:concept:name", "case", "case id", "case key", "case name", "case number", "case identifier",
+        "trace", "trace id", "process instance", "process instance id",
+    ),
+    "activity": (
+        "concept:name", "activity", "activity name", "activity en", "event", "event name", "event type",
+        "task", "task name", "action", "activity id",
+    ),
+    "time": (
+        "time:timestamp", "time", "timestamp", "event time", "event timestamp", "complete timestamp",
+        "complete time", "end timestamp", "end time", "date time", "start timestamp", "start time",
+        "event date", "date", "ts",
+    ),
+    "lifecycle": ("lifecycle:transition", "lifecycle"),
+}  # fmt: skip
+"""The names that need no flag, best first: XES's, ours, Disco's, Celonis's and other common ones."""
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_:.-]+", "", name.casefold())
+
+
+def find(names: Collection[str], *wanted: str) -> str | None:
+    """The first of `wanted` that is among `names`, ignoring letter case and spacing."""
+    if wanted[0] in names:
+        return wanted[0]
+    by_plain = {_plain(name): name for name in reversed(list(names))}
+    for name in wanted:
+        if (found := name if name in names else by_plain.get(_plain(name))) is not None:
+            return found
+    return None
+
+
+def find_parts(names: Collection[str], wanted: str) -> tuple[str, ...]:
+    """One column of that name, else the several that `A+B` or `A,B` stands for, else none."""
+    if (whole := find(names, wanted)) is not None:
+        return (whole,)
+    for mark in re.finditer(r"[+,]", wanted):
+        first = find(names, wanted[: mark.start()])
+        if first is not None and (rest := find_parts(names, wanted[mark.end() :])):
+            return (first, *rest)
+    return ()
+
+
+def find_usual(names: Collection[str], role: str) -> tuple[str, ...]:
+    found = find(names, *USUAL[role])
+    if found is None:
+        return ()
+    if role == "time" and _plain(found) == "time" and (date := find(names, "date")):
+        return (date, found)
+    return (found,)
+
+
+def find_remembered(names: Collection[str], remembered: str) -> tuple[str, ...]:
+    """A model's column, or failing that a usual name that means the same."""
+    roles = (role for role, usual in USUAL.items() if find(usual, remembered))
+    return find_parts(names, remembered) or next((find_usual(names, role) for role in roles), ())

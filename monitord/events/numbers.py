@@ -1,0 +1,61 @@
+"""Sensor readings and numeric attributes, from text or from typed values."""
+
+import numpy as np
+import polars as pl
+
+_WORDS = {"true": "1", "false": "0"}
+_MISSING = ["", "na", "n/a", "#n/a", "null", "none"]
+_DECIMAL_COMMA = r"^[-+]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
+_GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
+
+
+def parse_numbers(values: pl.Series) -> tuple[pl.Series, dict[int, str]]:
+    """Float64 with null for what is missing or not finite, and by row what is wrong with the others."""
+    numbers = values.cast(pl.Float64, strict=False)
+    problems: dict[int, str] = {}
+    if numbers.null_count() > values.null_count():
+        rows = (numbers.is_null() & values.is_not_null()).arg_true()
+        spelled = values.gather(rows).to_frame().select(_read_spelled(pl.first()))
+        numbers.scatter(rows, spelled["number"])
+        problems = dict(spelled.select(rows, "problem").drop_nulls().iter_rows())
+    array = numbers.to_numpy()
+    if np.count_nonzero(finite := np.isfinite(array)) < numbers.count():
+        numbers = pl.Series(np.where(finite, array, np.nan), nan_to_null=True)
+    return numbers, problems
+
+
+def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
+    text = texts.str.strip_chars().str.to_lowercase()
+    decimal, grouped = text.str.contains(_DECIMAL_COMMA), text.str.contains(_GROUPED)
+    number = (
+        pl.when(decimal & grouped).then(None)
+        .when(decimal).then(_with_point(text))
+        .when(grouped).then(text.str.replace_all(",", ""))
+        .otherwise(text.replace(_WORDS))
+        .cast(pl.Float64, strict=False)
+    )  # fmt: skip
+    problem = (
+        pl.when(decimal & grouped)
+        .then(pl.lit("may have a decimal or a thousands comma; write it with a point and no comma"))
+        .when(number.is_null() & ~text.is_in(_MISSING))
+        .then(pl.lit("is not a number; write one like 12.5, or leave it empty"))
+    )
+    return [number.alias("number"), problem.alias("problem")]
+
+
+def _with_point(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+
+
+def settle_commas(texts: pl.Series) -> pl.Series:
+    """Rewrites values such as 1,234 where the rest of the column shows what its commas mean."""
+    if not texts.str.contains(",", literal=True).any():
+        return texts
+    decimal, grouped = texts.str.contains(_DECIMAL_COMMA), texts.str.contains(_GROUPED)
+    shows_decimal = (decimal & ~grouped).any()
+    shows_grouped = (~decimal & (grouped | texts.str.contains(".", literal=True))).any()
+    if shows_decimal == shows_grouped:
+        return texts
+    text = pl.first()
+    rewritten = _with_point(text) if shows_decimal else text.str.replace_all(",", "")
+    return texts.to_frame().select(pl.when(decimal & grouped).then(rewritten).otherwise(text)).to_series()

@@ -1,0 +1,48 @@
+"""A log as the messages that a live source would have sent."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from monitord.events.choice import NO_WISHES, Wishes
+from monitord.events.log import Reading
+from monitord.events.tables import read_table
+from monitord.events.writers import with_text_times
+from monitord.model.columns import Columns
+from monitord.model.part import Array
+
+
+class Messages(NamedTuple):
+    keys: list[bytes]
+    """The case of each event."""
+    values: list[bytes]
+    """One JSON object each, with no line end."""
+    times: Array | None
+    """int64 microseconds since 1970, never decreasing."""
+    notes: list[str]
+
+
+def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Messages:
+    """In time order, with all the file's columns under their own names and its times in RFC 3339."""
+    table = read_table(path)
+    reading = Reading(table, wishes, known, str(path), observed=False)
+    events, columns = reading.log.events, reading.log.columns
+    table = table.with_columns(**reading.source)[reading.rows]
+    for role, name in (("time", columns.time), ("deadline", columns.deadline)):
+        if name is not None:
+            table = table.with_columns(events[role].alias(name))
+    members = [_member(name, keep_null=name in columns.sensors) for name in table.columns]
+    body = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
+    return Messages(
+        keys=events["case"].cast(pl.Binary).to_list(),
+        values=with_text_times(table).select(body.cast(pl.Binary)).to_series().to_list(),
+        times=events["time"].to_physical().to_numpy() if columns.time is not None else None,
+        notes=reading.log.notes,
+    )
+
+
+def _member(name: str, keep_null: bool) -> pl.Expr:
+    """`"name":value`. A null sensor is kept, so that a row with no readings is still a sample."""
+    member = pl.struct(name).struct.json_encode().str.strip_prefix("{").str.strip_suffix("}")
+    return member if keep_null else pl.when(pl.col(name).is_not_null()).then(member)

@@ -1,0 +1,56 @@
+"""JSON objects as columns of text, for files and messages alike."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from monitord.errors import InputError
+
+JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_RECORDS_AT_ONCE = 50_000
+
+
+def text_of(value: Any) -> str | None:
+    """Numbers, booleans and nested values keep their JSON spelling."""
+    return value if value is None or type(value) is str else msgspec.json.encode(value).decode()
+
+
+def text_column(values: list[Any]) -> pl.Series:
+    try:
+        return pl.Series(values=values, dtype=pl.String)
+    except TypeError:
+        return pl.Series(values=list(map(text_of, values)), dtype=pl.String)
+
+
+def read_json(text: bytes) -> pl.DataFrame:
+    """JSON Lines, or one array of objects."""
+    records = _array(text) if re.match(rb"\s*\[", text) else _lines(text)
+    parts = []
+    while part := list(islice(records, _RECORDS_AT_ONCE)):
+        names = dict.fromkeys(chain.from_iterable(part))
+        parts.append(pl.DataFrame({name: text_column([row.get(name) for row in part]) for name in names}))
+    return pl.concat(parts, how="diagonal")
+
+
+def _array(text: bytes) -> Iterator[dict[str, Any]]:
+    try:
+        return iter(msgspec.json.decode(text, type=list[dict[str, Any]]))
+    except JSON_ERRORS as error:
+        raise InputError(f"this is not a JSON array of objects ({error}); write one object a line") from error
+
+
+def _lines(text: bytes) -> Iterator[dict[str, Any]]:
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    for number, line in enumerate(io.BytesIO(text if b"\n" in text else text.replace(b"\r", b"\n")), 1):
+        try:
+            if not line.isspace():
+                yield decode(line)
+        except JSON_ERRORS as error:
+            raise InputError(
+                f"line {number} is not a JSON object ({error}); write one whole object a line"
+            ) from error

@@ -1,0 +1,57 @@
+"""A file of any supported format as a table under the file's own column names."""
+
+import gzip
+import io
+import re
+import zlib
+from pathlib import Path
+
+import charset_normalizer
+import polars as pl
+
+from monitord.errors import InputError
+from monitord.events.delimited import read_delimited
+from monitord.events.records import read_json
+from monitord.events.xes import read_xes
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_FORMATS = "save it as CSV, JSON Lines, XES or Parquet, plain or gzipped"
+
+
+def read_table(path: Path) -> pl.DataFrame:
+    """The rows in file order. Text formats give text, and null for what is left out."""
+    try:
+        return _parse(path.read_bytes())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (gzip.BadGzipFile, zlib.error, EOFError, pl.exceptions.ComputeError) as error:
+        raise InputError(f"{path} is damaged or cut off ({error}); copy or export it again") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _parse(content: bytes) -> pl.DataFrame:
+    if content.startswith(b"\x1f\x8b"):
+        content = gzip.decompress(content)
+    if content.startswith(b"PAR1\x15"):
+        return pl.read_parquet(io.BytesIO(content))
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"this is a workbook or a zip archive; {_FORMATS}")
+    text = _utf8(content)
+    if re.fullmatch(rb"\s*", text):
+        raise InputError("the file is empty")
+    if re.match(rb"\s*<(\?xml|!|(\w+:)?log\b)", text):
+        return read_xes(text)
+    if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
+        return read_json(text)
+    return read_delimited(text)
+
+
+def _utf8(content: bytes) -> bytes:
+    # Tables look like noise to the library's test for garbled prose, so no amount of it disqualifies.
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match)[:4096]:
+        raise InputError(f"this is not text in UTF-8, UTF-16 or Latin-1; {_FORMATS}")
+    return str(match).encode()
