@@ -1,0 +1,52 @@
+"""The likeliest sequence of states for whole cases. The arguments are those of `smoothing`."""
+
+import numpy as np
+
+from monitord.inference.compiled import kernel
+from monitord.inference.smoothing import Chain, Traces
+from monitord.model.part import Array
+
+IMPOSSIBLE = -1
+
+
+def viterbi(chain: Chain, table: Array, traces: Traces) -> Array:
+    """[event] Its state on the likeliest path; `IMPOSSIBLE` throughout a case that has no path."""
+    with np.errstate(divide="ignore"):
+        start, transition, end, table = map(np.log, (chain.start, chain.transition, chain.end, table))
+    return _viterbi(start, transition, end, table, traces.rows, traces.bounds, traces.ended)
+
+
+@kernel
+def _viterbi(
+    start: Array, transition: Array, end: Array, table: Array, rows: Array, bounds: Array, ended: Array
+) -> Array:
+    """All probabilities are logarithms."""
+    size = len(start)
+    path = np.full(len(rows), IMPOSSIBLE)
+    came_from = np.empty((np.diff(bounds).max() if len(ended) else 0, size), np.int32)
+    score, previous = np.empty(size), np.empty(size)
+    alive = np.empty(size, np.int32)
+    for case in range(len(ended)):
+        first, length = bounds[case], bounds[case + 1] - bounds[case]
+        score[:] = start + table[rows[first]]
+        for event in range(1, length):
+            survivors = 0
+            for state in range(size):
+                if score[state] > -np.inf:
+                    alive[survivors], previous[survivors] = state, score[state]
+                    survivors += 1
+            for state in range(size):
+                best, likelihood = -np.inf, table[rows[first + event], state]
+                if likelihood > -np.inf:
+                    for slot in range(survivors):
+                        arriving = previous[slot] + transition[alive[slot], state]
+                        if arriving > best:
+                            best, came_from[event, state] = arriving, alive[slot]
+                score[state] = best + likelihood
+        if ended[case]:
+            score += end
+        if score.max() > -np.inf:
+            path[first + length - 1] = score.argmax()
+            for event in range(length - 1, 0, -1):
+                path[first + event - 1] = came_from[event, path[first + event]]
+    return path

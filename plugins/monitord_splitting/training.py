@@ -1,0 +1,72 @@
+"""From cases to a model: grow the hierarchy, refit it, smooth it and name it."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from monitord.errors import InputError
+from monitord.inference.smoothing import Counts, Traces
+from monitord.inference.viterbi import viterbi
+from monitord.model import Array, Hmm
+from monitord.model.hierarchy import flatten
+from monitord.training.trainer import Task
+from monitord_splitting import Settings
+from monitord_splitting.emitters import Activities
+from monitord_splitting.fitting import Steps, normalised
+from monitord_splitting.naming import named
+from monitord_splitting.refit import refit, shrunk
+from monitord_splitting.traces import distinct, event_weights, positions
+from monitord_splitting.tree import Grower
+
+# Observations' worth of probability that each state spreads over what it was never seen to do.
+_UNSEEN = 0.5
+
+
+def train(task: Task, settings: Settings) -> Hmm:
+    cases = task.cases
+    if not cases.columns.activity:
+        raise InputError("the splitting trainer learns from activities; name the column that holds them")
+    if not len(cases):
+        raise InputError("the log has no events to learn from")
+    emitter = Activities(cases.activities)
+    traces = distinct(Traces(cases.symbols, cases.bounds, np.ones(len(cases)), cases.ended))
+    with ThreadPoolExecutor(settings.threads or _cores()) as pool:
+        root = Grower(emitter, settings, np.random.default_rng(task.seed), pool, task.progress).grow(traces)
+
+    task.progress("refitting all levels together")
+    paths, *chain = flatten(root.level())
+    mass = np.column_stack(list(root.leaf_mass()))
+    counts = refit(paths, Steps(*chain), mass, emitter, traces, settings.smoothing)
+    steps = _floored(shrunk(paths, counts), counts)
+    smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(cases.symbols))
+
+    position = _mean_positions(viterbi(steps, emitter.table(counts.mass), traces), traces, len(paths))
+    names = named(paths, counts.mass, position, emitter)
+    order = list(names)
+    return Hmm(
+        paths=tuple(names.values()),
+        start=steps.start[order],
+        transition=steps.transition[np.ix_(order, order)],
+        end=steps.end[order],
+        emissions=emitter.emissions(counts.mass[:, order], smoothing),
+    )
+
+
+def _floored(steps: Steps, counts: Counts) -> Steps:
+    """Makes every step possible, so that a filter recovers from whatever a case does."""
+    size = len(steps.start)
+    floor = _UNSEEN / (size + 1) / (counts.mass.sum(axis=0) + 50)  # [state]
+    start = steps.start + _UNSEEN / size / (counts.start.sum() + 50)
+    return normalised(start, steps.transition + floor[:, None], steps.end + floor)
+
+
+def _mean_positions(path: Array, traces: Traces, size: int) -> Array:
+    """[state] How far through a case it typically is."""
+    weights = event_weights(traces)
+    total = np.bincount(path, weights * positions(traces.bounds), size)
+    return np.asarray(total / np.bincount(path, weights, size).clip(min=1))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
