@@ -23,5 +23,5 @@ STREAM = "stream"
 
 
 def measured(name: str) -> str:
-    """A sensor's or attribute's column in a batch. The prefix keeps a sensor named `time` apart from the time."""
+    """A sensor's or attribute's column in a batch. The prefix keeps one named `time` apart from the time."""
     return f"@{name}"

@@ -39,6 +39,11 @@ def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple
     return tuple(found)
 
 
+def separator_for(name: str, columns: Columns) -> str:
+    """What joins a value that is spread over several columns, such as a date and a time of day."""
+    return " " if name in (columns.time, columns.deadline) else "+"
+
+
 class Choice:
     """`columns` names the parts, and `sources` maps each of those names to the table's own columns."""
 
@@ -121,7 +126,7 @@ class Choice:
             found = find(self._names, name)
             if found is None and role == "sensors":
                 raise InputError(
-                    f"there is no column for the model's sensor {name!r}; add it, empty if it was not measured"
+                    f"there is no column for the model's sensor {name!r}; add it, empty if not measured"
                 )
             if found is None:
                 self.notes.append(f"there is no column {name!r}, so the model does without it")

@@ -54,23 +54,24 @@ def _layout(sample: str, separator: str) -> _Layout:
         raise InputError("the file is empty")
     widths = Counter(len(row) for row, _ in rows if len(row) > 1)
     width = max(widths, key=lambda width: (widths[width], width), default=1)
-    # A title is shorter than the rows below it, or padded to their width with empty cells.
-    fullest = max(_filled(row) for row, _ in rows if len(row) == width)
-    header, lines = next(
-        ((row, line) for row, line in rows if len(row) >= width - (not _ends_filled(rows, width))
-         and _filled(row) >= min(fullest, max(2, fullest // 2 + 1))),
-        rows[0],
-    )  # fmt: skip
+    header, lines = _header(rows, width)
     return _Layout(widths[width] / len(rows), width, separator, header, lines)
+
+
+def _header(rows: list[tuple[list[str], int]], width: int) -> tuple[list[str], int]:
+    """The first row that is no title. A title is shorter than the data, or padded with empty cells."""
+    data = [row for row, _ in rows if len(row) == width]
+    spare_separator = not any(row[-1].strip() for row in data)
+    fullest = max(map(_filled, data))
+    return next(
+        (row, line)
+        for row, line in rows
+        if len(row) >= width - spare_separator and _filled(row) > fullest // 2
+    )
 
 
 def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
-
-
-def _ends_filled(rows: list[tuple[list[str], int]], width: int) -> bool:
-    """False if each row ends in a spare separator, which the header may lack."""
-    return any(row[-1].strip() for row, _ in rows if len(row) == width)
 
 
 def _distinct(header: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """From raw columns to a batch. Files and messages both pass through here, so they cannot disagree."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,8 @@ from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
 MAX_NAME_BYTES = 1024
 """The longest case id, activity, label, event id or text value."""
 MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE = "missing_field", "bad_time", "bad_value", "too_large"
+_FEW = 200
+"""Up to this many values, looking at each costs less than calling polars."""
 
 
 class Fault(NamedTuple):
@@ -24,6 +26,10 @@ class Fault(NamedTuple):
     def describe(self, value: object) -> str:
         shown = "" if self.reason == MISSING_FIELD else f": {str(value)[:60]!r}"
         return f"{self.column!r}{shown} {self.problem}"
+
+
+def _plainly_sound(text: str | None) -> bool:
+    return text is None or (0 < len(text) <= MAX_NAME_BYTES // 4 and text == text.strip())
 
 
 class Conversion:
@@ -72,17 +78,17 @@ class Conversion:
         return values
 
     def _text(self, name: str) -> pl.Series:
-        texts = self._source[name].str.strip_chars()
+        texts = self._source[name]
+        if len(texts) <= _FEW and all(map(_plainly_sound, texts.to_list())):
+            return texts
+        texts = texts.str.strip_chars()
         lengths = texts.str.len_bytes()
         if lengths.min() == 0:
             texts = texts.replace("", None)
-        if (lengths.max() or 0) > MAX_NAME_BYTES:  # type: ignore[operator]
-            self._blame_long(name, lengths)
+        if cast(int, lengths.max() or 0) > MAX_NAME_BYTES:
+            problem = f"is longer than {MAX_NAME_BYTES:,} bytes; shorten it"
+            self._blame(TOO_LARGE, name, dict.fromkeys((lengths > MAX_NAME_BYTES).arg_true(), problem))
         return texts
-
-    def _blame_long(self, name: str, lengths: pl.Series) -> None:
-        problem = f"is longer than {MAX_NAME_BYTES:,} bytes; shorten it"
-        self._blame(TOO_LARGE, name, dict.fromkeys((lengths > MAX_NAME_BYTES).arg_true(), problem))
 
     def _activity(self, name: str, *qualifiers: str) -> pl.Series:
         """Only the first part is required: real logs leave out a lifecycle here and there."""

@@ -10,13 +10,13 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.batch import Batch
-from monitord.events.choice import NO_WISHES, Choice, Wishes
+from monitord.events.choice import NO_WISHES, Choice, Wishes, separator_for
 from monitord.events.dates import shown_day_first
 from monitord.events.fields import MISSING_FIELD, Conversion
 from monitord.events.numbers import parse_numbers, settle_commas
 from monitord.events.tables import read_table
 from monitord.events.times import parse_times
-from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
+from monitord.model.columns import Columns
 from monitord.model.part import Array
 
 __all__ = ["Log", "Reading", "Wishes", "log_of", "read_log"]
@@ -66,13 +66,11 @@ class Reading:
     def _column(self, table: pl.DataFrame, name: str, parts: tuple[str, ...]) -> pl.Series:
         if not parts:
             return pl.Series(dtype=pl.String).extend_constant(None, len(table))
-        is_time = name in (self._columns.time, self._columns.deadline)
         if len(parts) > 1:
             texts = [_as_text(table[part]) for part in parts]
-            return pl.select(
-                pl.concat_str(texts, separator=" " if is_time else ACTIVITY_SEPARATOR)
-            ).to_series()
+            return pl.select(pl.concat_str(texts, separator=separator_for(name, self._columns))).to_series()
         column = table[parts[0]]
+        is_time = name in (self._columns.time, self._columns.deadline)
         return column if is_time and column.dtype in (pl.Datetime, pl.Date) else _as_text(column)
 
     def _settle_numbers(self, decide: bool) -> None:
@@ -86,7 +84,7 @@ class Reading:
                     if numbers.count() > len(problems) or "comma" in next(iter(problems.values())):
                         row, problem = next(iter(problems.items()))
                         self._notes.append(
-                            f"{name!r} is read as text, since {settled[row][:60]!r} in row {row + 1} {problem}"
+                            f"{name!r} is read as text: {settled[row][:60]!r} in row {row + 1} {problem}"
                         )
                     continue
             self.source[name] = settled
@@ -130,7 +128,10 @@ class Reading:
             if dates.null_count() == times.null_count():
                 self.source[self._columns.time or ""] = dates
         elif re.fullmatch(r"-?\d{1,8}(\.\d*)?", first):
-            self._notes.append(f"times are plain numbers such as {first}, and are read as seconds")
+            self._notes.append(
+                f"times are plain numbers such as {first}, and are read as seconds; "
+                "if they are a spreadsheet's day numbers, format them as dates"
+            )
         elif day_first is None and re.match(r"\d\d?[-/. ]", first):
             return shown_day_first(times)
         return day_first

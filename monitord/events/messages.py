@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -10,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from monitord.events.batch import Batch
-from monitord.events.choice import remembered_activity
+from monitord.events.choice import remembered_activity, separator_for
 from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE, Conversion
-from monitord.events.names import find, find_parts, find_usual
+from monitord.events.names import find_parts, find_usual
 from monitord.events.publishing import Messages, encode_log
 from monitord.events.records import JSON_ERRORS, text_column, text_of
-from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
+from monitord.model.columns import Columns
 from monitord.model.part import Array
 
 __all__ = ["MAX_MESSAGE_BYTES", "REASONS", "Decoded", "Decoder", "Messages", "Rejection", "encode_log"]
@@ -71,6 +72,7 @@ class Decoder:
         ]
         self._record = msgspec.defstruct("Record", fields, gc=False)
         keys = {f"f{index}": name for index, name in enumerate(self._names)}
+        self._sources = lru_cache(maxsize=32)(self._find_sources)
         self._read_plain = _nothing_is_plain
         with suppress(ValueError):  # msgspec refuses field names with quotes or control characters
             plain = msgspec.defstruct("Plain", fields, rename=keys, gc=False)
@@ -121,28 +123,30 @@ class Decoder:
 
     def _read_any(self, value: bytes | None, key: bytes | None) -> Any:
         body, columns = _object(value), self.columns
-        # One pass, to tell a field that is absent from one that is spelt another way.
-        fields = {name: _scalar(body, find(body, name)) for name in self._names}
-        for role, name, separator in (
-            ("case", columns.case, ACTIVITY_SEPARATOR),
-            ("time", columns.time, " "),
-        ):
-            if name is not None and fields[name] is None:
-                parts = [
-                    text_of(_scalar(body, part)) for part in find_parts(body, name) or find_usual(body, role)
-                ]
-                if parts and None not in parts:
-                    fields[name] = separator.join(map(str, parts))
-        if columns.activity and fields[columns.activity[0]] is None:
-            for name, found in zip(
-                columns.activity, remembered_activity(body, columns.activity), strict=True
-            ):
-                fields[name] = _scalar(body, found)
+        fields = {
+            name: _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
+            for name, parts in self._sources(tuple(body)).items()
+        }
         if columns.case is not None and fields[columns.case] is None and key:
             fields[columns.case] = _case_of(key)
-        if not columns.activity and columns.sensors and not any(find(body, name) for name in columns.sensors):
-            raise _Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
         return self._record(*fields.values())
+
+    def _find_sources(self, keys: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """For each of the model's columns, the fields that hold it in a message with these keys."""
+        columns = self.columns
+        sources = {name: find_parts(keys, name) for name in self._names}
+        for role, name in (("case", columns.case), ("time", columns.time)):
+            if name is not None:
+                sources[name] = sources[name] or find_usual(keys, role)
+        for name, found in zip(columns.activity, remembered_activity(keys, columns.activity), strict=True):
+            sources[name] = () if found is None else (found,)
+        if columns.sensors and not columns.activity and not any(sources[name] for name in columns.sensors):
+            raise _Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
+        return sources
+
+    def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
+        texts = [text for part in parts if (text := text_of(_scalar(body, part))) is not None]
+        return separator_for(name, self.columns).join(texts) if parts and len(texts) == len(parts) else None
 
 
 def _nothing_is_plain(value: bytes, /) -> Any:
@@ -168,8 +172,8 @@ def _object(value: bytes | None) -> dict[str, Any]:
     return body
 
 
-def _scalar(body: dict[str, Any], name: str | None) -> _Scalar:
-    value = None if name is None else body[name]
+def _scalar(body: dict[str, Any], name: str) -> _Scalar:
+    value: _Scalar | dict[str, Any] | list[Any] = body[name]
     if isinstance(value, dict | list):
         raise _Refused(BAD_VALUE, f"{name!r:.60} holds an array or an object; send text or a number")
     return value

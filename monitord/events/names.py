@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
 
+_SPACING = re.compile(r"[\s_:.-]+")
 USUAL = {
     "case": (
         "case:concept:name", "case", "case id", "case key", "case name", "case number", "case identifier",
@@ -23,9 +23,8 @@ USUAL = {
 """The names that need no flag, best first: XES's, ours, Disco's, Celonis's and other common ones."""
 
 
-@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_:.-]+", "", name.casefold())
+    return _SPACING.sub("", name.casefold())
 
 
 def find(names: Collection[str], *wanted: str) -> str | None:

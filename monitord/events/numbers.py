@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 _WORDS = {"true": "1", "false": "0"}
-_MISSING = ["", "na", "n/a", "#n/a", "null", "none"]
+_MISSING = ["", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
+_SPACED = r"^[-+]?[0-9]{1,3}([\s'][0-9]{3})+([.,][0-9]+)?$"
 _DECIMAL_COMMA = r"^[-+]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
 
@@ -26,6 +27,7 @@ def parse_numbers(values: pl.Series) -> tuple[pl.Series, dict[int, str]]:
 
 def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
     text = texts.str.strip_chars().str.to_lowercase()
+    text = pl.when(text.str.contains(_SPACED)).then(_without_spaces(text)).otherwise(text)
     decimal, grouped = text.str.contains(_DECIMAL_COMMA), text.str.contains(_GROUPED)
     number = (
         pl.when(decimal & grouped).then(None)
@@ -41,6 +43,10 @@ def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
         .then(pl.lit("is not a number; write one like 12.5, or leave it empty"))
     )
     return [number.alias("number"), problem.alias("problem")]
+
+
+def _without_spaces(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(r"[\s']", "")
 
 
 def _with_point(text: pl.Expr) -> pl.Expr:

@@ -32,7 +32,7 @@ def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = N
     for role, name in (("time", columns.time), ("deadline", columns.deadline)):
         if name is not None:
             table = table.with_columns(events[role].alias(name))
-    members = [_member(name, keep_null=name in columns.sensors) for name in table.columns]
+    members = [_member(pl.nth(index), name in columns.sensors) for index, name in enumerate(table.columns)]
     body = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
     return Messages(
         keys=events["case"].cast(pl.Binary).to_list(),
@@ -42,7 +42,7 @@ def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = N
     )
 
 
-def _member(name: str, keep_null: bool) -> pl.Expr:
+def _member(column: pl.Expr, keep_null: bool) -> pl.Expr:
     """`"name":value`. A null sensor is kept, so that a row with no readings is still a sample."""
-    member = pl.struct(name).struct.json_encode().str.strip_prefix("{").str.strip_suffix("}")
-    return member if keep_null else pl.when(pl.col(name).is_not_null()).then(member)
+    member = pl.struct(column).struct.json_encode().str.strip_prefix("{").str.strip_suffix("}")
+    return member if keep_null else pl.when(column.is_not_null()).then(member)

@@ -1,7 +1,9 @@
 """A file of any supported format as a table under the file's own column names."""
 
+import codecs
 import gzip
 import io
+import math
 import re
 import zlib
 from pathlib import Path
@@ -14,7 +16,8 @@ from monitord.events.delimited import read_delimited
 from monitord.events.records import read_json
 from monitord.events.xes import read_xes
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""In order of preference: text that is valid UTF-8 is never meant as Latin-1."""
 _FORMATS = "save it as CSV, JSON Lines, XES or Parquet, plain or gzipped"
 
 
@@ -49,9 +52,11 @@ def _parse(content: bytes) -> pl.DataFrame:
 
 def _utf8(content: bytes) -> bytes:
     # Tables look like noise to the library's test for garbled prose, so no amount of it disqualifies.
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in str(match)[:4096]:
-        raise InputError(f"this is not text in UTF-8, UTF-16 or Latin-1; {_FORMATS}")
-    return str(match).encode()
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    text = content.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
+    if b"\0" in text[:4096]:
+        raise InputError(f"this holds zero bytes, so it is not text; {_FORMATS}")
+    return text

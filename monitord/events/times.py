@@ -13,11 +13,19 @@ from monitord.events.dates import read_spelled
 from monitord.model.columns import Columns
 from monitord.model.part import Array
 
-_YEAR_1, _YEAR_1000, _YEAR_10000 = (
-    int(np.datetime64(year, "us").astype(np.int64)) for year in ("0001", "1000", "10000")
-)
+_YEAR_1, _YEAR_10000 = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("0001", "10000"))
 _OUT_OF_RANGE = "lies outside the years 1 to 9999"
-_ZONELESS = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?")
+_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?"
+_COMMON = {
+    "%+": re.compile(rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}(?:Z|[-+][01][0-9]:[0-5][0-9])$"),
+    **{
+        f"%Y{mark}%m{mark}%d{gap}%H:%M:%S%.f": re.compile(
+            rf"^[0-9]{{4}}{mark}[0-9]{{2}}{mark}[0-9]{{2}}{gap}{_CLOCK}$"
+        )
+        for mark, gap in (("-", "T"), ("-", " "), ("/", " "))
+    },
+}
+"""Layouts that polars reads directly, RFC 3339 first, each with the exact shape that it is trusted on."""
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _COMPACT_TIMES = (19e12, 21e12)
 """Numbers such as 20240331140500. As milliseconds they would lie in the 27th century."""
@@ -50,8 +58,7 @@ def parse_time(text: str, timezone: str = "UTC", day_first: bool | None = None) 
 def parse_times(values: pl.Series, timezone: str = "UTC", day_first: bool | None = None) -> Times:
     """Reads text, numbers, dates and datetimes. `timezone` is the zone of those that name none."""
     micros, zoneless = _read_common(values, timezone)
-    # polars takes any number of digits for a year, so an early year is not trusted.
-    settled = (micros >= _YEAR_1000) & (micros < _YEAR_10000)
+    settled = (micros >= _YEAR_1) & (micros < _YEAR_10000)
     if settled.all():
         return Times(pl.Series(micros).cast(TIME), {}, zoneless)
 
@@ -75,8 +82,13 @@ def _read_common(values: pl.Series, timezone: str) -> tuple[Array, bool]:
         first = (texts[0] if len(texts) else None) or ""
         if _NUMBER.fullmatch(first):
             return _filled(_read_numbers(texts)), False
-        shape = _ZONELESS.fullmatch(first)
-        layout = shape.expand(r"%Y\1%m\1%d\2%H:%M:%S%.f") if shape else "%+"
+        fitting = next((layout for layout, shape in _COMMON.items() if shape.fullmatch(first)), None)
+        layout = fitting or "%+"
+        # polars is more lenient than the full grammar, and a value must not pass thanks to its neighbours.
+        if (fitting is None or len(texts) > 1) and not (
+            fits := texts.str.contains(_COMMON[layout].pattern)
+        ).all():
+            texts = _only(texts, fits)
         times = texts.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     zoneless = getattr(times.dtype, "time_zone", None) is None
     return _filled(_localize(times, timezone) if zoneless else times), zoneless
@@ -84,6 +96,10 @@ def _read_common(values: pl.Series, timezone: str) -> tuple[Array, bool]:
 
 def _as_text(values: pl.Series) -> pl.Series:
     return values if values.dtype == pl.String else values.cast(pl.String)
+
+
+def _only(texts: pl.Series, kept: pl.Series) -> pl.Series:
+    return texts.zip_with(kept, pl.Series([None], dtype=pl.String))
 
 
 def _filled(times: pl.Series) -> Array:
@@ -116,7 +132,7 @@ def _read_numbers(texts: pl.Series) -> pl.Series:
 def _read_any(texts: pl.Series, timezone: str, day_first: bool | None) -> tuple[pl.DataFrame, bool]:
     """`time` in microseconds and, where that is null, its `problem`; and whether any time named no zone."""
     numbers = _read_numbers(texts)
-    spelled = read_spelled(texts.zip_with(numbers.is_null(), pl.Series([None], dtype=pl.String)), day_first)
+    spelled = read_spelled(_only(texts, numbers.is_null()), day_first)
     local = spelled.select(pl.when(pl.col("offset").is_null()).then("wall").cast(pl.Datetime("us")))["wall"]
     found = spelled.with_columns(
         number=numbers,

@@ -1,0 +1,127 @@
+import gzip
+
+import polars as pl
+import pytest
+
+from monitord.errors import InputError
+from monitord.events.tables import read_table
+
+CLEAN = 'case,activity,size\nNA,Créer,1\n007,"Pay, late",\n'
+ROWS = [
+    {"case": "NA", "activity": "Créer", "size": "1"},
+    {"case": "007", "activity": "Pay, late", "size": None},
+]
+JSON = ['{"case":"NA","activity":"Créer","size":1}', '{"case":"007","activity":"Pay, late"}']
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "log.dat"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32", "latin-1")),
+        gzip.compress(CLEAN.encode(), mtime=0),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("1\n", "1,\n").replace('",\n', '",,\n'),
+        "Orders, March\n\n" + CLEAN,
+        "Orders,,\n,,\n" + CLEAN,
+        "sep=;\ncase;activity;size\nNA;Créer;1\n007;Pay, late;\n",
+        " case \tactivity\tsize\nNA\tCréer\t1\n007\tPay, late",
+        "\r\n\r\n".join(JSON),
+        f"[{', '.join(JSON)}]".encode("utf-16"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(read, content):
+    assert read(content).to_dicts() == ROWS
+
+
+@pytest.mark.parametrize("text", ["°", "µ±²", "受付", "✅🙂", "Ã", "½×¾", "Проверка", "é"])
+def test_utf8_is_never_taken_for_latin1(read, text):
+    assert read(f"a,b\n1,{text}\n")["b"].to_list() == [text]
+
+
+def test_a_latin1_letter_far_into_a_file_is_read(read):
+    assert read(b"a,b\n" + b"1,x\n" * 50_000 + b"1,\xe9\n")["b"][-1] == "é"
+
+
+def test_repeated_and_empty_names_become_distinct(read):
+    assert read(",Variant,Variant\n0,a,b\n").columns == ["1", "Variant", "Variant (2)"]
+
+
+def test_stray_quotes_do_not_swallow_rows(read):
+    assert read('a,b\n1,5" pipe\n2,x\n3,6" pipe\n')["b"].to_list() == ['5" pipe', "x", '6" pipe']
+
+
+def test_spaced_numbers_get_numbered_columns(read):
+    assert read("1 1 -0.5  \n1  2 3e2\n\n").to_dict(as_series=False) == {
+        "1": ["1", "1"],
+        "2": ["1", "2"],
+        "3": ["-0.5", "3e2"],
+    }
+
+
+@pytest.mark.parametrize("value", ["[1,2]", '["x"]', '{"b":1}', "true", "1.5", "[]"])
+def test_json_values_keep_their_spelling(read, value):
+    assert read(f'{{"a":{value}}}\n{{"a":null}}')["a"].to_list() == [value, None]
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    frame = pl.DataFrame({"case": [1], "hot": [True]})
+    frame.write_parquet(tmp_path / "log")
+    assert read_table(tmp_path / "log").equals(frame)
+
+
+def test_xes_takes_direct_attributes_only(read):
+    table = read("""<?xml version="1.0"?><log xmlns="http://www.xes-standard.org/">
+        <list key="a"><list key="b"><string key="concept:name" value="nested"/></list></list>
+        <global scope="event"><string key="concept:name" value="UNKNOWN"/></global>
+        <trace><string key="concept:name" value="empty"/></trace>
+        <trace><string key="concept:name" value="NA"><string key="note" value="nested"/></string>
+          <event><string key="concept:name" value="a &amp; b"><string key="concept:name" value="no"/></string>
+            <list key="items"><values><int key="cost" value="9"/></values></list></event>
+          <!-- <event/> -->
+          <event><int value='3' key='cost'/></event><int key="amount" value="5"/>
+        </trace></log>""")
+    assert table.to_dict(as_series=False) == {
+        "case:concept:name": ["NA", "NA"],
+        "case:amount": ["5", "5"],
+        "concept:name": ["a & b", None],
+        "cost": [None, "3"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("", "empty"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut off"),
+        (b"PK\x03\x04", "workbook"),
+        (bytes(range(256)), "not text"),
+        ("a,b\n1,2\n1,2,3\n4,5\n", "line 3 has 3 cells"),
+        ('a,b\n1,2\n1,"x\n4,5\n', "line 3 is not valid CSV"),
+        ("1 2\n1 2 3\n", "line 2 has 3 values"),
+        ('{"a":1}\n{"a":\n', "line 2 is not a JSON object"),
+        ("<log><trace><event>", "not well-formed"),
+        ("<log/>", "no events"),
+        ('<!DOCTYPE log [<!ENTITY a "b">]><log/>', "entities"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(read, content, complaint):
+    with pytest.raises(InputError, match=rf"log\.dat.*{complaint}"):
+        read(content)
+
+
+def test_a_missing_file_is_an_input_error(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        read_table(tmp_path / "absent.csv")
