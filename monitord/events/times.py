@@ -103,7 +103,7 @@ def _only(texts: pl.Series, kept: pl.Series) -> pl.Series:
 
 
 def _filled(times: pl.Series) -> Array:
-    micros = times.to_physical()
+    micros = times.cast(pl.Int64)
     return (micros.fill_null(_YEAR_1 - 1) if micros.has_nulls() else micros).to_numpy()
 
 
