@@ -18,8 +18,8 @@ class Settings(BaseModel):
     """The weight of the prior against the likelihood. More gives a smaller, shallower model."""
     omega2: float = Field(default=1.0, gt=0)
     """The weight of emissions against transitions within the prior."""
-    coherence: float = Field(default=2.0, ge=0, le=20)
-    """What a change of top-level intention costs the search, in nats. More gives fewer, longer phases."""
+    coherence: float = Field(default=0.3, ge=0)
+    """The reward, in nats, for each step that stays in a top-level intention beyond chance."""
     max_intentions: int = Field(default=12, ge=1, le=12)
     """On any one level."""
     max_leaves: int = Field(default=48, ge=1)

@@ -17,6 +17,7 @@ from monitord_splitting.prior import log_prior
 # Added to the count of every step, so that pruning an emission leaves no case impossible.
 _TRACE = 1e-4
 _REVIVAL = 0.01
+_REFERENCE_EVENTS = 3_000
 
 
 class Steps(NamedTuple):
@@ -34,6 +35,14 @@ class Fit(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.counts.start)
+
+
+def oversize(events: float) -> float:
+    """How many times larger a log is than the paper's, and at least 1.
+
+    The top level discounts its evidence by this, so that more data gives more leaves, not more intentions.
+    """
+    return max(1.0, events / _REFERENCE_EVENTS)
 
 
 def normalised(start: Array, transition: Array, end: Array) -> Steps:

@@ -46,7 +46,7 @@ class Search:
         return self._race(list(self.pool.map(lambda each: split(objective, fit.counts, *each), tries)))
 
     def best_merge(self, fit: Fit, parent: Fit | None = None) -> Fit | None:
-        """The best model with a state fewer, other than a return to the `parent` that `fit` was split from."""
+        """The best model with a state fewer, other than the `parent` that `fit` was split from."""
         merged = [pooled(fit.counts, _joining(fit.size, *pair)) for pair in combinations(range(fit.size), 2)]
         if parent and merged:
             distance = [np.abs(counts.mass - parent.counts.mass).sum() for counts in merged]

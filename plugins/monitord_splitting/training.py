@@ -1,4 +1,4 @@
-"""From cases to a model: grow the hierarchy, refit it, smooth it and name it."""
+"""From cases to a model: grow the hierarchy, regroup and refit it, smooth it and name it."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +10,16 @@ from monitord.inference.smoothing import Counts, Traces
 from monitord.inference.viterbi import viterbi
 from monitord.model import Array, Hmm
 from monitord.model.hierarchy import flatten
+from monitord.model.hmm import Path
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
 from monitord_splitting.emitters import Activities
-from monitord_splitting.fitting import Steps, normalised
+from monitord_splitting.fitting import Steps, normalised, pooled
 from monitord_splitting.naming import named
 from monitord_splitting.refit import refit, shrunk
+from monitord_splitting.regrouping import regroup
 from monitord_splitting.traces import distinct, event_weights, positions
-from monitord_splitting.tree import Grower
+from monitord_splitting.tree import Grower, Node
 
 # Observations' worth of probability that each state spreads over what it was never seen to do.
 _UNSEEN = 0.5
@@ -32,12 +34,8 @@ def train(task: Task, settings: Settings) -> Hmm:
     emitter = Activities(cases.activities)
     traces = distinct(Traces(cases.symbols, cases.bounds, np.ones(len(cases)), cases.ended))
     with ThreadPoolExecutor(settings.threads or _cores()) as pool:
-        root = Grower(emitter, settings, np.random.default_rng(task.seed), pool, task.progress).grow(traces)
-
-    task.progress("refitting all levels together")
-    paths, *chain = flatten(root.level())
-    mass = np.column_stack(list(root.leaf_mass()))
-    counts = refit(paths, Steps(*chain), mass, emitter, traces, settings.smoothing)
+        rng = np.random.default_rng(task.seed)
+        paths, counts = _learn(Grower(emitter, settings, rng, pool, task.progress), traces)
     steps = _floored(shrunk(paths, counts), counts)
     smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(cases.symbols))
 
@@ -51,6 +49,28 @@ def train(task: Task, settings: Settings) -> Hmm:
         end=steps.end[order],
         emissions=emitter.emissions(counts.mass[:, order], smoothing),
     )
+
+
+def _learn(grower: Grower, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
+    """A draft finds the leaves, the leaves decide the intentions, and the levels below grow again."""
+    emitter, settings = grower.emitter, grower.settings
+
+    def refitted(root: Node) -> tuple[tuple[Path, ...], Counts]:
+        grower.progress("refitting all levels together")
+        paths, *chain = flatten(root.level())
+        mass = np.column_stack(list(root.leaf_mass()))
+        return paths, refit(paths, Steps(*chain), mass, emitter, traces, settings.smoothing)
+
+    paths, counts = refitted(grower.grow(traces))
+    if settings.max_depth == 1:
+        return paths, counts
+    grower.progress("grouping leaves into intentions")
+    drafted = np.array([int(path[0]) for path in paths])
+    groups = regroup(counts, drafted, settings, grower.rng)
+    if not groups.any() or np.array_equal(groups[:, None] == groups, drafted[:, None] == drafted):
+        return paths, counts
+    leaf = viterbi(shrunk(paths, counts), emitter.table(counts.mass), traces)
+    return refitted(grower.grow_beneath(traces, pooled(counts, groups), groups[leaf]))
 
 
 def _floored(steps: Steps, counts: Counts) -> Steps:

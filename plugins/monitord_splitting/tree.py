@@ -12,13 +12,13 @@ from monitord.model.hierarchy import Level
 from monitord.training.trainer import Progress
 from monitord_splitting import Settings
 from monitord_splitting.emitters import Emitter
-from monitord_splitting.fitting import Fit, Objective, frequencies
+from monitord_splitting.fitting import Fit, Objective, frequencies, oversize
 from monitord_splitting.search import Search
 from monitord_splitting.traces import event_count, sample, visits
 
 _SAMPLE_EVENTS = 6_000
-# The top level weighs its prior as if the log had at most this many events, about as many as the paper's.
-_REFERENCE_EVENTS = 3_000
+# Nats for each change of top-level state during the search. It makes phases of states.
+_SWITCH_COST = 1.3
 _FEW_INTENTIONS = 3
 
 
@@ -44,7 +44,7 @@ class Node:
     def level(self) -> Level:
         """With numbers for names."""
         start, transition, end = frequencies(self.fit.counts)
-        children = tuple(child and child.level() for child in self._divided())
+        children = tuple(child.level() if child else None for child in self._divided())
         for state in np.flatnonzero([child is not None for child in children]):
             # Staying in a divided state is now a matter of its own chain.
             transition[state, state] = 0
@@ -72,7 +72,17 @@ class Grower:
 
     def grow(self, traces: Traces) -> Node:
         root = self._intentions(traces)
-        leaves, growing = root.fit.size, self._descend(root)
+        return self._deepen(root, self._descend(root))
+
+    def grow_beneath(self, traces: Traces, counts: Counts, path: Array) -> Node:
+        """Takes the top level as given: its `counts`, and the intention `path[event]`."""
+        root = self._node(traces, depth=1)
+        root.fit = root.fit._replace(counts=counts)
+        return self._deepen(root, self._divide(root, path))
+
+    def _deepen(self, root: Node, growing: list[Node]) -> Node:
+        """Makes the most rewarding split, on whatever level, until none is left or the leaves run out."""
+        leaves = root.fit.size
         while growing and leaves < self.settings.max_leaves:
             node = growing.pop(int(np.argmax([each.gain for each in growing])))
             assert node.larger
@@ -82,17 +92,16 @@ class Grower:
         return root
 
     def _intentions(self, traces: Traces) -> Node:
-        """The top level. Changes of state cost extra, which makes phases of states."""
         root = self._node(traces, depth=1)
         objective = root.search.objective
-        omega1 = objective.omega1 * max(1.0, event_count(objective.traces) / _REFERENCE_EVENTS)
-        # Short cases cannot pay the full price, so it drops until there are a few intentions.
-        for share in (1.0, 0.5, 0.25, 0.0):
-            objective = replace(objective, omega1=omega1, switch_cost=share * self.settings.coherence)
+        omega1 = objective.omega1 * oversize(event_count(objective.traces))
+        most = self.settings.max_leaves
+        # Short cases cannot pay for switches, so the cost is waived if it leaves too few intentions.
+        for cost, limit in ((_SWITCH_COST, most), (0.0, min(most, _FEW_INTENTIONS))):
+            objective = replace(objective, omega1=omega1, switch_cost=cost)
             root.search = replace(root.search, objective=objective)
             root.fit = objective.improve(root.fit.counts, 10)
-            most = self.settings.max_leaves if share == 1 else min(_FEW_INTENTIONS, self.settings.max_leaves)
-            while root.fit.size < most and (larger := self._look_ahead(root)):
+            while root.fit.size < limit and (larger := self._look_ahead(root)):
                 root.fit = larger
                 self.progress(f"splitting: {root.fit.size} intentions")
             if root.fit.size >= _FEW_INTENTIONS:
@@ -111,13 +120,16 @@ class Grower:
         return node.larger
 
     def _descend(self, node: Node) -> list[Node]:
-        """Gives each state of a finished level a level of its own. Returns those that are worth splitting."""
+        """Fits a finished level to all its traces, and divides them by their Viterbi paths."""
         if node.depth == self.settings.max_depth or node.fit.size == 1:
             return []
         whole = replace(node.search.objective, traces=node.traces)
-        counts: Counts = whole.improve(node.fit.counts, 3, revive=True).counts
+        counts = whole.improve(node.fit.counts, 3, revive=True).counts
         node.fit = node.fit._replace(counts=counts)
-        path = whole.path(counts)
+        return self._divide(node, whole.path(counts))
+
+    def _divide(self, node: Node, path: Array) -> list[Node]:
+        """Gives each state a level of its own. Returns those that are worth splitting."""
         for state in np.unique(path).tolist():
             node.children[state] = self._node(visits(node.traces, path, state), node.depth + 1)
         return [child for child in node.children.values() if self._look_ahead(child)]

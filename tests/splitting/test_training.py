@@ -1,0 +1,123 @@
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from pydantic import ValidationError
+
+from benchmarks.planted import SHAPES, filtered, plant, play, recover
+from monitord.errors import InputError
+from monitord.hooks import Plugins
+from monitord.model import Columns
+from monitord.training.cases import Cases
+from monitord.training.trainer import Task
+from monitord_splitting import Settings
+
+
+def cases_of(traces):
+    rows = [(str(case), str(activity)) for case, trace in enumerate(traces) for activity in trace]
+    events = pl.DataFrame(rows, schema={"case": pl.String, "activity": pl.String}, orient="row")
+    return Cases.of(events, Columns(case="case", activity=("activity",)))
+
+
+def fit(cases, **settings):
+    return Plugins().trainer("splitting").fit(Task(cases), Settings(**settings))
+
+
+@pytest.fixture(scope="module")
+def planted():
+    rng = np.random.default_rng(0)
+    return play(plant(SHAPES["ordered"], rng), 123, rng)[0]
+
+
+@pytest.fixture(scope="module")
+def model(planted):
+    return fit(planted, threads=1)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_planted_intentions_are_found(shape):
+    outcome = recover(SHAPES[shape], seed=0)
+    assert len(outcome.model.intentions) in (5, 6)
+    assert outcome.model.depth >= 2
+    assert outcome.accuracy > outcome.true_accuracy - 0.03
+
+
+def test_threads_do_not_change_the_model(planted, model):
+    assert fit(planted, threads=3).model_dump() == model.model_dump()
+
+
+def test_intentions_come_in_the_order_of_the_process(planted, model):
+    steps = np.diff(filtered(model, planted))[~planted.is_last[:-1]]
+    assert (steps < 0).mean() < 0.02
+
+
+def test_a_heavier_prior_gives_a_smaller_model(planted, model):
+    assert fit(planted, omega1=8).size < model.size < fit(planted, omega1=0.3).size
+
+
+def test_limits_hold(planted):
+    assert fit(planted, max_leaves=7).size == 7
+    assert fit(planted, max_leaves=1).size == 1
+    assert fit(planted, max_depth=1).depth == 1
+    paths = fit(planted, max_intentions=2).paths
+    for above in {path[:depth] for path in paths for depth in range(len(path))}:
+        assert len({path[len(above)] for path in paths if path[: len(above)] == above}) <= 2
+
+
+def stream(rng, length):
+    """Three phases in a cycle, with two activities each."""
+    return np.cumsum(rng.random(length) < 0.05) % 3 * 2 + rng.integers(2, size=length)
+
+
+ODD_LOGS = {
+    "one event": lambda rng: [["a"]],
+    "one activity": lambda rng: [["a"] * length for length in rng.integers(1, 9, 50)],
+    "cases of one event": lambda rng: [["a"], ["b"], ["c"]] * 20,
+    "one short case": lambda rng: ["abcabd"],
+    "a stream of 100,000": lambda rng: [stream(rng, 100_000)],
+    "2,000 activities": lambda rng: rng.permutation(6_000).reshape(-1, 20) % 2_000,
+    "awkward names": lambda rng: [["a/b", "a-b", " ", "+", "x" * 200, "x" * 201]] * 50,
+}
+
+
+@pytest.mark.parametrize("log", ODD_LOGS)
+def test_odd_logs_give_sound_models(log):
+    cases = cases_of(ODD_LOGS[log](np.random.default_rng(0)))
+    model = fit(cases)
+    assert model.activities.symbols == cases.activities
+    for probabilities in (model.start, model.transition, model.end, model.activities.probabilities):
+        assert probabilities.min() > 0
+    assert len(set(model.paths)) == model.size
+    assert all(0 < len(name) < 60 and "/" not in name for path in model.paths for name in path)
+
+
+def test_the_phases_of_a_stream_are_found_and_it_is_not_expected_to_end():
+    model = fit(cases_of([stream(np.random.default_rng(0), 5_000)]))
+    assert {frozenset(name.split(", ")) for name in model.intentions} == set(
+        map(frozenset, ["01", "23", "45"])
+    )
+    assert model.occupancy @ model.end < 1e-3
+
+
+def test_progress_is_reported(planted):
+    said = []
+    Plugins().trainer("splitting").fit(Task(planted, progress=said.append), Settings(max_leaves=2))
+    assert "splitting: 2 intentions" in said
+
+
+def test_an_empty_log_is_refused():
+    with pytest.raises(InputError, match="no events"):
+        fit(cases_of([]))
+
+
+@pytest.mark.parametrize("settings", [{"omega": 1}, {"omega1": 0}, {"max_intentions": 13}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(ValidationError):
+        Settings(**settings)
+
+
+def test_loading_the_plugin_imports_nothing_heavy():
+    code = "import sys, monitord_splitting; print({'numba', 'numpy', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
