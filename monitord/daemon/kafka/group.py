@@ -1,0 +1,157 @@
+"""One worker of a consumer group: runs a `Partition` for each partition that the group gives it."""
+
+import asyncio
+import time
+from collections.abc import Collection, Sequence
+
+import polars as pl
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, send_by_key
+from monitord.daemon.kafka.partition import Partition
+from monitord.daemon.kafka.topics import Topics, prepare
+from monitord.daemon.logs import log
+from monitord.daemon.processor import Commit, Records, park
+from monitord.daemon.service import Service, Unavailable, posted
+from monitord.daemon.settings import Settings
+from monitord.engine import Engine
+from monitord.events.messages import Decoder
+from monitord.model.model import Model
+
+RETRY_SECONDS = 1.0
+REMINDER_SECONDS = 30.0
+
+
+class KafkaService(Service):
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._kafka = settings.kafka
+        self._topics = Topics.of(settings.kafka)
+        self._decoder = Decoder(model.columns)
+        self._running: dict[int, tuple[Partition, asyncio.Task[None]]] = {}
+        self._settled = asyncio.Event()
+        """Clear during a rebalance."""
+        self._inlet: tuple[AIOKafkaProducer, int] | None = None
+        """The producer for events posted over HTTP, and the input's number of partitions."""
+
+    @property
+    def ready(self) -> bool:
+        return self._settled.is_set() and len(self.engines) == len(self._running)
+
+    @property
+    def engines(self) -> list[Engine]:
+        return [partition.processor.engine for partition, _ in self._running.values() if partition.processor]
+
+    async def run(self, stop: asyncio.Event) -> None:
+        tasks = [asyncio.create_task(self._attend()), asyncio.create_task(stop.wait())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        for task in done:
+            task.result()
+
+    async def submit(self, lines: Sequence[bytes]) -> Commit:
+        if self._inlet is None:
+            raise Unavailable("the daemon is waiting for Kafka")
+        producer, partitions = self._inlet
+        decoded = self._decoder.decode(lines)
+        keys = decoded.batch["case"].cast(pl.Binary).to_list()
+        events = Records(keys, [lines[position] for position in decoded.accepted])
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                await send_by_key(producer, self._topics.events, partitions, events)
+                await send(producer, self._topics.parked, 0, park(decoded.rejected, lines, None, posted))
+        except FAILURES as error:
+            self._inlet = None
+            raise Unavailable(f"Kafka did not confirm the events, and may hold some: {error!r}") from error
+        # The accepted events are counted by whichever worker applies them.
+        self.metrics.committed(0, Commit(rejections=decoded.rejected), time.monotonic() - began)
+        return Commit(events=len(keys), rejections=decoded.rejected)
+
+    async def _attend(self) -> None:
+        said, said_at = "", 0.0
+        while True:
+            try:
+                await self._be_member()
+            except FAILURES as error:
+                if repr(error) != said or time.monotonic() > said_at + REMINDER_SECONDS:
+                    said, said_at = repr(error), time.monotonic()
+                    log.warning("waiting for Kafka", brokers=self._kafka.brokers, error=said)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _be_member(self) -> None:
+        async with clients.admin(self._kafka) as admin, asyncio.timeout(DEADLINE_SECONDS):
+            partitions = await prepare(admin, self._topics)
+        session_ms = round(self._kafka.session_seconds * 1000)
+        # This consumer only holds our place in the group. Each partition fetches through its own, so that
+        # a slow restore or commit holds up no other partition, and a rebalance loses no position.
+        membership = clients.consumer(
+            self._kafka,
+            group_id=self._kafka.group,
+            auto_offset_reset="latest",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(500, session_ms // 3),
+            rebalance_timeout_ms=(DEADLINE_SECONDS + 5) * 1000,
+        )
+        async with membership as member, clients.producer(self._kafka) as producer:
+            self._inlet = producer, partitions
+            member.subscribe([self._topics.events], listener=_Listener(self, member))
+            try:
+                await self._watch(member, partitions)
+            finally:
+                self._inlet = None
+                await self.hold()
+                await self._release(set(self._running))
+
+    async def _watch(self, member: AIOKafkaConsumer, partitions: int) -> None:
+        """Returns when the membership has to be set up anew."""
+        while self._inlet and len(member.partitions_for_topic(self._topics.events) or ()) <= partitions:
+            # A member that does not poll is dropped. Polling also raises the coordinator's errors.
+            await member.getmany()
+            for _, task in self._running.values():
+                if task.done():
+                    task.result()
+            await asyncio.sleep(0.2)
+
+    async def hold(self) -> None:
+        """Lets each partition finish its commit, and keeps it from beginning another."""
+        self._settled.clear()
+        for partition, _ in list(self._running.values()):
+            async with partition.committing:
+                pass
+
+    async def settle(self, assigned: set[int]) -> None:
+        """A partition that stays keeps its producer, and so its state: if another worker has had it in the
+        meantime, its next commit is fenced."""
+        await self._release(self._running.keys() - assigned)
+        if self._inlet is None:
+            return
+        for number in assigned - self._running.keys():
+            partition = Partition(number, self, self._topics, self._settled)
+            self._running[number] = partition, asyncio.create_task(partition.run())
+        self._settled.set()
+        log.info("assigned", topic=self._topics.events, partitions=sorted(assigned))
+
+    async def _release(self, numbers: set[int]) -> None:
+        tasks = [self._running.pop(number)[1] for number in numbers]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, service: KafkaService, member: AIOKafkaConsumer) -> None:
+        self._service = service
+        self._member = member
+
+    async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        await self._service.hold()
+
+    async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._member.pause(*assigned)
+        await self._service.settle({each.partition for each in assigned})

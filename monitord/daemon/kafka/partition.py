@@ -1,0 +1,194 @@
+"""Exactly-once processing of one input partition.
+
+The invariant: the changelog holds the state after exactly the input before its stored offset, and the output
+topics hold the results of exactly that input. One transaction moves them all.
+
+1. Fence. Start a producer whose transactional id names the partition and nothing else. That ends the
+   previous owner's open transaction and refuses its later ones, so it comes before any read.
+2. Restore. Read the changelog up to its true end.
+3. Seek to the input offset stored there.
+4. Process a batch.
+5. Commit the results, the changed state and the next offset in one transaction.
+6. After any failure, memory may be ahead of Kafka: discard it all and return to step 1.
+
+aiokafka cannot have the group fence a stale worker, hence a producer for each partition. Safety rests on
+these steps alone: the group only keeps workers from fencing one another in turn.
+"""
+
+import asyncio
+import time
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import OffsetOutOfRangeError, ProducerFenced
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, together
+from monitord.daemon.kafka.topics import Topics
+from monitord.daemon.logs import log
+from monitord.daemon.processor import TICK_SECONDS, Commit, Processor, Records
+from monitord.daemon.service import Service
+from monitord.errors import InputError
+
+OFFSET_KEY = b"offset"
+STATE_PREFIX = b"state/"
+RETRY_SECONDS = 1.0
+POLL_SECONDS = 0.005
+
+
+class Partition:
+    def __init__(self, number: int, service: Service, topics: Topics, owned: asyncio.Event) -> None:
+        """`owned` is clear while the group is deciding who gets this partition."""
+        self.processor: Processor | None = None
+        """None until restored."""
+        self.committing = asyncio.Lock()
+        self._number = number
+        self._service = service
+        self._settings = service.settings.kafka
+        self._topics = topics
+        self._owned = owned
+        self._input = TopicPartition(topics.events, number)
+        self._log = log.bind(topic=topics.events, partition=number)
+
+    async def run(self) -> None:
+        """Works until cancelled. Holding `committing` while cancelling leaves no transaction open."""
+        while True:
+            await self._owned.wait()
+            try:
+                await self._own()
+            except OffsetOutOfRangeError as error:
+                raise InputError(
+                    f"{self._topics.events} partition {self._number} no longer has the offset at which work "
+                    "stopped: retention deleted unread events, or the topic was made anew. To start afresh, "
+                    f"delete {self._topics.changelog}"
+                ) from error
+            except FAILURES as error:
+                self._service.metrics.failures.inc()
+                self._log.warning("Kafka failed or fenced this worker; will restore", error=repr(error))
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _own(self) -> None:
+        identity = f"{self._settings.group}-{self._topics.events}-{self._number}"
+        async with (
+            clients.producer(self._settings, identity) as producer,  # 1. Fence.
+            clients.consumer(self._settings) as consumer,
+        ):
+            try:
+                processor, offset = await self._restore(consumer)  # 2. Restore.
+                consumer.assign([self._input])
+                if offset is None:
+                    offset = (await consumer.beginning_offsets([self._input]))[self._input]
+                consumer.seek(self._input, offset)  # 3. Seek.
+                open_cases = processor.engine.open_cases()
+                self.processor = processor
+                self._service.metrics.restored(self._number, open_cases)
+                self._log.info("restored", offset=offset, open_cases=sum(open_cases.values()))
+                await self._follow(consumer, producer, processor)
+            finally:  # 6. Discard.
+                self.processor = None
+                self._service.metrics.released(self._number)
+
+    async def _restore(self, consumer: AIOKafkaConsumer) -> tuple[Processor, int | None]:
+        changelog = TopicPartition(self._topics.changelog, self._number)
+        # The end that a read_committed reader is told may hide committed records behind an open transaction.
+        async with clients.consumer(self._settings, isolation_level="read_uncommitted") as uncommitted:
+            end = (await uncommitted.end_offsets([changelog]))[changelog]
+        consumer.assign([changelog])
+        consumer.seek(changelog, (await consumer.beginning_offsets([changelog]))[changelog])
+        stored: dict[bytes, bytes] = {}
+        # Transaction markers take offsets too, so it is the position that reaches the end, and no record.
+        while await consumer.position(changelog) < end:
+            for record in (await consumer.getmany(timeout_ms=50)).get(changelog, ()):
+                if record.value is None:
+                    stored.pop(record.key, None)
+                else:
+                    stored[record.key] = record.value
+        offset = stored.pop(OFFSET_KEY, None)
+        state = {key.removeprefix(STATE_PREFIX).decode(): value for key, value in stored.items()}
+        service = self._service
+        processor = await asyncio.to_thread(Processor, state, service.model, service.settings.cases)
+        return processor, None if offset is None else int(offset)
+
+    async def _follow(
+        self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer, processor: Processor
+    ) -> None:
+        records: list[ConsumerRecord] = []
+        while True:
+            began = time.monotonic()
+            records = records or await self._fetch(consumer, TICK_SECONDS)
+            quiet = time.monotonic() - began
+            await self._owned.wait()
+            async with self.committing:
+                due = time.monotonic() + self._settings.commit_seconds
+                offset = await consumer.position(self._input)
+                if records:
+                    commit: Commit | None = self._process(processor, records)  # 4. Process.
+                else:
+                    commit = processor.idle(quiet) if self._caught_up(consumer, offset) else None
+                if commit:
+                    transaction = asyncio.create_task(self._commit(producer, commit, offset))  # 5. Commit.
+                    try:
+                        records = await self._fetch_during(consumer, transaction, due)
+                    finally:
+                        await transaction
+
+    def _process(self, processor: Processor, records: list[ConsumerRecord]) -> Commit:
+        def origin(position: int) -> dict[str, Any]:
+            return {
+                "topic": self._topics.events,
+                "partition": self._number,
+                "offset": records[position].offset,
+            }
+
+        return processor.process([each.value for each in records], [each.key for each in records], origin)
+
+    async def _commit(self, producer: AIOKafkaProducer, commit: Commit, offset: int) -> None:
+        changes = Records(
+            [*(STATE_PREFIX + key.encode() for key in commit.state), OFFSET_KEY],
+            [*commit.state.values(), b"%d" % offset],
+        )
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                await producer.begin_transaction()
+                await together(
+                    [
+                        send(producer, self._topics.estimates, self._number, commit.estimates),
+                        send(producer, self._topics.deviations, self._number, commit.deviations),
+                        send(producer, self._topics.parked, self._number, commit.parked),
+                        send(producer, self._topics.changelog, self._number, changes),
+                        # For tools that show lag. These offsets expire, so we trust the changelog's.
+                        producer.send_offsets_to_transaction({self._input: offset}, self._settings.group),
+                    ]
+                )
+                await producer.commit_transaction()
+        except AssertionError as error:
+            # This is how aiokafka refuses a producer that has been fenced in the meantime.
+            raise ProducerFenced from error
+        self._service.metrics.committed(self._number, commit, time.monotonic() - began)
+
+    async def _fetch_during(
+        self, consumer: AIOKafkaConsumer, transaction: asyncio.Task[None], due: float
+    ) -> list[ConsumerRecord]:
+        """Gathers the next batch while the last one commits, so batches grow with the load."""
+        records: list[ConsumerRecord] = []
+        while (room := self._settings.batch_records - len(records)) and (
+            not transaction.done() or time.monotonic() < due
+        ):
+            await asyncio.sleep(POLL_SECONDS)
+            records += await self._fetch(consumer, 0, room)
+        return records
+
+    async def _fetch(
+        self, consumer: AIOKafkaConsumer, seconds: float, most: int | None = None
+    ) -> list[ConsumerRecord]:
+        most = most or self._settings.batch_records
+        fetched = await consumer.getmany(timeout_ms=seconds * 1000, max_records=most)
+        records: list[ConsumerRecord] = fetched.get(self._input, [])
+        return records
+
+    def _caught_up(self, consumer: AIOKafkaConsumer, offset: int) -> bool:
+        """An empty fetch is not enough: a broker that is out of reach gives one too."""
+        heard = consumer.last_poll_timestamp(self._input)
+        recent = heard is not None and time.time() - heard / 1000 < 2 * TICK_SECONDS
+        return recent and bool(offset >= consumer.highwater(self._input))

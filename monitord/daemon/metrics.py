@@ -1,0 +1,81 @@
+"""Every metric of the daemon. They change only after a commit, so they never count work that was undone."""
+
+from collections import Counter as Tally
+from collections.abc import Mapping
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics import MetricWrapperBase
+
+from monitord.daemon.processor import TOO_MANY_CASES, Commit
+from monitord.engine import DEVIATIONS
+from monitord.events.messages import REASONS
+from monitord.model.model import Model
+
+Family = TypeVar("Family", bound=MetricWrapperBase)
+
+
+class Metrics:
+    def __init__(self, process: str, model: Model) -> None:
+        self.registry = CollectorRegistry()
+        self.process = process
+        ProcessCollector(registry=self.registry)
+
+        def family(kind: type[Family], name: str, meaning: str, *labels: str) -> Family:
+            return kind(f"monitord_{name}", meaning, ["process", *labels], registry=self.registry)
+
+        def counter(name: str, meaning: str) -> Counter:
+            return family(Counter, name, meaning).labels(process)
+
+        self._events = counter("events", "Events applied to their cases.")
+        self._duplicates = counter("events_duplicate", "Events dropped because their id was seen before.")
+        self._late = counter("events_late", "Events older than their case's latest, applied all the same.")
+        self._rejected = family(Counter, "events_rejected", "Records parked instead of applied.", "reason")
+        self._deviations = family(Counter, "deviations", "Deviations raised.", "kind")
+        self._open = family(Gauge, "open_cases", "Open cases, by likeliest intention.", "intention")
+        self._commits = family(Histogram, "commit_seconds", "Time that commits took.").labels(process)
+        self._restores = counter("restores", "Times that a partition's state was read from its store.")
+        self.drifts = counter("drifts", "Drifts detected.")
+        self.failures = counter("store_failures", "Commits and restores that failed and were tried again.")
+        family(Gauge, "model_info", "The model that new cases get.", "model").labels(process, model.id).set(1)
+
+        for reason in (*REASONS, TOO_MANY_CASES):
+            self._rejected.labels(process, reason)
+        for kind in DEVIATIONS:
+            self._deviations.labels(process, kind)
+        self._open_by_partition: dict[int, Mapping[str, int]] = {}
+        self.open_cases = dict.fromkeys(model.hmm.intentions, 0)
+        self.events = 0
+        self._sum_open_cases()
+
+    def committed(self, partition: int, commit: Commit, seconds: float) -> None:
+        self.events += commit.events
+        self._events.inc(commit.events)
+        self._duplicates.inc(commit.duplicates)
+        self._late.inc(commit.late)
+        self._commits.observe(seconds)
+        for reason, count in Tally(each.reason for each in commit.rejections).items():
+            self._rejected.labels(self.process, reason).inc(count)
+        for kind, count in commit.kinds.items():
+            self._deviations.labels(self.process, kind).inc(count)
+        if commit.open_cases is not None:
+            self._open_by_partition[partition] = commit.open_cases
+            self._sum_open_cases()
+
+    def restored(self, partition: int, open_cases: Mapping[str, int]) -> None:
+        self._restores.inc()
+        self._open_by_partition[partition] = open_cases
+        self._sum_open_cases()
+
+    def released(self, partition: int) -> None:
+        """Its next owner counts these cases; a sum over workers must not count them twice."""
+        self._open_by_partition.pop(partition, None)
+        self._sum_open_cases()
+
+    def _sum_open_cases(self) -> None:
+        total = Tally(dict.fromkeys(self.open_cases, 0))
+        for counts in self._open_by_partition.values():
+            total.update(counts)
+        self.open_cases = dict(total)
+        for intention, count in total.items():
+            self._open.labels(self.process, intention).set(count)

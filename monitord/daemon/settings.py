@@ -1,0 +1,136 @@
+"""What an operator can set. Flags override the environment, which overrides the file."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsError
+
+from monitord.engine import Rules
+from monitord.errors import InputError, explain
+
+DEFAULT_LISTEN = "127.0.0.1:9464"
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class KafkaSettings(Table):
+    brokers: str | None = None
+    topic: TopicName = "events"
+    output_topic: TopicName | None = None
+    deviations_topic: TopicName | None = None
+    parked_topic: TopicName | None = None
+    changelog_topic: TopicName | None = None
+    group: str = Field(default="monitord", min_length=1)
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "lz4"
+    commit_seconds: float = Field(default=0.025, ge=0, le=5)
+    batch_records: int = Field(default=25_000, ge=1)
+    session_seconds: float = Field(default=10, ge=1)
+
+    @field_validator("brokers")
+    @classmethod
+    def _addresses(cls, brokers: str | None) -> str | None:
+        for address in [] if brokers is None else brokers.split(","):
+            split_address(address)
+        return brokers
+
+
+class LocalSettings(Table):
+    keep_estimates: int = Field(default=1_000_000, ge=1)
+    keep_parked: int = Field(default=10_000, ge=1)
+
+
+class HttpSettings(Table):
+    token: SecretStr | None = Field(default=None, min_length=1)
+    token_file: Path | None = None
+    max_request_bytes: int = Field(default=32 * 2**20, ge=1)
+
+    def read_token(self) -> str | None:
+        if self.token_file is None:
+            return self.token.get_secret_value() if self.token else None
+        if token := self.token_file.read_text().strip():
+            return token
+        raise InputError(f"http.token_file: {self.token_file} is empty")
+
+
+class LogSettings(Table):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["auto", "json", "text"] = "auto"
+
+
+class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", extra="forbid", frozen=True):
+    """config.example.toml explains each setting."""
+
+    model: Path = Path("monitord.model")
+    process: str | None = None
+    listen: str = DEFAULT_LISTEN
+    state_dir: Path = Path("monitord-state")
+    cases: Rules = Rules()
+    kafka: KafkaSettings = KafkaSettings()
+    local: LocalSettings = LocalSettings()
+    http: HttpSettings = HttpSettings()
+    log: LogSettings = LogSettings()
+
+    @field_validator("listen")
+    @classmethod
+    def _address(cls, listen: str) -> str:
+        split_address(listen)
+        return listen
+
+
+def load_settings(file: Path | None = None, **flags: Any) -> Settings:
+    """`flags` are nested like the file. One that is None was not given."""
+    stored = _read(file) if file else {}
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *unnamed: Any, **sources: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return sources["init_settings"], sources["env_settings"], InitSettingsSource(settings_cls, stored)
+
+    try:
+        return Layered(**_given(flags))
+    except ValidationError as error:
+        complaint = explain(error).replace("Extra inputs are not permitted", "no such setting")
+        raise InputError(f"bad settings: {complaint}") from error
+    except SettingsError as error:
+        raise InputError(f"bad settings in the environment: {error}") from error
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise InputError(f"{address!r} is not HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        stored = tomllib.loads(file.read_text(encoding="utf-8"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{file} is not valid TOML: {error}") from error
+    for table, key in (stored, "model"), (stored, "state_dir"), (stored.get("http"), "token_file"):
+        if isinstance(table, dict) and isinstance(table.get(key), str):
+            table[key] = file.parent / Path(table[key]).expanduser()
+    return stored
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _given(value) if isinstance(value, dict) else value
+        for name, value in flags.items()
+        if value is not None
+    }

@@ -1,0 +1,92 @@
+"""The store of a daemon without a broker: state, estimates and parked records in one SQLite file."""
+
+import fcntl
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Literal
+
+from monitord.daemon.processor import Commit, Raw
+from monitord.daemon.settings import LocalSettings
+from monitord.errors import InputError
+
+FORMAT = 1
+CHUNK = 1000
+"""Records in a row. A row for each would cost more than the rest of an event's work together."""
+
+Journal = Literal["estimates", "parked"]
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+-- Records are numbered from 1. A row holds consecutive ones as JSON Lines, up to number `last`.
+CREATE TABLE estimates (last INTEGER PRIMARY KEY, lines BLOB NOT NULL);
+CREATE TABLE parked (last INTEGER PRIMARY KEY, lines BLOB NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class SqliteStore:
+    """Blocks, so call it off the loop, from one thread at a time."""
+
+    def __init__(self, folder: Path, limits: LocalSettings) -> None:
+        self._limits = limits
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        file = folder / "state.sqlite"
+        with ExitStack() as stack:
+            try:
+                fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._db = stack.enter_context(closing(sqlite3.connect(file, 1, check_same_thread=False)))
+                self._prepare(file)
+            except BlockingIOError as error:
+                raise InputError(
+                    f"another monitord is using {folder}; stop it, or choose another --state-dir"
+                ) from error
+            except sqlite3.Error as error:
+                raise InputError(f"cannot open {file}: {error}") from error
+            self.close = stack.pop_all().close
+
+    def _prepare(self, file: Path) -> None:
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        (found,) = self._db.execute("PRAGMA user_version").fetchone()
+        if found == 0:
+            self._db.executescript(_SCHEMA)
+        elif found != FORMAT:
+            raise InputError(f"{file} has format {found}, and this monitord reads format {FORMAT}")
+
+    def state(self) -> dict[str, bytes]:
+        return dict(self._db.execute("SELECT key, value FROM state"))
+
+    def commit(self, commit: Commit) -> None:
+        with self._db:
+            for key, value in commit.state.items():
+                if value is None:
+                    self._db.execute("DELETE FROM state WHERE key = ?", (key,))
+                else:
+                    self._db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
+            self._append("estimates", commit.estimates.values, self._limits.keep_estimates)
+            self._append("parked", commit.parked.values, self._limits.keep_parked)
+
+    def read(self, journal: Journal, after: int, limit: int) -> tuple[list[bytes], int]:
+        """The oldest kept records numbered above `after`, and the number of the last one returned."""
+        found: list[bytes] = []
+        query = f"SELECT last, lines FROM {journal} WHERE last > ? ORDER BY last"
+        with closing(self._db.execute(query, (after,))) as rows:
+            for last, chunk in rows:
+                unread = chunk.split(b"\n")[after - last :]
+                taken = unread[: limit - len(found)]
+                found += taken
+                after = last - len(unread) + len(taken)
+                if len(found) == limit:
+                    break
+        return found, after
+
+    def _append(self, journal: Journal, lines: Raw, keep: int) -> None:
+        (last,) = self._db.execute(f"SELECT coalesce(max(last), 0) FROM {journal}").fetchone()
+        for start in range(0, len(lines), CHUNK):
+            chunk = list(filter(None, lines[start : start + CHUNK]))
+            last += len(chunk)
+            self._db.execute(f"INSERT INTO {journal} VALUES (?, ?)", (last, b"\n".join(chunk)))
+        self._db.execute(f"DELETE FROM {journal} WHERE last <= ?", (last - keep,))

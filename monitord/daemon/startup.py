@@ -1,0 +1,41 @@
+"""From settings to a service that is ready to be run."""
+
+import asyncio
+import gc
+import signal
+
+from monitord.daemon.service import Service
+from monitord.daemon.settings import Settings
+from monitord.engine import warm_up
+from monitord.errors import InputError
+from monitord.model.model import Model
+
+
+async def create_service(settings: Settings) -> Service:
+    if not settings.model.exists():
+        raise InputError(
+            f"there is no model at {settings.model}; make one with `monitord train`, and pass --model"
+        )
+    model = Model.load(settings.model)
+    # Compiling later would block heartbeats for long enough to be dropped from the group.
+    await asyncio.to_thread(warm_up, model)
+    if settings.kafka.brokers:
+        from monitord.daemon.kafka.group import KafkaService
+
+        return KafkaService(settings, model)
+    from monitord.daemon.local import LocalService
+
+    return LocalService(settings, model)
+
+
+def stop_on_signals() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+def quieten_collector() -> None:
+    """A batch makes objects by the hundred thousand, none in a cycle. Tracing them is wasted."""
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)

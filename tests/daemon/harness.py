@@ -1,0 +1,171 @@
+"""Drives the installed command as an operator would."""
+
+import asyncio
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+MONITORD = Path(sys.executable).with_name("monitord")
+PATIENCE = 90
+"""Seconds after which a wait is taken to be a hang."""
+
+
+def monitord(*arguments, status=0):
+    done = subprocess.run([MONITORD, *map(str, arguments)], capture_output=True, text=True, timeout=280)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def events_by_case(estimates):
+    """The `event` records of each case, in the order written."""
+    cases = defaultdict(list)
+    for estimate in estimates:
+        if estimate["trigger"] == "event":
+            cases[estimate["case"]].append(estimate)
+    return dict(cases)
+
+
+def replayed(model, log):
+    return events_by_case(map(json.loads, monitord("replay", model, log).stdout.splitlines()))
+
+
+class Daemon:
+    def __init__(self, log, arguments):
+        self.log = log
+        with log.open("w") as stderr:
+            command = [MONITORD, "run", "--listen", "127.0.0.1:0", *map(str, arguments)]
+            self.process = subprocess.Popen(command, stderr=stderr)
+
+    def said(self, event):
+        assert self.process.poll() in (None, 0), self.log.read_text()
+        entries = map(json.loads, self.log.read_text().split("\n")[:-1])
+        return [entry for entry in entries if event in entry["event"]]
+
+    def request(self, path, body=None, headers=None):
+        """The status, and the body: parsed if it is JSON."""
+        url = until(lambda: self.said("listening"))[0]["url"]
+        request = urllib.request.Request(url + path, body, headers or {})
+        try:
+            response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                request, timeout=PATIENCE
+            )
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            text = response.read().decode()
+            return response.status, json.loads(text) if "json" in response.headers["Content-Type"] else text
+
+    def get(self, path):
+        status, body = self.request(path)
+        assert status == 200, body
+        return body
+
+    def post(self, lines):
+        status, reply = self.request(
+            "/api/v1/events", b"\n".join(lines), {"Content-Type": "application/x-ndjson"}
+        )
+        assert status == 200, reply
+        return reply
+
+    def metric(self, name, **labels):
+        """The sum over the matching series, of which there must be one."""
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics"))
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+        assert values, f"no series {name} {labels}"
+        return sum(values)
+
+    def ready(self):
+        until(lambda: self.request("/-/ready")[0] == 200)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        assert self.process.wait(PATIENCE) == (-how if how == signal.SIGKILL else 0), self.log.read_text()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `monitord run` with the given arguments."""
+    daemons = []
+
+    def start(*arguments):
+        daemons.append(Daemon(tmp_path / f"daemon-{len(daemons)}.log", arguments))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.process.kill()
+        daemon.process.wait()
+        print(daemon.log.read_text())
+
+
+class Orders(NamedTuple):
+    log: Path
+    model: Path
+    lines: list[bytes]
+    expected: dict
+
+
+@pytest.fixture(scope="session")
+def orders(tmp_path_factory):
+    """A few thousand interleaved events, a model of them, and what `replay` makes of the two."""
+    folder, chance, events = tmp_path_factory.mktemp("orders"), random.Random(0), []
+    for case in range(600):
+        moment = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=case)
+        for activity in ["order", *chance.choices(["check", "amend"], k=chance.randint(1, 5)), "pay", "ship"]:
+            moment += timedelta(seconds=chance.randint(600, 7200))
+            events.append({"case": f"order {case}", "activity": activity, "time": moment.isoformat()})
+    lines = [json.dumps(event).encode() for event in sorted(events, key=lambda event: event["time"])]
+    log, model = folder / "orders.jsonl", folder / "orders.model"
+    log.write_bytes(b"\n".join(lines))
+    monitord("train", log, "-o", model)
+    return Orders(log, model, lines, replayed(model, log))
+
+
+def committed(broker, topic):
+    """Every record of the topic that is committed by now."""
+
+    async def read():
+        consumer = AIOKafkaConsumer(
+            topic,
+            bootstrap_servers=broker,
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            fetch_max_wait_ms=20,
+        )
+        async with consumer:
+            records = []
+            partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+            for partition, end in (await consumer.end_offsets(partitions)).items():
+                while await consumer.position(partition) < end:
+                    for fetched in (await consumer.getmany(timeout_ms=50)).values():
+                        records += fetched
+            return records
+
+    return asyncio.run(read())

@@ -1,0 +1,189 @@
+import asyncio
+import json
+import signal
+import socket
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.partitioner import murmur2
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.topics import ensure
+from monitord.daemon.settings import KafkaSettings
+from tests.daemon.harness import committed, events_by_case, monitord, replayed, until
+
+
+class Stream:
+    """An input topic of its own, and workers that read it."""
+
+    def __init__(self, broker, start, model, folder):
+        self.broker, self.topic = broker, f"orders-{uuid.uuid4().hex[:8]}"
+        self.flags = ["--kafka", broker, "--topic", self.topic]
+        self._start, self._model, self._config = start, model, folder / "config.toml"
+        # Small batches put many commits in the way of each fault.
+        self._config.write_text(f"[kafka]\ngroup = '{self.topic}'\nsession_seconds = 2\nbatch_records = 20")
+
+    def worker(self):
+        return self._start("-c", self._config, "--model", self._model, *self.flags)
+
+    def create(self, partitions, suffix=""):
+        async def create():
+            async with clients.admin(KafkaSettings(brokers=self.broker)) as admin:
+                await ensure(admin, {self.topic + suffix: {}}, partitions)
+
+        asyncio.run(create())
+
+    def send(self, values, keyed=True, codec=None, pause=0):
+        async def send():
+            async with AIOKafkaProducer(bootstrap_servers=self.broker, compression_type=codec) as producer:
+                for value in values:
+                    key = json.loads(value)["case"].encode() if keyed else b"key"
+                    await producer.send(self.topic, value, key)
+                    await asyncio.sleep(pause)
+
+        asyncio.run(send())
+
+    def read(self, suffix):
+        return [json.loads(record.value) for record in committed(self.broker, f"{self.topic}.{suffix}")]
+
+    def estimates(self, count):
+        """The `event` records, once there are as many as that."""
+
+        def enough():
+            cases = events_by_case(self.read("estimates"))
+            return sum(map(len, cases.values())) >= count and cases
+
+        return until(enough)
+
+
+@pytest.fixture
+def stream(broker, start, orders, tmp_path):
+    return Stream(broker, start, orders.model, tmp_path)
+
+
+def test_every_estimate_of_bpi_2012_from_kafka_equals_replay(stream, start, data, tmp_path):
+    log, model = data / "bpi2012" / "BPI_Challenge_2012.xes.gz", tmp_path / "loans.model"
+    monitord("train", log, "-o", model)
+    monitord("publish", log, *stream.flags, "--partitions", 3)
+    daemon = start("--model", model, *stream.flags)
+    expected = replayed(model, log)
+    until(lambda: daemon.metric("monitord_events_total") >= 262_200)
+    daemon.stop()
+    found = stream.estimates(262_200)
+    assert sum(map(len, found.values())) == 262_200
+    assert [case for case in expected if found[case] != expected[case]] == []
+
+
+def test_it_waits_for_its_topic_then_matches_replay_partition_for_partition(stream, orders):
+    daemon = stream.worker()
+    assert stream.topic in until(lambda: daemon.said("waiting for Kafka"))[0]["error"]
+    assert (daemon.request("/-/healthy")[0], daemon.request("/-/ready")[0]) == (200, 503)
+    assert daemon.request("/api/v1/events", orders.lines[0])[0] == 503
+
+    monitord("publish", orders.log, *stream.flags, "--partitions", 3)
+    until(lambda: daemon.metric("monitord_events_total") == len(orders.lines))
+    assert stream.estimates(len(orders.lines)) == orders.expected
+    for topic in stream.topic, f"{stream.topic}.estimates":
+        for record in committed(stream.broker, topic):
+            assert record.key.decode() == json.loads(record.value)["case"]
+            assert record.partition == (murmur2(record.key) & 0x7FFFFFFF) % 3
+
+
+def test_bad_records_are_parked_and_every_codec_is_read(stream, orders):
+    stream.create(1)
+    bad = [b'{"case": "cut', None, b"", b"null", b"\xff\xfe", b'{"case": "a"}', b"x" * 900_000]
+    for index, codec in enumerate(["gzip", "snappy", "lz4", "zstd"]):
+        stream.send(orders.lines[50 * index : 50 * index + 50], codec=codec)
+    stream.send([*bad, b"\0\0\0\0\7" + orders.lines[200]], keyed=False)
+    daemon = stream.worker().ready()
+    until(lambda: daemon.metric("monitord_events_total") == 201)
+    assert daemon.metric("monitord_events_rejected_total") == len(bad)
+    parked = until(lambda: stream.read("parked"))
+    reasons = ["not_json", "empty", "empty", "not_object", "not_json", "missing_field", "not_json"]
+    assert [each["reason"] for each in parked] == reasons
+    assert parked[0]["origin"] == {"topic": stream.topic, "partition": 0, "offset": 200}
+    assert (parked[0]["value"], parked[4]["value_base64"]) == ('{"case": "cut', "//4=")
+    assert parked[6]["value_cut_from"] == 900_000
+
+    odd = json.dumps(json.loads(orders.lines[200]) | {"activity": "never seen"}).encode()
+    reply = daemon.post([odd, b"{"])
+    assert (reply["accepted"], reply["rejected"]) == (1, 1)
+    until(lambda: "never seen" in [each["observed"] for each in stream.read("deviations")])
+    assert stream.read("parked")[-1]["origin"] == {"source": "http", "line": 2}
+
+
+def test_stops_and_kills_lose_and_double_nothing(stream, orders):
+    stream.create(2)
+    stream.send(orders.lines)
+    applied = 0
+    for how in signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGKILL:
+        daemon = stream.worker()
+        applied += until(lambda daemon=daemon: daemon.metric("monitord_events_total"))
+        daemon.stop(how)
+    assert applied < len(orders.lines), "the faults were meant to strike midway"
+    daemon = stream.worker()
+    stream.estimates(len(orders.lines))
+    daemon.stop()
+    assert stream.estimates(len(orders.lines)) == orders.expected
+
+
+def test_a_worker_that_joins_then_freezes_and_resumes_changes_nothing(stream, orders):
+    stream.create(2)
+    first = stream.worker().ready()
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(stream.send, orders.lines[:-200], pause=0.002)
+        second = stream.worker()
+        until(lambda: second.metric("monitord_events_total") or sending.done())
+        until(lambda: second.said("restored"))
+        assert len(first.said("assigned")[-1]["partitions"]) == 1
+        second.process.send_signal(signal.SIGSTOP)
+        until(lambda: len(first.said("assigned")[-1]["partitions"]) == 2)
+        sending.result()
+    stream.send(orders.lines[-200:-100])
+    stream.estimates(len(orders.lines) - 100)
+    second.process.send_signal(signal.SIGCONT)
+    until(lambda: len(second.said("assigned")) > 1)
+    stream.send(orders.lines[-100:])
+    stream.estimates(len(orders.lines))
+    first.stop()
+    second.stop()
+    assert stream.estimates(len(orders.lines)) == orders.expected
+
+
+def test_a_fenced_worker_discards_its_memory_and_restores(stream, orders):
+    async def fence():
+        async with clients.producer(KafkaSettings(brokers=stream.broker), f"{stream.topic}-{stream.topic}-0"):
+            pass
+
+    stream.create(1)
+    stream.send(orders.lines[:300])
+    daemon = stream.worker()
+    until(lambda: daemon.metric("monitord_events_total") == 300)
+    asyncio.run(fence())
+    stream.send(orders.lines[300:600])
+    until(lambda: daemon.metric("monitord_events_total") == 600)
+    assert daemon.metric("monitord_restores_total") == 2
+    found = stream.estimates(600)
+    assert sum(map(len, found.values())) == 600
+    assert found == {case: orders.expected[case][: len(found[case])] for case in found}
+
+
+@pytest.mark.parametrize(("partitions", "remedy"), [(2, "set it to compact"), (1, "start afresh")])
+def test_an_unsound_changelog_stops_the_daemon_with_the_remedy(stream, partitions, remedy):
+    stream.create(2)
+    stream.create(partitions, ".changelog")
+    daemon = stream.worker()
+    assert daemon.process.wait() == 2
+    assert remedy in " ".join(daemon.log.read_text().split())
+
+
+def test_without_a_broker_it_waits_says_so_and_still_stops_cleanly(start, orders):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        daemon = start("--model", orders.model, "--kafka", address)
+        assert until(lambda: daemon.said("waiting for Kafka"))[0]["brokers"] == address
+        daemon.stop()
+        assert address in monitord("publish", orders.log, "--kafka", address, status=2).stderr
