@@ -44,8 +44,8 @@ class Model(Part):
         for emission in self.hmm.emissions:
             if emission.sensor is not None:
                 require(emission.sensor in self.columns.sensors, f"sensor {emission.sensor} has no column")
-        require((self.clocks is None) == (self.columns.time is None), "clocks and a time column go together")
-        require(self.clocks is not None or self.hmm.clock != "time", "a chain moved by time needs times")
+        timed = self.clocks is not None or self.hmm.clock == "time"
+        require(self.columns.time is not None or not timed, "the model needs a time column")
         if self.clocks:
             self.clocks.check(self.hmm.size, len(activities.symbols) if activities else 0)
         return self

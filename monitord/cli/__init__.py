@@ -1,0 +1,50 @@
+"""The command line: one thin module for each command, which imports its work only when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from monitord.cli import demo, inspect, publish, replay, run, simulate, train
+from monitord.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    demo.demo,
+    train.train,
+    inspect.inspect,
+    replay.replay,
+    simulate.simulate,
+    run.run,
+    publish.publish,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"monitord {version('monitord')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _monitord(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tells what each open case of a process is doing, how long it has left, and when it deviates."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="monitord")
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        print(f"monitord: {f'{error.filename}: {error.strerror}' if named else error}", file=sys.stderr)  # type: ignore[union-attr]
+        sys.exit(2)

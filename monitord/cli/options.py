@@ -1,0 +1,81 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from monitord.errors import InputError
+from monitord.units import parse_duration
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `monitord train` wrote.")]
+LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, JSON Lines or XES, plain or gzipped.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", help="A .jsonl, .csv or .parquet file. Default: JSON Lines on stdout."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+
+
+def duration_option(*flags: str, help: str) -> Any:
+    def parse(text: str) -> float:
+        try:
+            return parse_duration(text)
+        except InputError as error:
+            raise typer.BadParameter(str(error)) from error
+
+    return typer.Option(*flags, parser=parse, metavar="DURATION", help=help)
+
+
+_COLUMNS: dict[str, tuple[type, Any]] = {
+    "case": (str, typer.Option(metavar="COLUMN", help="The case id.")),
+    "activity": (str, typer.Option(metavar="COLUMN", help="The activity; A+B joins several columns.")),
+    "time": (str, typer.Option(metavar="COLUMN", help="The event's time.")),
+    "sensors": (str, typer.Option(metavar="A,B,C", help="Sensor readings, in place of an activity.")),
+    "label": (str, typer.Option(metavar="COLUMN", help="True intentions, for training and scoring.")),
+    "event_id": (str, typer.Option(metavar="COLUMN", help="An id by which a repeated event is dropped.")),
+    "timezone": (str, typer.Option(metavar="ZONE", help="For times that name no zone. Default: UTC.")),
+    "day_first": (bool, typer.Option("--day-first/--month-first", help="How to read 03/04/2021.")),
+}
+
+
+def reads_columns(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the column options. It receives those that were set as `**columns`, named as in `Wishes`."""
+
+    @functools.wraps(command)
+    def with_columns(**arguments: Any) -> None:
+        for name in ("activity", "sensors"):
+            if arguments[name] is not None:
+                arguments[name] = (arguments[name],)
+        command(
+            **{name: value for name, value in arguments.items() if value is not None or name not in _COLUMNS}
+        )
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+        )
+        for name, (kind, option) in _COLUMNS.items()
+    ]
+    with_columns.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    with_columns.__annotations__ = {each.name: each.annotation for each in own + added}
+    return with_columns
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """Shows what is under way, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda words: status.update(Text(words))

@@ -1,0 +1,40 @@
+from typing import Annotated, Any
+
+import typer
+
+from monitord.cli.options import LogFile, ModelFile, Output, duration_option, reads_columns
+
+
+@reads_columns
+def replay(
+    model: ModelFile,
+    log: LogFile,
+    output: Output = None,
+    close: Annotated[bool, typer.Option("--close", help="Close every case where the log ends.")] = False,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Stop at this time and project open cases.")
+    ] = None,
+    end: Annotated[
+        list[str] | None,
+        typer.Option("--end", metavar="ACTIVITY", help="It closes a case for good; repeatable."),
+    ] = None,
+    idle: Annotated[
+        float | None, duration_option(help="Silence that closes a case. Default: the model's.")
+    ] = None,
+    **columns: Any,
+) -> None:
+    """Run a log through the daemon's engine, in time order, and write the estimates.
+
+    \b
+    monitord replay orders.model orders.csv | head
+    monitord replay orders.model orders.csv --close -o estimates.parquet
+    """
+    from monitord import api
+    from monitord.engine import Rules
+    from monitord.events.writers import write_frames
+    from monitord.files import check_writable
+
+    if output:
+        check_writable(output, log, model)
+    rules = Rules(end_activities=tuple(end or ()), idle_seconds=idle or None)
+    write_frames(api.replay_frames(api.load(model), log, close=close, at=at, rules=rules, **columns), output)

@@ -1,0 +1,142 @@
+"""A model at work: from each case's last snapshot and its next events to new snapshots."""
+
+import numpy as np
+
+from monitord.engine.deviations import judge, nats
+from monitord.engine.forecast import SURE, Forecaster
+from monitord.engine.observations import Observations, Observer
+from monitord.engine.ordering import Order, order
+from monitord.engine.rules import Rules
+from monitord.engine.snapshots import RECORD, UNEXPECTED_READING, UNEXPECTED_STEP, Snapshots
+from monitord.events.batch import SECOND, Batch
+from monitord.inference.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
+from monitord.inference.readings import repeats
+from monitord.inference.summaries import expectation, likeliest, likeliest_within, totals
+from monitord.model import Array, Model
+
+_IMPLAUSIBLE_START = 1e-3
+
+
+class Estimator:
+    def __init__(self, model: Model, rules: Rules) -> None:
+        self.model, self._rules = model, rules
+        hmm = self._hmm = model.hmm
+        self._chain = Chain.of(hmm)
+        self._observer = Observer(hmm)
+        self._forecaster = Forecaster(model.clocks) if model.clocks else None
+        self._end = (hmm.end if hmm.clock != "time" else np.zeros(hmm.size)).astype(np.float32)
+        self._leaf_intention = np.array([hmm.intentions.index(leaf[0]) for leaf in hmm.leaves])
+        if hmm.activities:
+            self._ahead = (hmm.transition @ hmm.activities.probabilities).astype(np.float32)
+            self._cannot_open = np.append(
+                hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
+            )
+        slots = len(hmm.emissions) if hmm.clock == "changes" else 0
+        self.empty = Snapshots(
+            np.zeros(0, RECORD), np.zeros((0, hmm.size), np.float32), np.zeros((0, slots), "f4")
+        )
+
+    def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
+        """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
+
+        With `midway`, a case that opens with an activity that cannot open one is taken to have begun earlier.
+        """
+        new = work.tail(batch.height)
+        final = np.zeros(batch.height, bool)
+        if self._rules.end_activities and self._hmm.activities:
+            final |= batch["activity"].is_in(self._rules.end_activities).to_numpy()
+        steps = order(work.records, before, times_of(batch), final, self._rules.retention(self.model))
+        seen = self._observer.observe(batch)
+        self._filter(work, steps, seen, midway)
+        self._describe(new)
+        self._infer_beginnings(work, steps)
+        self._forecast(new)
+        kind = UNEXPECTED_STEP if self._hmm.activities else UNEXPECTED_READING
+        judge(
+            work.records, steps.previous, steps.gaps, seen.index == UNKNOWN, self.model.limits.surprise, kind
+        )
+        return steps
+
+    def project(self, snapshots: Snapshots, silence: Array) -> None:
+        """Moves `snapshots` on by `silence` [row] seconds without an event, in place."""
+        records = snapshots.records
+        if self._forecaster and self._hmm.clock == "time":
+            going = flow(self._chain, snapshots.beliefs, silence)
+            self._describe(snapshots)
+            records["finished"] = 1 - going
+            records["remaining"] = self._forecaster.remaining(snapshots, np.zeros(len(snapshots)))
+        elif self._forecaster:
+            if self._hmm.activities:
+                records["finished"] = self._forecaster.finished(snapshots, silence)
+            records["remaining"] = self._forecaster.remaining(snapshots, silence)
+        if self._forecaster:
+            records["time"] = records["latest"] = records["latest"] + np.round(silence * SECOND).astype(
+                np.int64
+            )
+
+    def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: bool) -> None:
+        new, index = work.tail(len(seen.index)), seen.index
+        first = np.flatnonzero(steps.previous == BEGINS)
+        if self._hmm.activities and midway:
+            first = first[self._cannot_open[index[first]]]
+            steps.previous[first], new.records["midway"][first] = MIDWAY, True
+        elif self._hmm.midway:
+            underway, either = (expectation(seen.table[index[first]], prior) for prior in self._chain.priors)
+            new.records["midway"][first] = self._hmm.midway * underway > either / 2
+        if self._hmm.clock == "changes":
+            new.memory[:] = seen.readings
+            index = np.where(repeats(work.memory, steps.previous), REPEAT, index)
+        doubt = float(np.exp(-self.model.limits.surprise)) if self._hmm.activities else 0.0
+        evidence = filter_events(
+            self._chain, seen.table, index, steps.previous, steps.gaps, doubt, work.beliefs
+        )
+        new.records["surprise"] = nats(evidence) + np.where(index == REPEAT, 0, seen.misfit)
+        new.records["symbol"] = index if self._hmm.activities else UNKNOWN
+
+    def _describe(self, snapshots: Snapshots) -> None:
+        """What the belief says of the present and the next step."""
+        hmm, records, beliefs = self._hmm, snapshots.records, snapshots.beliefs
+        intentions = totals(beliefs, hmm.intention_of, len(hmm.intentions))
+        chosen = intentions.argmax(axis=1)
+        leaves = beliefs if len(hmm.leaves) == hmm.size else totals(beliefs, hmm.leaf_of, len(hmm.leaves))
+        records["intention"], records["confidence"] = chosen, intentions[np.arange(len(chosen)), chosen]
+        records["leaf"] = likeliest_within(leaves, self._leaf_intention, chosen)
+        records["finished"] = finished = np.where(records["final"], 1, expectation(beliefs, self._end))
+        records["ending"] = nats(finished) if self._end.any() else 0
+        records["next"], records["next_chance"] = (
+            likeliest(beliefs, self._ahead) if hmm.activities else (UNKNOWN, 0)
+        )
+
+    def _infer_beginnings(self, work: Snapshots, steps: Order) -> None:
+        new = work.tail(len(steps.origin))
+        new.records["midway"] = work.records["midway"][steps.origin]
+        rows = np.flatnonzero(new.records["midway"])
+        if self._forecaster and len(rows):
+            new.records["unseen"][rows] = self._forecaster.unseen(new.take(rows))
+            if self._hmm.activities:  # later events say nothing more of the time before the first
+                new.records["unseen"] = work.records["unseen"][steps.origin]
+
+    def _forecast(self, snapshots: Snapshots) -> None:
+        """The time left, and the silences at which a case stalls and closes."""
+        records = snapshots.records
+        stall_after, close_after = np.full((2, len(snapshots)), [[np.inf], [self._rules.idle(self.model)]])
+        if self._forecaster and self._hmm.activities:
+            usual, sure = self._forecaster.waits(snapshots)
+            # A case that may well have ended is silent for that reason.
+            stall_after = np.where(np.isinf(sure), usual * self.model.limits.patience, np.inf)
+            close_after = np.minimum(sure, close_after)
+        over = (records["finished"] >= SURE) & bool(self._hmm.activities)
+        records["stall_after"], records["close_after"] = stall_after, np.where(over, 0, close_after)
+        records["next"][over] = UNKNOWN
+        if self._forecaster:
+            records["remaining"] = self._forecaster.remaining(snapshots, np.zeros(len(snapshots)))
+            records["remaining"][over] = 0
+        else:
+            records["remaining"] = np.nan
+
+
+def times_of(batch: Batch) -> Array:
+    """[event] Microseconds; all zero for events without times."""
+    if "time" not in batch.columns:
+        return np.zeros(batch.height, np.int64)
+    return batch["time"].to_physical().to_numpy(writable=True)

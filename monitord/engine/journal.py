@@ -1,0 +1,198 @@
+"""An engine's state as a few keyed records, for a compacted topic or a table.
+
+A commit appends one block with the rows that changed, which costs a copy rather than a record for each case.
+Once blocks hold twice what the table does, the oldest is retired: its rows that no later block replaces are
+written again. Restoring applies the blocks in order.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitord.engine.clock import Clock
+from monitord.engine.cohort import Cohort
+from monitord.engine.rules import Rules
+from monitord.engine.snapshots import FREE
+from monitord.engine.table import CaseTable, Note
+from monitord.errors import InputError
+from monitord.model import Array, Model
+
+FORMAT = 1
+Changes = dict[str, bytes | None]
+"""Records to store by key. None deletes."""
+
+_PIECE_BYTES = 800_000
+_BLOCK_ROWS = 8192
+_BLOCK_OVERHEAD = 16
+"""Rows that a block counts for beyond its own, so that a trickle of tiny blocks gets merged."""
+_SLACK = 4096
+
+
+class _Span(msgspec.Struct):
+    model: str
+    oldest: int
+    following: int
+
+
+class _Head(msgspec.Struct):
+    format: int
+    clock: Clock
+    serial: int
+    cohorts: list[_Span]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Block(msgspec.Struct, array_like=True):
+    rows: memoryview
+    names: list[str]
+    notes: dict[int, Note]
+    arrays: list[memoryview]
+
+
+class _Written(NamedTuple):
+    number: int
+    rows: Array
+    keys: list[str]
+
+
+class _Log:
+    """The blocks of one cohort."""
+
+    def __init__(self, cohort: Cohort, model_keys: list[str], following: int = 0) -> None:
+        self._table, self._name, self._model_keys = cohort.table, cohort.model.hash, model_keys
+        self._blocks: deque[_Written] = deque()
+        self._following, self._weight = following, 0
+        self._block_of = np.zeros(0, np.int64)
+        """[row] The block that holds its latest copy."""
+        cohort.table.journalled = True
+
+    @property
+    def span(self) -> _Span:
+        return _Span(self._name, self._following - len(self._blocks), self._following)
+
+    @property
+    def keys(self) -> list[str]:
+        return self._model_keys + [key for block in self._blocks for key in block.keys]
+
+    def write(self, changes: Changes) -> None:
+        table = self._table
+        pending, table.changed = table.changed, []
+        while self._blocks and self._weight > 2 * len(table.row_of) + _SLACK:
+            oldest = self._blocks.popleft()
+            self._weight -= len(oldest.rows) + _BLOCK_OVERHEAD
+            changes.update(dict.fromkeys(oldest.keys))
+            current = oldest.rows[self._block_of[oldest.rows] == oldest.number]
+            current = current[table.snapshots.records["status"][current] != FREE]
+            pending.append(current)
+            if len(current) > len(oldest.rows) / 2:  # little was gained; spread such work over commits
+                break
+        rows = np.sort(np.concatenate(pending)) if pending else np.zeros(0, np.int64)
+        rows = rows[np.diff(rows, prepend=-1) > 0]
+        for first in range(0, len(rows), _BLOCK_ROWS):
+            part = rows[first : first + _BLOCK_ROWS]
+            pieces = _split(f"cases/{self._name}/{self._following}", _encode(table, part))
+            changes.update(pieces)
+            self._append(part, list(pieces))
+
+    def read(self, records: Mapping[str, bytes]) -> None:
+        """Applies the next block."""
+        data, keys = _join(records, f"cases/{self._name}/{self._following}")
+        self._append(_apply(self._table, data), keys)
+        self._table.changed.clear()
+
+    def _append(self, rows: Array, keys: list[str]) -> None:
+        if missing := len(self._table.snapshots) - len(self._block_of):
+            self._block_of = np.pad(self._block_of, (0, missing))
+        self._block_of[rows] = self._following
+        self._blocks.append(_Written(self._following, rows.astype(np.int32), keys))
+        self._following += 1
+        self._weight += len(rows) + _BLOCK_OVERHEAD
+
+
+class Journal:
+    def __init__(self) -> None:
+        self._logs: dict[Cohort, _Log] = {}
+        self._head = b""
+
+    def changes(self, clock: Clock, serial: int, cohorts: list[Cohort]) -> Changes:
+        changes: Changes = {}
+        for cohort in self._logs.keys() - cohorts:
+            changes.update(dict.fromkeys(self._logs.pop(cohort).keys))
+        for cohort in cohorts:
+            if cohort not in self._logs:
+                pieces = _split(f"model/{cohort.model.hash}", cohort.model.to_bytes())
+                changes.update(pieces)
+                self._logs[cohort] = _Log(cohort, list(pieces))
+                cohort.table.changed.append(np.arange(len(cohort.table.names)))
+            self._logs[cohort].write(changes)
+        head = msgspec.json.encode(_Head(FORMAT, clock, serial, [self._logs[each].span for each in cohorts]))
+        if head != self._head:
+            changes["head"] = self._head = head
+        return changes
+
+    def restore(self, records: Mapping[str, bytes], rules: Rules) -> tuple[Clock, int, list[Cohort]]:
+        if "head" not in records:
+            return Clock(), 0, []
+        self._head = records["head"]
+        if (found := msgspec.json.decode(self._head, type=_Version).format) != FORMAT:
+            raise InputError(
+                f"the stored state has format {found}, and this monitord reads {FORMAT}; upgrade it"
+            )
+        head = msgspec.json.decode(self._head, type=_Head)
+        for span in head.cohorts:
+            data, keys = _join(records, f"model/{span.model}")
+            cohort = Cohort(Model.from_bytes(data, "the model in the stored state"), rules)
+            log = self._logs[cohort] = _Log(cohort, keys, span.oldest)
+            for _ in range(span.oldest, span.following):
+                log.read(records)
+            cohort.table.reindex()
+        return head.clock, head.serial, list(self._logs)
+
+
+def _split(name: str, data: bytes) -> dict[str, bytes]:
+    starts = range(0, len(data), _PIECE_BYTES)
+    return {f"{name}/{piece}": data[start : start + _PIECE_BYTES] for piece, start in enumerate(starts)}
+
+
+def _join(records: Mapping[str, bytes], name: str) -> tuple[bytes, list[str]]:
+    keys: list[str] = []
+    while (key := f"{name}/{len(keys)}") in records:
+        keys.append(key)
+    if not keys:
+        raise InputError(f"the stored state lacks its record {name}; it was damaged or expired")
+    return b"".join(records[key] for key in keys), keys
+
+
+def _encode(table: CaseTable, rows: Array) -> bytes:
+    listed = rows.tolist()
+    notes = {row: table.notes[row] for row in table.notes.keys() & listed} if table.notes else {}
+    arrays = [array.take(rows, axis=0) for array in (*table.snapshots.arrays, table.event_ids)]
+    views = [array.reshape(-1).view(np.uint8).data for array in (rows.astype("<i4"), *arrays)]
+    return msgspec.msgpack.encode(_Block(views[0], [table.names[row] for row in listed], notes, views[1:]))
+
+
+def _apply(table: CaseTable, data: bytes) -> Array:
+    block = msgspec.msgpack.decode(data, type=_Block)
+    rows = np.frombuffer(block.rows, "<i4").astype(np.int64)
+    snapshots, event_ids = (
+        table.snapshots.blank(len(rows)),
+        np.zeros_like(table.event_ids[:1].repeat(len(rows), 0)),
+    )
+    for array, stored in zip((*snapshots.arrays, event_ids), block.arrays, strict=True):
+        array.reshape(-1).view(np.uint8)[:] = np.frombuffer(stored, np.uint8)
+    table.names.extend([""] * (int(rows.max()) + 1 - len(table.names)))
+    table.reserve(len(table.names))
+    table.store(rows, snapshots)
+    table.event_ids[rows] = event_ids
+    for row, name in zip(rows.tolist(), block.names, strict=True):
+        table.names[row] = name
+    for row in table.notes.keys() & rows.tolist():
+        del table.notes[row]
+    table.notes.update(block.notes)
+    return rows

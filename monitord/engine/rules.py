@@ -1,0 +1,40 @@
+"""When cases end, and how many are kept."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from monitord.model import Model
+from monitord.units import DAY
+
+
+class Rules(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    end_activities: tuple[str, ...] = ()
+    """These close a case for good. A later event under the same id begins a new case."""
+    idle_seconds: float | None = Field(default=None, gt=0)
+    """Silence that closes any case. By default the model's own, and never for a sensor model."""
+    retention_seconds: float | None = Field(default=None, gt=0)
+    """How long after its last event a closed case can resume. By default ten idle times, and at least 30 days."""
+    leap_seconds: float | None = Field(default=None, gt=0)
+    """The clock believes a step forward that is longer than this only from two cases. By default the model's."""
+    max_cases: int = Field(default=5_000_000, gt=0)
+    """Open cases in a partition. An event that would open one more is refused."""
+    max_closed: int = Field(default=250_000, gt=0)
+    """Closed cases that a partition remembers. Beyond it, the oldest go before their retention ends."""
+
+    def idle(self, model: Model) -> float:
+        if not model.clocks:
+            return float("inf")
+        return self.idle_seconds or (model.clocks.idle_seconds if model.hmm.activities else float("inf"))
+
+    def retention(self, model: Model) -> float:
+        idle = self.idle(model)
+        return max(self.retention_seconds, idle) if self.retention_seconds else max(10 * idle, 30 * DAY)
+
+    def leap(self, model: Model) -> float:
+        return self.leap_seconds or (model.clocks.quiet_seconds if model.clocks else DAY)
+
+    def for_whole_log(self) -> "Rules":
+        """A finished log forgets no case, and only an absurd date in it is doubted."""
+        unlimited = {"max_cases": 2**62, "max_closed": 2**62, "retention_seconds": float("inf")}
+        return self.model_copy(update=unlimited | {"leap_seconds": 3650 * DAY})

@@ -1,0 +1,85 @@
+"""What is known of a case just after one of its events. It has a fixed size, however long the case."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from monitord.model import Array
+
+FREE, OPEN, STALLED, CLOSED = range(4)
+
+DEVIATIONS = ("unknown_activity", "unexpected_step", "unexpected_reading", "stalled", "ended_early")
+UNKNOWN_ACTIVITY, UNEXPECTED_STEP, UNEXPECTED_READING, STALL, ENDED_EARLY = range(len(DEVIATIONS))
+NO_DEVIATION = -1
+
+# Stored state holds these bytes as they are: changing them means a new state format.
+RECORD = np.dtype(
+    [
+        ("time", "<i8"),  # of the event; all times are microseconds
+        ("latest", "<i8"),  # of the case's latest event, which a late event does not move back
+        ("began", "<i8"),  # of the first event seen
+        ("heard", "<i8"),  # the partition's clock on arrival, from which silence is counted
+        ("serial", "<i8"),  # events that the partition took before this one
+        ("index", "<i8"),
+        ("raised", "<i8"),  # index of the last event that deviated, or 0
+        ("stall_after", "<f8"),  # seconds of silence; infinite for never
+        ("close_after", "<f8"),
+        ("unseen", "<f4"),  # seconds that the case ran before `began`
+        ("remaining", "<f4", 3),  # seconds: 10th, 50th and 90th percentile
+        ("confidence", "<f4"),
+        ("finished", "<f4"),  # the chance that this event was the last
+        ("next_chance", "<f4"),
+        ("surprise", "<f4"),  # nats
+        ("ending", "<f4"),  # the surprise, were the case to end here
+        ("score", "<f4"),
+        ("symbol", "<i4"),  # negative for an unknown activity and for a sample
+        ("next", "<i4"),
+        ("intention", "<i4"),
+        ("leaf", "<i4"),
+        ("deviation", "i1"),
+        ("status", "i1"),
+        ("final", "?"),  # closed for good: the next event under this id begins a new case
+        ("midway", "?"),
+    ],
+    align=True,
+)
+_RAW = np.dtype((np.void, RECORD.itemsize))  # numpy copies these whole, and records field by field
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    records: Array
+    """[row] of `RECORD`"""
+    beliefs: Array
+    """[row, state] float32"""
+    memory: Array
+    """[row, slot] float32: what the model keeps of a case beside the belief."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.records.view(_RAW), self.beliefs, self.memory
+
+    def blank(self, rows: int) -> Self:
+        """`rows` free rows of the same widths."""
+        beliefs, memory = (np.zeros((rows, old.shape[1]), np.float32) for old in (self.beliefs, self.memory))
+        return type(self)(np.zeros(rows, RECORD), beliefs, memory)
+
+    def take(self, rows: Array, spare: int = 0) -> Self:
+        """A copy of `rows`, followed by `spare` free ones."""
+        taken = self.blank(len(rows) + spare)
+        for source, target in zip(self.arrays, taken.arrays, strict=True):
+            source.take(rows, axis=0, out=target[: len(rows)], mode="clip")  # "raise" would buffer
+        return taken
+
+    def put(self, rows: Array | slice, values: "Snapshots") -> None:
+        for source, target in zip(values.arrays, self.arrays, strict=True):
+            target[rows] = source
+
+    def tail(self, count: int) -> Self:
+        """A view of the last `count` rows."""
+        first = len(self) - count
+        return type(self)(self.records[first:], self.beliefs[first:], self.memory[first:])

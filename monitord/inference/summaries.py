@@ -1,0 +1,67 @@
+"""What a belief says. Each row is worked out alone, so a result never depends on its batch as BLAS's would."""
+
+import numpy as np
+
+from monitord.inference.compiled import kernel
+from monitord.model import Array
+
+FAINT = np.float32(1e-4)
+"""States believed less than this are left out of forecasts, which makes those sparse."""
+
+
+@kernel
+def expectation(beliefs: Array, values: Array) -> Array:
+    """[row] The mean of `values` [state] under each belief."""
+    means = np.empty(len(beliefs), np.float32)
+    for row in range(len(beliefs)):
+        total = np.float32(0)
+        for state in range(len(values)):
+            total += beliefs[row, state] * values[state]
+        means[row] = total
+    return means
+
+
+@kernel
+def likeliest(beliefs: Array, outcomes: Array) -> tuple[Array, Array]:
+    """For `outcomes` [state, outcome], each row's likeliest outcome and its share of all outcomes."""
+    best, share = np.empty(len(beliefs), np.int32), np.empty(len(beliefs), np.float32)
+    chances = np.empty(outcomes.shape[1], np.float32)
+    for row in range(len(beliefs)):
+        chances[:] = 0
+        for state in range(beliefs.shape[1]):
+            weight = beliefs[row, state]
+            if weight > FAINT:
+                for outcome in range(len(chances)):
+                    chances[outcome] += weight * outcomes[state, outcome]
+        top, most, total = 0, chances[0], np.float32(1e-30)
+        for outcome in range(len(chances)):
+            total += chances[outcome]
+            if chances[outcome] > most:
+                top, most = outcome, chances[outcome]
+        best[row], share[row] = top, most / total
+    return best, share
+
+
+@kernel
+def totals(beliefs: Array, group_of: Array, groups: int) -> Array:
+    """[row, group] The belief summed over each group's states."""
+    sums = np.zeros((len(beliefs), groups), np.float32)
+    for row in range(len(beliefs)):
+        for state in range(len(group_of)):
+            if beliefs[row, state] > 1e-7:
+                sums[row, group_of[state]] += beliefs[row, state]
+    return sums
+
+
+@kernel
+def likeliest_within(beliefs: Array, group_of: Array, chosen: Array) -> Array:
+    """[row] The likeliest column among those of the row's `chosen` group."""
+    best = np.empty(len(beliefs), np.int32)
+    for row in range(len(beliefs)):
+        top, most = 0, np.float32(-1)
+        for column in range(len(group_of)):
+            weight = beliefs[row, column] if group_of[column] == chosen[row] else np.float32(-1)
+            if weight > most:
+                top, most = column, weight
+        best[row] = top
+    return best

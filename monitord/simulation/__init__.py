@@ -1,0 +1,1 @@
+"""Made-up cases, with their true hidden states."""

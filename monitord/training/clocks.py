@@ -1,0 +1,90 @@
+"""Learning how long things take in each state."""
+
+import numpy as np
+
+from monitord.engine.snapshots import Snapshots
+from monitord.inference.compiled import kernel
+from monitord.model import Array, Clocks, Durations, Hmm
+from monitord.training.cases import Cases
+from monitord.units import HOUR
+
+_POINTS = 64
+_PRIOR = 0.5
+"""Observations' worth of the overall distribution that every state starts with."""
+
+
+def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
+    """None if no time passes in the log."""
+    seconds, going = cases.seconds, ~cases.is_last
+    gaps = np.diff(seconds, append=0)
+    if not (gaps[going] > 0).any():
+        return None
+    began, ended = seconds[cases.bounds[:-1]][cases.case], seconds[cases.bounds[1:] - 1][cases.case]
+    # A case that the log cuts short says too little of its end, unless no case says more.
+    known = going & cases.ended[cases.case] if (going & cases.ended[cases.case]).any() else going
+    activities = len(hmm.activities.symbols) if hmm.activities else 0
+    return Clocks(
+        gap=_fit(gaps, going, traced, activities),
+        remaining=_fit(ended - seconds, known, traced, activities),
+        elapsed=_fit(seconds - began, np.ones_like(going), traced, activities),
+        idle_seconds=_far_beyond(gaps[going]),
+        quiet_seconds=max(_far_beyond(np.diff(np.sort(seconds))), HOUR),
+    )
+
+
+def _far_beyond(gaps: Array) -> float:
+    """Longer than any of `gaps`, except for one that a wrong date made."""
+    gaps = gaps[gaps > 0]
+    return float(min(2 * gaps.max(), 10 * np.quantile(gaps, 0.999, method="lower")))
+
+
+def _fit(seconds: Array, chosen: Array, traced: Snapshots, activities: int) -> Durations:
+    rows = np.flatnonzero(chosen)
+    grid = _grid(seconds[rows])
+    points = np.searchsorted(grid, seconds[rows]).clip(max=len(grid) - 1)
+    overall = np.bincount(points, minlength=len(grid)) / len(rows)
+    masses = np.tile(overall, (traced.beliefs.shape[1], 1))
+    for _ in range(4):  # EM, since the belief alone would blur the states into each other
+        masses = _normalised(
+            _responsibilities(traced.beliefs, rows, points, masses.T.copy()).T + _PRIOR * overall
+        )
+    if not activities:
+        return Durations(grid=grid, by_state=_cumulative(masses))
+    symbols = traced.records["symbol"][rows].astype(np.int64)
+    counts = np.bincount((symbols * len(grid) + points)[symbols >= 0], minlength=activities * len(grid))
+    by_activity = _cumulative(_normalised(counts.reshape(activities, -1) + _PRIOR * overall))
+    return Durations(grid=grid, by_state=_cumulative(masses), by_activity=by_activity, activity_weight=0.5)
+
+
+def _grid(seconds: Array) -> Array:
+    """Quantiles, for where the mass is, and a geometric series, for the tails."""
+    positive = seconds[seconds > 0]
+    if not len(positive):
+        return np.zeros(1)
+    tails = np.quantile(positive, [0, 0.001, 0.998, 0.999, 0.9999, 1], method="lower")
+    bulk = np.quantile(positive, np.linspace(0, 1, _POINTS * 5 // 8), method="lower")
+    series = np.geomspace(tails[1], tails[-2], _POINTS * 3 // 8 - 5)
+    # Starting at the shortest duration keeps the first interval from reaching down to zero.
+    floor = [0.0] if len(positive) < len(seconds) else []
+    return np.unique(np.concatenate([floor, tails, bulk, series]).round(6) + 1e-6 * (len(floor) == 0))
+
+
+@kernel
+def _responsibilities(beliefs: Array, rows: Array, points: Array, masses: Array) -> Array:
+    """[point, state] Events shared out by belief and by the fit of each state's `masses` [point, state]."""
+    counts = np.zeros_like(masses)
+    for event, row in enumerate(rows):
+        point, total = points[event], 1e-300
+        for state in range(beliefs.shape[1]):
+            total += beliefs[row, state] * masses[point, state]
+        for state in range(beliefs.shape[1]):
+            counts[point, state] += beliefs[row, state] * masses[point, state] / total
+    return counts
+
+
+def _normalised(counts: Array) -> Array:
+    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+
+def _cumulative(masses: Array) -> Array:
+    return masses.cumsum(axis=1).round(7)
