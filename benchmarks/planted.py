@@ -1,6 +1,6 @@
 """A planted hierarchy of intentions, and how well the splitting trainer finds it again.
 
-python -m benchmarks.planted [SEEDS]
+python -m benchmarks.planted [FIRST_SEED LAST_SEED]
 """
 
 import sys
@@ -136,11 +136,20 @@ def recover(shape: Shape, seed: int, settings: Settings | None = None) -> Outcom
     return Outcome(model, np.mean(estimates == answers), np.mean(filtered(truth, test) == answers))
 
 
-def main(seeds: int = 10) -> None:
+def sweep() -> None:
+    """The paper's Figure 2. Steps and activities count from a probability of 1%."""
+    print("| omega1 | Depth | Leaves | Transitions | Activities per leaf |\n|---|---|---|---|---|")
+    for omega1 in (0.5, 1, 2, 4, 8):
+        model = recover(SHAPES["ordered"], 0, Settings(omega1=omega1)).model
+        steps, shown = (model.transition > 0.01).sum(), (model.emissions[0].probabilities > 0.01).sum()
+        print(f"| {omega1} | {model.depth} | {model.size} | {steps} | {shown / model.size:.1f} |")
+
+
+def main(first: int = 8, last: int = 14) -> None:
     print("| Shape | Intentions, by seed | Least depth | Points behind the true model: mean | worst |")
     print("|---|---|---|---|---|")
     for name, shape in SHAPES.items():
-        outcomes = [recover(shape, seed) for seed in range(seeds)]
+        outcomes = [recover(shape, seed) for seed in range(first, last + 1)]
         found = " ".join(str(len(each.model.intentions)) for each in outcomes)
         behind = [100 * (each.true_accuracy - each.accuracy) for each in outcomes]
         depth = min(each.model.depth for each in outcomes)
@@ -149,3 +158,5 @@ def main(seeds: int = 10) -> None:
 
 if __name__ == "__main__":
     main(*map(int, sys.argv[1:]))
+    print()
+    sweep()

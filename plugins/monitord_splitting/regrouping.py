@@ -19,7 +19,9 @@ from monitord_splitting.fitting import oversize
 # Of a symmetric Dirichlet prior. Below 1 it expects each state to have few successors.
 _SPARSE = 0.3
 _FRESH_STARTS = 3
-# What each intention beyond the limit costs: more than any grouping can gain.
+_READABLE = 9
+# Nats for each intention beyond the readable number, and beyond the limit.
+_CROWDED = 100.0
 _FORBIDDEN = 1e6
 
 
@@ -30,11 +32,10 @@ def regroup(counts: Counts, groups: Array, settings: Settings, rng: np.random.Ge
     events = counts.mass.sum(axis=0) / scale
 
     def merit(groups: Array) -> float:
-        excess = max(0, len(set(groups.tolist())) - settings.max_intentions)
+        size = len(set(groups.tolist()))
+        crowding = _CROWDED * max(0, size - _READABLE) + _FORBIDDEN * max(0, size - settings.max_intentions)
         staying = modularity(groups, transition, events)
-        return (
-            log_evidence(groups, start, transition, end) + settings.coherence * staying - _FORBIDDEN * excess
-        )
+        return log_evidence(groups, start, transition, end) + settings.coherence * staying - crowding
 
     def climb(groups: Array) -> Array:
         reached = -np.inf
