@@ -53,7 +53,7 @@ class Estimator:
         self._forecast(new)
         kind = UNEXPECTED_STEP if self._hmm.activities else UNEXPECTED_READING
         judge(
-            work.records, steps.previous, steps.gaps, seen.index == UNKNOWN, self.model.limits.surprise, kind
+            work.records, steps.previous, steps.gaps, seen.rows == UNKNOWN, self.model.limits.surprise, kind
         )
         return steps
 
@@ -75,7 +75,7 @@ class Estimator:
             )
 
     def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: bool) -> None:
-        new, index = work.tail(len(seen.index)), seen.index
+        new, index = work.tail(len(seen.rows)), seen.rows
         first = np.flatnonzero(steps.previous == BEGINS)
         if self._hmm.activities and midway:
             first = first[self._cannot_open[index[first]]]

@@ -14,7 +14,7 @@ from monitord.model import Array, Categorical, Hmm
 class Observations(NamedTuple):
     table: Array
     """[row, state] float32 likelihoods."""
-    index: Array
+    rows: Array
     """[event] Its row of `table`, or `UNKNOWN`."""
     misfit: Array
     """[event] Nats by which even the best state falls short of a perfect fit; already divided out of `table`."""

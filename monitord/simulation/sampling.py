@@ -40,7 +40,7 @@ def _walk(hmm: Hmm, cases: int, longest: int, random: np.random.Generator) -> tu
     """Each event's case and state, grouped by case."""
     onward = np.column_stack([hmm.transition, hmm.end])
     alive, state = np.arange(cases), draw(hmm.start[None, :], np.zeros(cases, int), random)
-    visits = []
+    visits: list[Array] = []
     while len(alive) and len(visits) < longest:
         visits.append(np.stack([alive, state]))
         state = draw(onward, state, random)

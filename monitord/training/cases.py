@@ -52,12 +52,12 @@ class Cases:
     @cached_property
     def is_last(self) -> Array:
         """[event]"""
-        return np.diff(self.case, append=-1) != 0
+        return np.diff(self.case, append=-1).astype(bool)
 
     @cached_property
     def seconds(self) -> Array:
         """[event] Since 1970. Only for logs with times."""
-        return self.events["time"].to_physical().to_numpy() / SECOND
+        return np.asarray(self.events["time"].to_physical().to_numpy() / SECOND)
 
     @cached_property
     def activities(self) -> tuple[str, ...]:
