@@ -27,7 +27,7 @@ class KafkaSettings(Table):
     parked_topic: TopicName | None = None
     changelog_topic: TopicName | None = None
     group: str = Field(default="monitord", min_length=1)
-    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "lz4"
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "snappy"
     commit_seconds: float = Field(default=0.025, ge=0, le=5)
     batch_records: int = Field(default=25_000, ge=1)
     session_seconds: float = Field(default=10, ge=1)
