@@ -1,0 +1,221 @@
+"""Kafka in to estimates out, exactly once: `monitord run`, Quix Streams, and a loop that only copies.
+
+    python -m benchmarks.kafka --model MODEL
+
+Each worker first opens every case, so that its start-up is over before anything is measured.
+Throughput: a backlog appears at once; events per CPU second of the worker, all its threads included.
+Latency: events come at half of that worker's own top rate; from written to readable under read_committed.
+Quix commits every 5 s, its default, for throughput, and at --quix-commit-seconds for latency.
+Its events per second include the wait for its last commit, so they mean little in a short run.
+"""
+
+import argparse
+import asyncio
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import psutil
+from aiokafka import TopicPartition
+from aiokafka.errors import (
+    GroupCoordinatorNotAvailableError,
+    GroupLoadInProgressError,
+    NotCoordinatorForGroupError,
+)
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.topics import ensure
+from monitord.daemon.processor import Records
+from monitord.daemon.settings import KafkaSettings
+from monitord.daemon.startup import quieten_collector
+from monitord.model.columns import ACTIVITY_SEPARATOR
+from monitord.model.model import Model
+from tests.kafka import running_broker
+
+WORKERS = "monitord", "quix", "copy"
+MOST_LIKELY_END = 0.05
+
+
+def workload(model, cases, events):
+    """`cases` opening events, then `events` more. Cases follow the model, but keep away from its endings."""
+    hmm, columns, random = model.hmm, model.columns, np.random.default_rng(0)
+
+    def draw(weights):
+        cumulative = weights.cumsum(axis=1)
+        return (cumulative < random.random((len(weights), 1)) * cumulative[:, -1:]).sum(axis=1)
+
+    onward = (hmm.transition + 1e-12) * (hmm.end <= max(MOST_LIKELY_END, hmm.end.min()))
+    parts = [
+        dict(zip(columns.activity, symbol.rsplit(ACTIVITY_SEPARATOR, len(columns.activity) - 1), strict=True))
+        for symbol in hmm.activities.symbols
+    ]
+    keys, values = [], []
+    states, clock = draw(np.tile(hmm.start, (cases, 1))), datetime(2024, 1, 1, tzinfo=UTC)
+    while len(keys) < cases + events:
+        symbols = draw(hmm.activities.probabilities[states]).tolist()
+        for case in random.permutation(cases).tolist():
+            clock += timedelta(microseconds=100)
+            keys.append(b"case-%d" % case)
+            event = {columns.case: f"case-{case}", **parts[symbols[case]], columns.time: clock}
+            values.append(msgspec.json.encode(event))
+        states = draw(onward[states])
+    return Records(keys[: cases + events], values[: cases + events])
+
+
+class Trial:
+    """One worker on topics of its own, with one partition."""
+
+    def __init__(self, worker, options, records):
+        self.worker, self.options, self.records = worker, options, records
+        self.topic = f"bench-{worker}-{uuid.uuid4().hex[:8]}"
+        self.output = TopicPartition(f"{self.topic}.estimates", 0)
+        self.settings = KafkaSettings(brokers=options.kafka)
+
+    async def throughput(self):
+        """Events per CPU second, and per second."""
+        async with self.running(quix_commit_seconds=5) as (admin, _):
+            async with (
+                clients.producer(self.settings, f"{self.topic}-backlog") as writer,
+                writer.transaction(),
+            ):
+                await self.write(writer, self.options.cases, len(self.records.keys))
+                cpu, began = self.cpu_seconds(), time.monotonic()
+            await self.committed(admin, len(self.records.keys))
+            cpu, wall = self.cpu_seconds() - cpu, time.monotonic() - began
+            # Nobody is credited with work that they did not deliver.
+            await self.arrivals(len(self.records.keys), start=0)
+        return self.options.events / cpu, self.options.events / wall
+
+    async def latency(self, rate):
+        """The 99th percentile, in seconds."""
+        first = self.options.cases
+        count = min(self.options.events, int(rate * self.options.latency_seconds))
+        async with self.running(self.options.quix_commit_seconds) as (_, writer):
+            async with clients.consumer(self.settings) as consumer:
+                start = (await consumer.end_offsets([self.output]))[self.output]
+            reader = asyncio.create_task(self.arrivals(count, start))
+            await asyncio.sleep(1)
+            written, sent, began = np.empty(count), 0, time.monotonic()
+            while sent < count:
+                await asyncio.sleep(0.005)
+                due = min(count, int((time.monotonic() - began) * rate))
+                written[sent:due] = time.monotonic()
+                await self.write(writer, first + sent, first + due)
+                sent = due
+            return np.quantile(await reader - written, 0.99)
+
+    @asynccontextmanager
+    async def running(self, quix_commit_seconds):
+        shared = ["--kafka", self.options.kafka, "--topic", self.topic, "--model", self.options.model]
+        if self.worker == "monitord":
+            command = [Path(sys.executable).with_name("monitord"), "run", "--group", self.topic]
+            command += ["--listen", "127.0.0.1:0"]
+        else:
+            command = [sys.executable, "-m", "benchmarks.kafka_peers", self.worker]
+            command += ["--commit-seconds", str(quix_commit_seconds)]
+        async with clients.admin(self.settings) as admin, clients.producer(self.settings) as writer:
+            await ensure(admin, {self.topic: {}, self.output.topic: {}}, 1)
+            await self.write(writer, 0, self.options.cases)
+            with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as self.log:
+                self.process = psutil.Popen([*command, *shared, "--state-dir", folder], stderr=self.log)
+                try:
+                    await self.committed(admin, self.options.cases)
+                    yield admin, writer
+                finally:
+                    if self.process.poll() is None:
+                        self.process.kill()
+                    self.process.wait()
+            await admin.delete_topics([name for name in await admin.list_topics() if self.topic in name])
+
+    async def write(self, producer, start, end):
+        await clients.send(producer, self.topic, 0, Records(*(part[start:end] for part in self.records)))
+
+    async def committed(self, admin, offset):
+        source = TopicPartition(self.topic, 0)
+        while True:
+            self.check_alive()
+            await asyncio.sleep(0.1)
+            with suppress(
+                GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError, GroupLoadInProgressError
+            ):
+                found = (await admin.list_consumer_group_offsets(self.topic)).get(source)
+                if found and found.offset >= offset:
+                    return
+
+    async def arrivals(self, count, start):
+        """When each of the next `count` event records became readable."""
+        times = []
+        async with clients.consumer(self.settings) as consumer:
+            consumer.assign([self.output])
+            consumer.seek(self.output, start)
+            while len(times) < count:
+                self.check_alive()
+                records = (await consumer.getmany(timeout_ms=1000)).get(self.output, [])
+                events = sum(self.worker == "copy" or b'"trigger":"event"' in each.value for each in records)
+                times += [time.monotonic()] * events
+        if len(times) > count:
+            sys.exit(f"{self.worker} wrote {len(times)} estimates for {count} events")
+        return np.array(times)
+
+    def cpu_seconds(self):
+        return sum(self.process.cpu_times()[:2])
+
+    def check_alive(self):
+        if self.process.poll() is not None:
+            sys.exit(f"{self.worker} ended:\n{Path(self.log.name).read_text()}")
+
+
+async def measure(options):
+    model = Model.load(options.model)
+    records = workload(model, options.cases, options.events)
+    quieten_collector()
+    runs = {worker: [] for worker in options.workers}
+    for _ in range(options.runs):
+        for worker, results in runs.items():
+            per_cpu, per_second = await Trial(worker, options, records).throughput()
+            rate = options.rate or per_second / 2
+            results.append((per_cpu, per_second, rate, await Trial(worker, options, records).latency(rate)))
+            print(worker, *(f"{figure:,.3f}" for figure in results[-1]), file=sys.stderr)
+
+    medians = {worker: list(map(statistics.median, zip(*each, strict=True))) for worker, each in runs.items()}
+    print(
+        f"{model.hmm.size} states, {options.cases:,} cases, {options.events:,} events, {options.runs} runs\n"
+    )
+    print("| Worker | Events per CPU second | Events per second | p99 latency |\n|---|---|---|---|")
+    for worker, (per_cpu, per_second, rate, p99) in medians.items():
+        print(f"| {worker} | {per_cpu:,.0f} | {per_second:,.0f} | {p99 * 1000:,.0f} ms at {rate:,.0f}/s |")
+    for peer in sorted(medians.keys() - {"monitord"}) if "monitord" in medians else ():
+        print(f"\nmonitord / {peer}, per CPU second: {medians['monitord'][0] / medians[peer][0]:.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--model", required=True, help="an activity model with times")
+    parser.add_argument("--kafka", help="HOST:PORT; by default a broker is started for the run")
+    parser.add_argument("--workers", nargs="+", choices=WORKERS, default=WORKERS)
+    parser.add_argument("--cases", type=int, default=50_000)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--rate", type=float, help="one rate for every worker's latency, in events a second")
+    parser.add_argument("--latency-seconds", type=float, default=10)
+    parser.add_argument("--quix-commit-seconds", type=float, default=0.05)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        if not options.kafka:
+            options.kafka = stack.enter_context(
+                running_broker(stack.enter_context(tempfile.TemporaryDirectory()))
+            )
+        asyncio.run(measure(options))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The workers that benchmarks/kafka.py runs beside `monitord run`. Both are exactly-once."""
+
+import argparse
+import asyncio
+from datetime import datetime
+
+import numpy as np
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.processor import Records
+from monitord.daemon.settings import KafkaSettings
+from monitord.daemon.startup import quieten_collector
+from monitord.model.columns import ACTIVITY_SEPARATOR
+from monitord.model.model import Model
+
+
+def numpy_filter(model):
+    """One forward step an event, with the estimate's fields. It does less than monitord: no silence, no
+    closing, and times remaining looked up for the likeliest state instead of mixed by the belief."""
+    hmm, columns, remaining = model.hmm, model.columns, model.clocks.remaining
+    symbols = hmm.activities.symbols
+    likelihoods = dict(zip(symbols, np.ascontiguousarray(hmm.activities.probabilities.T), strict=True))
+    onward = hmm.transition / np.maximum(hmm.transition.sum(axis=1, keepdims=True), 1e-300)
+    membership = np.eye(len(hmm.intentions))[hmm.intention_of]
+    paths = ["/".join(path) for path in hmm.paths]
+    following = [symbols[index] for index in (onward @ hmm.activities.probabilities).argmax(axis=1)]
+    quantiles = [np.interp([0.1, 0.5, 0.9], cdf, remaining.grid).tolist() for cdf in remaining.by_state]
+    identity = model.id
+
+    def step(event, state):
+        activity = ACTIVITY_SEPARATOR.join([event[name] for name in columns.activity])
+        now = datetime.fromisoformat(event[columns.time]).timestamp()
+        # Raw floats are the cheapest thing to keep: events so far, start, worst surprise, belief.
+        if stored := state.get_bytes("case"):
+            row = np.frombuffer(stored)
+            count, began, worst = row[:3].tolist()
+            prior = row[3:] @ onward
+        else:
+            count, began, worst, prior = 0, now, 0.0, hmm.start
+        joint = prior * likelihoods[activity]
+        evidence = float(joint.sum())
+        belief = joint / evidence if evidence else prior
+        worst = max(worst, -float(np.log(evidence or 1e-12)))
+        state.set_bytes("case", np.array([count + 1, began, worst]).tobytes() + belief.tobytes())
+        intentions = belief @ membership
+        intention, leaf = intentions.argmax(), belief.argmax()
+        low, median, high = quantiles[leaf]
+        return {
+            "case": event[columns.case],
+            "time": event[columns.time],
+            "trigger": "event",
+            "index": int(count) + 1,
+            "model": identity,
+            "observed": activity,
+            "next": following[leaf],
+            "intention": hmm.intentions[intention],
+            "confidence": float(intentions[intention]),
+            "state": paths[leaf],
+            "elapsed_seconds": now - began,
+            "remaining_seconds": median,
+            "remaining_seconds_p10": low,
+            "remaining_seconds_p90": high,
+            "deviation_score": worst,
+            "deviation": None,
+            "reason": None,
+        }
+
+    return step
+
+
+def quix(options):
+    from quixstreams import Application
+
+    app = Application(
+        broker_address=options.kafka,
+        consumer_group=options.topic,
+        auto_offset_reset="earliest",
+        processing_guarantee="exactly-once",
+        commit_interval=options.commit_seconds,
+        consumer_poll_timeout=min(1.0, options.commit_seconds / 4),
+        # By default librdkafka sleeps a second whenever its queue is full.
+        consumer_extra_config={"fetch.queue.backoff.ms": 10},
+        producer_extra_config={"compression.type": "lz4"},
+        state_dir=options.state_dir,
+        loglevel="WARNING",
+    )
+    estimates = app.dataframe(app.topic(options.topic)).apply(
+        numpy_filter(Model.load(options.model)), stateful=True
+    )
+    estimates.to_topic(app.topic(f"{options.topic}.estimates"))
+    quieten_collector()
+    app.run()
+
+
+async def copy(options):
+    settings = KafkaSettings(brokers=options.kafka)
+    async with (
+        clients.consumer(settings, group_id=options.topic, auto_offset_reset="earliest") as consumer,
+        clients.producer(settings, options.topic) as producer,
+    ):
+        consumer.subscribe([options.topic])
+        quieten_collector()
+        while True:
+            fetched = await consumer.getmany(timeout_ms=1000, max_records=settings.batch_records)
+            for source, records in fetched.items():
+                copies = Records([each.key for each in records], [each.value for each in records])
+                async with producer.transaction():
+                    await clients.send(producer, f"{options.topic}.estimates", source.partition, copies)
+                    await producer.send_offsets_to_transaction(
+                        {source: records[-1].offset + 1}, options.topic
+                    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=["quix", "copy"])
+    for name in "--kafka", "--topic", "--model", "--state-dir":
+        parser.add_argument(name, required=True)
+    parser.add_argument("--commit-seconds", type=float, default=5.0)
+    options = parser.parse_args()
+    if options.peer == "quix":
+        quix(options)
+    else:
+        asyncio.run(copy(options))
