@@ -10,6 +10,7 @@ from monitord.engine.rules import Rules
 from monitord.engine.snapshots import RECORD, UNEXPECTED_READING, UNEXPECTED_STEP, Snapshots
 from monitord.events.batch import SECOND, Batch
 from monitord.inference.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
+from monitord.inference.lanes import padded
 from monitord.inference.readings import repeats
 from monitord.inference.summaries import expectation, likeliest, likeliest_within, totals
 from monitord.model import Array, Model
@@ -27,7 +28,7 @@ class Estimator:
         self._end = (hmm.end if hmm.clock != "time" else np.zeros(hmm.size)).astype(np.float32)
         self._leaf_intention = np.array([hmm.intentions.index(leaf[0]) for leaf in hmm.leaves])
         if hmm.activities:
-            self._ahead = (hmm.transition @ hmm.activities.probabilities).astype(np.float32)
+            self._ahead = padded(hmm.transition @ hmm.activities.probabilities)
             self._cannot_open = np.append(
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
             )

@@ -20,3 +20,8 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable, as in a read-only container
         return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A part of a kernel's inner loop, too short to be worth a call."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.inference.compiled import kernel
+from monitord.inference.lanes import mix_rows, padded
 from monitord.inference.summaries import FAINT
 from monitord.model import Array, Durations
 
@@ -20,7 +21,7 @@ class Mixture(NamedTuple):
     @classmethod
     def of(cls, durations: Durations) -> "Mixture":
         by_activity = np.zeros((0, 0)) if durations.by_activity is None else durations.by_activity
-        by_state, by_activity = ((1 - cdf).astype(np.float32) for cdf in (durations.by_state, by_activity))
+        by_state, by_activity = (padded(1 - cdf) for cdf in (durations.by_state, by_activity))
         return cls(
             durations.grid, by_state, by_activity, durations.activity_weight if len(by_activity) else 0.0
         )
@@ -34,42 +35,34 @@ def quantiles(
 
     Also returns the chance of that condition. `symbols` [row] is the last activity, negative if unknown.
     """
-    grid = mixture.grid
+    grid, by_state, by_activity = mixture.grid, mixture.by_state, mixture.by_activity
     seconds, outlasting = np.empty(levels.shape), np.ones(len(beliefs))
-    survival = np.empty(len(grid), np.float32)
+    survival = np.empty_like(by_state[0])
     for row in range(len(beliefs)):
         share = np.float32(mixture.activity_weight if symbols[row] >= 0 else 0)
-        mass = share
-        survival[:] = 0
+        mix_rows(beliefs, row, by_state, FAINT, survival)
         if share > 0:
-            for point in range(len(grid)):
-                survival[point] = share * mixture.by_activity[symbols[row], point]
-        if share < 1:
-            for state in range(beliefs.shape[1]):
-                if beliefs[row, state] > FAINT:
-                    weight = (np.float32(1) - share) * beliefs[row, state]
-                    mass += weight
-                    for point in range(len(grid)):
-                        survival[point] += weight * mixture.by_state[state, point]
+            symbol = symbols[row]
+            for point in range(len(survival)):
+                survival[point] += share * (by_activity[symbol, point] - survival[point])
         if beyond[row] > 0:
             point = np.searchsorted(grid, beyond[row])
             if point == len(grid):
                 outlasting[row] = 0
             elif point > 0:
                 part = (beyond[row] - grid[point - 1]) / (grid[point] - grid[point - 1])
-                outlasting[row] = (
-                    survival[point - 1] + part * (survival[point] - survival[point - 1])
-                ) / mass
+                outlasting[row] = survival[point - 1] + part * (survival[point] - survival[point - 1])
         for column in range(levels.shape[1]):
             level = levels[row, column]
             if outlasting[row] < 1e-7:
                 # Longer than anything seen: assume a Pareto tail, whose median is twice the wait so far.
                 seconds[row, column] = beyond[row] / (1 - level)
                 continue
-            target = np.float32(mass * outlasting[row] * (1 - level))
-            point = 0
-            for other in range(len(grid) - 1):
-                point += survival[other] > target
+            target = np.float32(outlasting[row] * (1 - level))
+            above = np.int32(0)
+            for other in range(len(survival)):
+                above = np.int32(above + (survival[other] > target))
+            point = min(int(above), len(grid) - 1)
             found = grid[point]
             if point > 0 and survival[point] < target:
                 part = (target - survival[point]) / (survival[point - 1] - survival[point])

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from monitord.inference.compiled import kernel
+from monitord.inference.lanes import mix_rows, padded
 from monitord.model import Array, Hmm
 
 BEGINS, MIDWAY = -1, -2
@@ -27,7 +28,7 @@ class Chain(NamedTuple):
     priors: Array
     """[2, state] float32, indexed by `MIDWAY` and `BEGINS`."""
     transition: Array
-    """[from, to] float32. Under the time clock, for one `tick`."""
+    """[from, to] `padded`. Under the time clock, for one `tick`."""
     tick: float
     """Seconds; 0 unless time moves the chain."""
     powers: Array
@@ -43,12 +44,19 @@ class Chain(NamedTuple):
         priors = _single(np.stack([hmm.occupancy, first]))
         if hmm.clock != "time":
             return cls(
-                priors, _single(hmm.transition), 0.0, np.zeros((0, 0, 0)), np.zeros((0, 0)), np.zeros(0)
+                priors,
+                padded(_single(hmm.transition)),
+                0.0,
+                np.zeros((0, 0, 0)),
+                np.zeros((0, 0)),
+                np.zeros(0),
             )
         # Within so short a tick, interpolating linearly is exact to about 1e-7.
         tick = float(1e-3 / max(np.abs(hmm.generator).max(), 1e-12))
         step = expm(hmm.generator * tick).clip(min=0)
-        return cls(priors, _single(step), tick, *_squarings(step, int(np.log2(_LONGEST_SECONDS / tick)) + 1))
+        return cls(
+            priors, padded(_single(step)), tick, *_squarings(step, int(np.log2(_LONGEST_SECONDS / tick)) + 1)
+        )
 
 
 def _single(array: Array) -> Array:
@@ -71,33 +79,27 @@ def _squarings(step: Array, count: int) -> tuple[Array, Array, Array]:
 
 
 @kernel
-def _propagate(beliefs: Array, row: int, transition: Array, onward: Array) -> None:
-    onward[:] = 0
-    for source in range(len(onward)):
-        weight = beliefs[row, source]
-        if weight > 0:
-            for target in range(len(onward)):
-                onward[target] += weight * transition[source, target]
-
-
-@kernel
 def _flow(chain: Chain, beliefs: Array, row: int, seconds: float, onward: Array, scratch: Array) -> float:
     """Fills `onward` with the belief `seconds` later, given that the case goes on. Returns that chance's log."""
     ticks = min(seconds / chain.tick, 2.0 ** len(chain.powers) - 1)
     whole = np.int64(ticks)
-    _propagate(beliefs, row, chain.transition, onward)
+    mix_rows(beliefs, row, chain.transition, 0, onward)
     now, then = scratch[0], scratch[1]
     for state in range(len(now)):
         now[state] = beliefs[row, state] + (ticks - whole) * (onward[state] - beliefs[row, state])
     log_going = 0.0
     for k in range(len(chain.powers)):
         if (whole >> k) & 1:
+            mass = 0.0
             for state in range(len(now)):
-                scratch[1, state] = now[state] * chain.lasting[k, state]
-            mass = then.sum()
-            then /= mass
+                then[state], now[state] = now[state] * chain.lasting[k, state], 0
+                mass += then[state]
             log_going += np.log(mass) + chain.log_lasting[k]
-            _propagate(scratch, 1, chain.powers[k], now)
+            for source in range(len(now)):
+                weight = then[source] / mass
+                if weight > 1e-100:
+                    for target in range(len(now)):
+                        now[target] += weight * chain.powers[k, source, target]
     mass = now.sum()
     for state in range(len(now)):
         onward[state] = now[state] / mass if now[state] > _NEGLIGIBLE else 0
@@ -107,29 +109,37 @@ def _flow(chain: Chain, beliefs: Array, row: int, seconds: float, onward: Array,
 @kernel
 def flow(chain: Chain, beliefs: Array, seconds: Array) -> Array:
     """Moves each belief on by its `seconds`, in place. Returns the chances that the cases still go on."""
-    onward, scratch = np.empty_like(chain.priors[0]), np.empty((2, beliefs.shape[1]))
+    onward, scratch = np.empty_like(chain.transition[0]), np.empty((2, beliefs.shape[1]))
     going = np.empty(len(beliefs))
     for row in range(len(beliefs)):
         going[row] = np.exp(_flow(chain, beliefs, row, seconds[row], onward, scratch))
-        beliefs[row] = onward
+        for state in range(beliefs.shape[1]):
+            beliefs[row, state] = onward[state]
     return going
 
 
 @kernel
-def _recover(chain: Chain, beliefs: Array, row: int, before: int, onward: Array, likelihood: Array) -> None:
-    """After an event that makes no sense, keeps the explanations alive until the next event picks one.
-
-    It was an extra event, or stood in for the right one, or came after a skipped step, or after a jump.
-    """
-    beliefs[row] = onward
-    skipped = np.empty_like(onward)
-    _propagate(beliefs, row, chain.transition, skipped)
-    extra = beliefs[before] if before >= 0 else chain.priors[before]
-    mixture = np.zeros_like(onward)
-    for explanation in (extra.copy(), onward, skipped * likelihood, chain.priors[MIDWAY] * likelihood):
-        if explanation.sum() > 0:
-            mixture += explanation / explanation.sum()
-    beliefs[row] = mixture / mixture.sum()
+def _recover(
+    chain: Chain, table: Array, seen: int, before: int, onward: Array, beliefs: Array, row: int
+) -> None:
+    """After an event that makes no sense, keeps four explanations alive until the next event picks one."""
+    states = beliefs.shape[1]
+    explanations, skipped = np.empty((4, states), np.float32), np.empty_like(onward)
+    mix_rows(onward.reshape(1, -1), 0, chain.transition, 0, skipped)
+    for state in range(states):
+        likelihood = 0 if seen == UNKNOWN else table[seen, state]
+        explanations[0, state] = beliefs[before, state] if before >= 0 else onward[state]  # an extra event
+        explanations[1, state] = onward[state]  # in place of the right one
+        explanations[2, state] = skipped[state] * likelihood  # after a skipped step
+        explanations[3, state] = chain.priors[MIDWAY, state] * likelihood  # after a jump
+        beliefs[row, state] = 0
+    for explanation in explanations:
+        mass = explanation.sum() + 1e-30
+        for state in range(states):
+            beliefs[row, state] += explanation[state] / mass
+    mass = beliefs[row].sum()
+    for state in range(states):
+        beliefs[row, state] /= mass
 
 
 @kernel
@@ -142,8 +152,8 @@ def filter_events(
     Returns each event's chance given its case's past. One at or below `doubt` is not taken at face value.
     """
     states = beliefs.shape[1]
-    first = len(beliefs) - len(index)
-    onward, scratch = np.empty(states, np.float32), np.empty((2, states))
+    first, priors, transition = len(beliefs) - len(index), chain.priors, chain.transition
+    onward, scratch = np.empty_like(transition[0]), np.empty((2, states))
     evidence = np.ones(len(index), np.float32)
     for event in range(len(index)):
         row, before, seen = first + event, previous[event], index[event]
@@ -153,11 +163,11 @@ def filter_events(
             continue
         if before < 0:
             for state in range(states):
-                onward[state] = chain.priors[before, state]
+                onward[state] = priors[before, state]
         elif chain.tick > 0:
             _flow(chain, beliefs, before, gaps[event], onward, scratch)
         else:
-            _propagate(beliefs, before, chain.transition, onward)
+            mix_rows(beliefs, before, transition, 0, onward)
         total = np.float32(0)
         if seen != UNKNOWN:
             for state in range(states):
@@ -169,6 +179,5 @@ def filter_events(
                 weight = onward[state] * table[seen, state] * scale
                 beliefs[row, state] = weight if weight > _NEGLIGIBLE else np.float32(0)
         else:
-            likelihood = np.zeros(states, np.float32) if seen == UNKNOWN else table[seen]
-            _recover(chain, beliefs, row, before, onward, likelihood)
+            _recover(chain, table, seen, before, onward, beliefs, row)
     return evidence

@@ -3,10 +3,11 @@
 import numpy as np
 
 from monitord.inference.compiled import kernel
+from monitord.inference.lanes import mix_rows
 from monitord.model import Array
 
 FAINT = np.float32(1e-4)
-"""States believed less than this are left out of forecasts, which makes those sparse."""
+"""States believed less than this may be left out of forecasts, which makes those sparse."""
 
 
 @kernel
@@ -23,16 +24,11 @@ def expectation(beliefs: Array, values: Array) -> Array:
 
 @kernel
 def likeliest(beliefs: Array, outcomes: Array) -> tuple[Array, Array]:
-    """For `outcomes` [state, outcome], each row's likeliest outcome and its share of all outcomes."""
+    """For `padded` `outcomes` [state, outcome], each row's likeliest outcome and its share of all outcomes."""
     best, share = np.empty(len(beliefs), np.int32), np.empty(len(beliefs), np.float32)
     chances = np.empty(outcomes.shape[1], np.float32)
     for row in range(len(beliefs)):
-        chances[:] = 0
-        for state in range(beliefs.shape[1]):
-            weight = beliefs[row, state]
-            if weight > FAINT:
-                for outcome in range(len(chances)):
-                    chances[outcome] += weight * outcomes[state, outcome]
+        mix_rows(beliefs, row, outcomes, FAINT, chances)
         top, most, total = 0, chances[0], np.float32(1e-30)
         for outcome in range(len(chances)):
             total += chances[outcome]

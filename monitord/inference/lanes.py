@@ -1,0 +1,97 @@
+"""A vector times a matrix, which is most of what the filter does.
+
+A model has too few states for LLVM to vectorise its loops well, so this one is written in explicit vectors.
+Kernels elsewhere inline it and numba's cache does not notice a change here: delete `__pycache__` after one.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from monitord.inference.compiled import inlined
+from monitord.model import Array
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def padded(matrix: Array) -> Array:
+    """`matrix` as `mix_rows` needs it: float32, with columns of zeros up to a multiple of `LANES`."""
+    return np.pad(np.ascontiguousarray(matrix, np.float32), ((0, 0), (0, -matrix.shape[1] % LANES)))
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+
+
+def _is_plain(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C")
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _zeros(_: Any) -> Any:
+    return _lanes(), lambda *_: ir.Constant(_VECTOR, [0.0] * LANES)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add(_: Any, left: Any, right: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, signature, arguments: builder.fadd(*arguments)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_scaled(_: Any, total: Any, weight: Any, array: Any, offset: Any) -> Any:
+    """total + weight * array.flat[offset : offset + LANES]"""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, array, *arguments[2:]), align=4)
+        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[1], ir.IntType(32)(0))
+        weights = builder.shuffle_vector(
+            first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        )
+        return builder.fadd(
+            arguments[0], builder.fmul(weights, values, flags=["contract"]), flags=["contract"]
+        )
+
+    return (_lanes(_lanes, types.float32, array, types.int64), emit) if _is_plain(array) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _store(_: Any, values: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[0], _address(context, builder, array, *arguments[1:]), align=4)
+
+    return (types.void(_lanes, array, types.int64), emit) if _is_plain(array) else None
+
+
+@inlined
+def mix_rows(weights: Array, row: int, matrix: Array, faint: float, out: Array) -> None:
+    """out = weights[row] @ matrix, for a `padded` matrix. Weights that sum to `faint` or less may be skipped."""
+    sources, width = matrix.shape
+    for column in range(0, width, LANES):
+        w, x, y, z = _zeros(), _zeros(), _zeros(), _zeros()  # four sums, so that none waits for the last
+        for source in range(0, sources - 3, 4):
+            a, b, c, d = (
+                weights[row, source],
+                weights[row, source + 1],
+                weights[row, source + 2],
+                weights[row, source + 3],
+            )
+            if a + b + c + d > faint:
+                at = source * width + column
+                w, x = _add_scaled(w, a, matrix, at), _add_scaled(x, b, matrix, at + width)
+                y, z = _add_scaled(y, c, matrix, at + 2 * width), _add_scaled(z, d, matrix, at + 3 * width)
+        for source in range(sources - sources % 4, sources):
+            w = _add_scaled(w, weights[row, source], matrix, source * width + column)
+        _store(_add(_add(w, x), _add(y, z)), out, column)
