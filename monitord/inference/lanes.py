@@ -76,7 +76,7 @@ def _store(_: Any, values: Any, array: Any, offset: Any) -> Any:
 
 
 @inlined
-def mix_rows(weights: Array, row: int, matrix: Array, faint: float, out: Array) -> None:
+def mix_rows(weights: Array, row: int, matrix: Array, faint: float | np.float32, out: Array) -> None:
     """out = weights[row] @ matrix, for a `padded` matrix. Weights that sum to `faint` or less may be skipped."""
     sources, width = matrix.shape
     for column in range(0, width, LANES):

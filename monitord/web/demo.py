@@ -13,7 +13,7 @@ import polars as pl
 
 from monitord import api
 from monitord.daemon.logs import configure_logs
-from monitord.daemon.settings import DEFAULT_LISTEN, Settings, load_settings, split_address
+from monitord.daemon.settings import DEFAULT_LISTEN, KafkaSettings, Settings, load_settings, split_address
 from monitord.daemon.startup import stop_on_signals
 from monitord.events.batch import SECOND
 from monitord.events.writers import json_lines
@@ -38,7 +38,8 @@ def monitor_orders(
     with tempfile.TemporaryDirectory(prefix="monitord-demo-") as folder:
         model.save(path := Path(folder, "orders.model"))
         address = listen or _free_address()
-        settings = load_settings(model=path, listen=address, state_dir=Path(folder), kafka={"brokers": ""})
+        settings = load_settings(model=path, listen=address, state_dir=Path(folder))
+        settings = settings.model_copy(update={"kafka": KafkaSettings()})  # whatever the environment says
         configure_logs(settings.log)
         asyncio.run(_run(settings, seconds, announce))
 
