@@ -12,8 +12,13 @@ from monitord_splitting.emitters import Emitter
 _LONGEST = 48
 
 
-def named(paths: tuple[Path, ...], mass: Array, position: Array, emitter: Emitter) -> dict[int, Path]:
-    """The new path of each leaf, in the new order, given `mass[row, leaf]` and its mean `position[leaf]`."""
+def named(
+    paths: tuple[Path, ...], mass: Array, position: Array, emitter: Emitter, labels: tuple[str, ...]
+) -> dict[int, Path]:
+    """The new path of each leaf, in the new order, given `mass[row, leaf]` and its mean `position[leaf]`.
+
+    With `labels`, a path starts with the number of its label.
+    """
     share = mass.sum(axis=0) + 1e-9
 
     def walk(leaves: list[int], depth: int, above: Path) -> Iterator[tuple[int, Path]]:
@@ -25,6 +30,8 @@ def named(paths: tuple[Path, ...], mass: Array, position: Array, emitter: Emitte
             siblings.values(), key=lambda each: np.average(position[each], weights=share[each])
         ):
             name = _unique(_name(emitter.typical(mass[:, group].sum(axis=1))), taken)
+            if labels and not depth:
+                name = labels[int(paths[group[0]][0])]
             taken.add(name)
             if len(group) == 1:
                 yield group[0], (*above, name)
@@ -38,7 +45,7 @@ def _name(typical: list[str]) -> str:
     """The two commonest activities if they fit, else one. Variants of one activity go by what they share."""
     stems = list(dict.fromkeys(word.split(ACTIVITY_SEPARATOR)[0] or word for word in typical))
     words = typical if len(typical) == 1 else stems
-    both = ", ".join(words[:2])
+    both = " & ".join(words[:2])
     name = both if len(both) <= _LONGEST else words[0]
     if len(name) > _LONGEST:
         name = f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"

@@ -1,12 +1,13 @@
 """Fitting all levels together, on the flat chain over the leaves."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monitord.inference.smoothing import Counts, Traces, expected_counts
 from monitord.model import Array
 from monitord.model.hierarchy import Level, flatten
 from monitord.model.hmm import Path
-from monitord_splitting.emitters import Emitter
 from monitord_splitting.fitting import Steps, frequencies, normalised
 
 # How many observed steps the hierarchy's own probabilities are worth for each leaf.
@@ -17,13 +18,13 @@ _MOST_EVENTS = 10_000_000
 
 
 def refit(
-    paths: tuple[Path, ...], steps: Steps, mass: Array, emitter: Emitter, traces: Traces, smoothing: float
+    paths: tuple[Path, ...], steps: Steps, table: Array, table_of: Callable[[Array], Array], traces: Traces
 ) -> Counts:
-    """EM from `steps` and `mass[row, leaf]`."""
-    counts = expected_counts(steps, emitter.table(mass, smoothing), traces)
+    """EM from `steps` and `table[row, leaf]`. `table_of` gives the best table for a mass."""
+    counts = expected_counts(steps, table, traces)
     for _ in range(min(_MOST_ROUNDS, max(3, _MOST_EVENTS // len(traces.rows)))):
         reached = counts.log_likelihood
-        counts = expected_counts(shrunk(paths, counts), emitter.table(counts.mass), traces)
+        counts = expected_counts(shrunk(paths, counts), table_of(counts.mass), traces)
         if abs(counts.log_likelihood - reached) <= 1e-5 * abs(reached):
             break
     return counts

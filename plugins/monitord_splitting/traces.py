@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitord.inference.smoothing import Traces
+from monitord.inference.smoothing import Counts, Traces
 from monitord.model import Array
 
 # A sample takes whole traces, so longer ones are cut first.
@@ -38,6 +38,16 @@ def visits(traces: Traces, path: Array, state: int) -> Traces:
     """Each visit to `state` as a trace of its own."""
     cut = _cut(traces, visit_bounds(traces, path), ends=True)
     return distinct(_select(cut, np.flatnonzero(path[cut.bounds[:-1]] == state)))
+
+
+def path_counts(traces: Traces, path: Array, rows: int) -> Counts:
+    """The counts if the states `path[event]` were observed."""
+    size, weights, last = path.max() + 1, event_weights(traces), traces.bounds[1:] - 1
+    mass = np.bincount(traces.rows * size + path, weights, rows * size).reshape(rows, size)
+    weights[last] = 0
+    transition = np.bincount(path * size + np.roll(path, -1), weights, size * size).reshape(size, size)
+    start = np.bincount(path[traces.bounds[:-1]], traces.weights, size)
+    return Counts(0.0, start, transition, np.bincount(path[last], traces.weights * traces.ended, size), mass)
 
 
 def distinct(traces: Traces) -> Traces:

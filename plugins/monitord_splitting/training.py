@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from monitord.errors import InputError
 from monitord.inference.smoothing import Counts, Traces
 from monitord.inference.viterbi import viterbi
 from monitord.model import Array, Hmm
-from monitord.model.hierarchy import flatten
 from monitord.model.hmm import Path
+from monitord.training.cases import Cases
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
-from monitord_splitting.emitters import Activities
+from monitord_splitting.evidence import evidence_of
 from monitord_splitting.fitting import Steps, normalised, pooled
+from monitord_splitting.labels import learn_beneath
 from monitord_splitting.naming import named
 from monitord_splitting.refit import refit, shrunk
 from monitord_splitting.regrouping import regroup
@@ -23,31 +23,46 @@ from monitord_splitting.tree import Grower, Node
 
 # Observations' worth of probability that each state spreads over what it was never seen to do.
 _UNSEEN = 0.5
+_MIDWAY = 0.01
 
 
 def train(task: Task, settings: Settings) -> Hmm:
-    cases = task.cases
-    if not cases.columns.activity:
-        raise InputError("the splitting trainer learns from activities; name the column that holds them")
-    if not len(cases):
-        raise InputError("the log has no events to learn from")
-    emitter = Activities(cases.activities)
-    traces = distinct(Traces(cases.symbols, cases.bounds, np.ones(len(cases)), cases.ended))
+    cases, rng = task.cases, np.random.default_rng(task.seed)
+    evidence = evidence_of(cases, rng)
+    emitter, traces = evidence.emitter, distinct(evidence.traces)
+    labels: tuple[str, ...] = ()
     with ThreadPoolExecutor(settings.threads or _cores()) as pool:
-        rng = np.random.default_rng(task.seed)
-        paths, counts = _learn(Grower(emitter, settings, rng, pool, task.progress), traces)
+        grower = Grower(emitter, settings, rng, pool, task.progress)
+        if "label" in cases.events.columns and cases.events["label"].count():
+            paths, counts, labels = learn_beneath(grower, evidence, cases.events["label"])
+        else:
+            paths, counts = _learn(grower, traces)
     steps = _floored(shrunk(paths, counts), counts)
-    smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(cases.symbols))
+    smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(evidence.traces.rows))
 
     position = _mean_positions(viterbi(steps, emitter.table(counts.mass), traces), traces, len(paths))
-    names = named(paths, counts.mass, position, emitter)
+    names = named(paths, counts.mass, position, emitter, labels)
     order = list(names)
-    return Hmm(
+    hmm = Hmm(
         paths=tuple(names.values()),
+        clock=evidence.clock,
         start=steps.start[order],
         transition=steps.transition[np.ix_(order, order)],
         end=steps.end[order],
         emissions=emitter.emissions(counts.mass[:, order], smoothing),
+        midway=0.0 if cases.columns.activity else _MIDWAY,
+    )
+    return _timed(hmm, cases) if cases.columns.time and not hmm.activities and hmm.clock == "events" else hmm
+
+
+def _timed(hmm: Hmm, cases: Cases) -> Hmm:
+    """Rates under which each state lasts as long as it does with a step for each usual gap."""
+    gaps = np.diff(cases.seconds)[~cases.is_last[:-1]]
+    if not (gaps > 0).any():
+        return hmm
+    gap = np.median(gaps[gaps > 0])
+    return hmm.replace(
+        clock="time", transition=hmm.transition * (1 - np.eye(hmm.size)) / gap, end=hmm.end / gap
     )
 
 
@@ -57,9 +72,8 @@ def _learn(grower: Grower, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
 
     def refitted(root: Node) -> tuple[tuple[Path, ...], Counts]:
         grower.progress("refitting all levels together")
-        paths, *chain = flatten(root.level())
-        mass = np.column_stack(list(root.leaf_mass()))
-        return paths, refit(paths, Steps(*chain), mass, emitter, traces, settings.smoothing)
+        paths, steps, mass = root.flat()
+        return paths, refit(paths, steps, emitter.table(mass, settings.smoothing), emitter.table, traces)
 
     paths, counts = refitted(grower.grow(traces))
     if settings.max_depth == 1:

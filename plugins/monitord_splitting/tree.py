@@ -8,11 +8,12 @@ import numpy as np
 
 from monitord.inference.smoothing import Counts, Traces
 from monitord.model import Array
-from monitord.model.hierarchy import Level
+from monitord.model.hierarchy import Level, flatten
+from monitord.model.hmm import Path
 from monitord.training.trainer import Progress
 from monitord_splitting import Settings
 from monitord_splitting.emitters import Emitter
-from monitord_splitting.fitting import Fit, Objective, frequencies, oversize
+from monitord_splitting.fitting import Fit, Objective, Steps, frequencies, oversize
 from monitord_splitting.search import Search
 from monitord_splitting.traces import event_count, sample, visits
 
@@ -40,6 +41,11 @@ class Node:
         """What the next split would add to the score of all `traces`."""
         scale = event_count(self.traces) / event_count(self.search.objective.traces)
         return scale * (self.larger.score - self.fit.score) if self.larger else 0.0
+
+    def flat(self) -> tuple[tuple[Path, ...], Steps, Array]:
+        """The paths of the leaves, the chain over them, and their `mass[row, leaf]`."""
+        paths, *chain = flatten(self.level())
+        return paths, Steps(*chain), np.column_stack(list(self.leaf_mass()))
 
     def level(self) -> Level:
         """With numbers for names."""
@@ -78,7 +84,7 @@ class Grower:
         """Takes the top level as given: its `counts`, and the intention `path[event]`."""
         root = self._node(traces, depth=1)
         root.fit = root.fit._replace(counts=counts)
-        return self._deepen(root, self._divide(root, path))
+        return self._deepen(root, self._divide(root, path) if self.settings.max_depth > 1 else [])
 
     def _deepen(self, root: Node, growing: list[Node]) -> Node:
         """Makes the most rewarding split, on whatever level, until none is left or the leaves run out."""

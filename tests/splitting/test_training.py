@@ -95,7 +95,7 @@ def test_odd_logs_give_sound_models(log):
 
 def test_the_phases_of_a_stream_are_found_and_it_is_not_expected_to_end():
     model = fit(cases_of([stream(np.random.default_rng(0), 5_000)]))
-    assert {frozenset(name.split(", ")) for name in model.intentions} == set(
+    assert {frozenset(name.split(" & ")) for name in model.intentions} == set(
         map(frozenset, ["01", "23", "45"])
     )
     assert model.occupancy @ model.end < 1e-3
