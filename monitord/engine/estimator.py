@@ -1,25 +1,31 @@
 """A model at work: from each case's last snapshot and its next events to new snapshots."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from monitord.engine.deviations import judge, nats
+from monitord.engine.features import Features
 from monitord.engine.forecast import SURE, Forecaster
+from monitord.engine.intentions import Intentions
 from monitord.engine.observations import Observations, Observer
 from monitord.engine.ordering import Order, order
 from monitord.engine.rules import Rules
-from monitord.engine.snapshots import RECORD, UNEXPECTED_READING, UNEXPECTED_STEP, Snapshots
+from monitord.engine.snapshots import UNEXPECTED_READING, UNEXPECTED_STEP, Snapshots
 from monitord.events.batch import SECOND, Batch
 from monitord.inference.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
 from monitord.inference.lanes import padded
 from monitord.inference.readings import repeats
 from monitord.inference.summaries import expectation, likeliest, likeliest_within, totals
 from monitord.model import Array, Model
+from monitord.model.readout import Feature
 
 _IMPLAUSIBLE_START = 1e-3
 
 
 class Estimator:
-    def __init__(self, model: Model, rules: Rules) -> None:
+    def __init__(self, model: Model, rules: Rules, also: Iterable[Feature] = ()) -> None:
+        """`also`: features to keep beside the model's own, for training."""
         self.model, self._rules = model, rules
         hmm = self._hmm = model.hmm
         self._chain = Chain.of(hmm)
@@ -32,10 +38,12 @@ class Estimator:
             self._cannot_open = np.append(
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
             )
-        slots = len(hmm.emissions) if hmm.clock == "changes" else 0
-        self.empty = Snapshots(
-            np.zeros(0, RECORD), np.zeros((0, hmm.size), np.float32), np.zeros((0, slots), "f4")
+        self.features = Features(
+            [*(model.readout.features if model.readout else ()), *also], model.columns.timezone
         )
+        self.intentions = Intentions(model, self.features.names)
+        sensors = len(hmm.emissions) if hmm.clock == "changes" else 0
+        self.empty = Snapshots.empty(hmm.size, sensors, len(self.features.kept))
 
     def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
         """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
@@ -49,6 +57,7 @@ class Estimator:
         steps = order(work.records, before, times_of(batch), final, self._rules.retention(self.model))
         seen = self._observer.observe(batch)
         self._filter(work, steps, seen, midway)
+        self.features.remember(work, steps, batch)
         self._describe(new)
         self._infer_beginnings(work, steps)
         self._forecast(new)
@@ -85,8 +94,8 @@ class Estimator:
             underway, either = (expectation(seen.table[index[first]], prior) for prior in self._chain.priors)
             new.records["midway"][first] = self._hmm.midway * underway > either / 2
         if self._hmm.clock == "changes":
-            new.memory[:] = seen.readings
-            index = np.where(repeats(work.memory, steps.previous), REPEAT, index)
+            new.readings[:] = seen.readings
+            index = np.where(repeats(work.readings, steps.previous), REPEAT, index)
         doubt = float(np.exp(-self.model.limits.surprise)) if self._hmm.activities else 0.0
         evidence = filter_events(
             self._chain, seen.table, index, steps.previous, steps.gaps, doubt, work.beliefs
@@ -97,10 +106,10 @@ class Estimator:
     def _describe(self, snapshots: Snapshots) -> None:
         """What the belief says of the present and the next step."""
         hmm, records, beliefs = self._hmm, snapshots.records, snapshots.beliefs
-        intentions = totals(beliefs, hmm.intention_of, len(hmm.intentions))
-        chosen = intentions.argmax(axis=1)
+        groups = self.intentions.groups(beliefs)
+        chosen, confidence = self.intentions.choose(groups, self.features.values(snapshots, groups))
         leaves = beliefs if len(hmm.leaves) == hmm.size else totals(beliefs, hmm.leaf_of, len(hmm.leaves))
-        records["intention"], records["confidence"] = chosen, intentions[np.arange(len(chosen)), chosen]
+        records["intention"], records["confidence"] = chosen, confidence
         records["leaf"] = likeliest_within(leaves, self._leaf_intention, chosen)
         records["finished"] = finished = np.where(records["final"], 1, expectation(beliefs, self._end))
         records["ending"] = nats(finished) if self._end.any() else 0

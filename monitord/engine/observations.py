@@ -34,7 +34,7 @@ class Observer:
     def observe(self, batch: Batch) -> Observations:
         count = batch.height
         if self._hmm.activities:
-            index = _codes(batch["activity"], self._symbols[None])
+            index = codes(batch["activity"], self._symbols[None])
             return Observations(
                 self._table, index, np.zeros(count, np.float32), np.zeros((count, 0), np.float32)
             )
@@ -42,14 +42,17 @@ class Observer:
         for slot, emission in enumerate(self._hmm.emissions):
             column = batch[measured(str(emission.sensor))]
             if emission.sensor in self._symbols:
-                codes = _codes(column.cast(pl.String), self._symbols[emission.sensor])
-                readings[:, slot] = np.where(column.is_null().to_numpy(), np.nan, codes)
+                readings[:, slot] = codes(
+                    column.cast(pl.String), self._symbols[emission.sensor], missing=np.nan
+                )
             else:
                 readings[:, slot] = column.to_numpy().clip(-1e30, 1e30)
         table, misfit = weigh_readings(self._sensors, readings)
         return Observations(table, np.arange(count), misfit, readings)
 
 
-def _codes(column: pl.Series, symbols: pl.Enum) -> Array:
-    codes = column.cast(symbols, strict=False).to_physical().cast(pl.Int64)
-    return codes.fill_null(UNKNOWN).to_numpy(writable=True)
+def codes(column: pl.Series, symbols: pl.Enum, missing: float = UNKNOWN) -> Array:
+    """Each value's index among `symbols`, or `UNKNOWN`."""
+    known = column.cast(symbols, strict=False).to_physical().cast(pl.Int64).fill_null(UNKNOWN)
+    found = known.to_numpy(writable=True)
+    return np.where(column.is_null().to_numpy(), missing, found) if column.has_nulls() else found

@@ -53,20 +53,27 @@ class Snapshots:
     """[row] of `RECORD`"""
     beliefs: Array
     """[row, state] float32"""
+    readings: Array
+    """[row, sensor] float32: the last sample, for a model that steps on changes."""
     memory: Array
-    """[row, slot] float32: what the model keeps of a case beside the belief."""
+    """[row, slot] float32: what the read-out keeps of the case."""
+
+    @classmethod
+    def empty(cls, states: int, sensors: int, slots: int, rows: int = 0) -> Self:
+        return cls(
+            np.zeros(rows, RECORD), *(np.zeros((rows, width), "f4") for width in (states, sensors, slots))
+        )
 
     def __len__(self) -> int:
         return len(self.records)
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array]:
-        return self.records.view(_RAW), self.beliefs, self.memory
+    def arrays(self) -> tuple[Array, ...]:
+        return self.records.view(_RAW), self.beliefs, self.readings, self.memory
 
     def blank(self, rows: int) -> Self:
         """`rows` free rows of the same widths."""
-        beliefs, memory = (np.zeros((rows, old.shape[1]), np.float32) for old in (self.beliefs, self.memory))
-        return type(self)(np.zeros(rows, RECORD), beliefs, memory)
+        return self.empty(self.beliefs.shape[1], self.readings.shape[1], self.memory.shape[1], rows)
 
     def take(self, rows: Array, spare: int = 0) -> Self:
         """A copy of `rows`, followed by `spare` free ones."""
@@ -82,4 +89,6 @@ class Snapshots:
     def tail(self, count: int) -> Self:
         """A view of the last `count` rows."""
         first = len(self) - count
-        return type(self)(self.records[first:], self.beliefs[first:], self.memory[first:])
+        return type(self)(
+            self.records[first:], self.beliefs[first:], self.readings[first:], self.memory[first:]
+        )

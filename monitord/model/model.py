@@ -15,6 +15,7 @@ from monitord.model.columns import Columns
 from monitord.model.hmm import Hmm
 from monitord.model.limits import Limits
 from monitord.model.part import Part, require
+from monitord.model.readout import Readout
 
 FORMAT = 1
 
@@ -31,6 +32,7 @@ class Model(Part):
     hmm: Hmm
     clocks: Clocks | None = None
     """None for a log without times."""
+    readout: Readout | None = None
     limits: Limits = Limits()
     training: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
     """What the model was learned from and how. For people; no estimate depends on it."""
@@ -48,6 +50,9 @@ class Model(Part):
         require(self.columns.time is not None or not timed, "the model needs a time column")
         if self.clocks:
             self.clocks.check(self.hmm.size, len(activities.symbols) if activities else 0)
+        if self.readout:
+            measured = {f"@{name}" for name in self.columns.sensors + self.columns.attributes}
+            self.readout.check(self.hmm.size, {"", "gap", *(["activity"] if activities else []), *measured})
         return self
 
     @cached_property

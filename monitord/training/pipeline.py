@@ -7,7 +7,9 @@ from pydantic import ValidationError
 
 from monitord.errors import InputError, explain
 from monitord.model import Model
+from monitord.model.readout import Readout
 from monitord.training.clocks import fit_clocks
+from monitord.training.intentions import fit_intention_readout
 from monitord.training.limits import calibrate
 from monitord.training.trace import trace
 from monitord.training.trainer import Task, Trainer
@@ -25,6 +27,14 @@ def learn(task: Task, trainer: Trainer, settings: Mapping[str, Any], name: str, 
         raise InputError(f"{explain(error)}. The settings of {trainer.name} are: {known}") from error
     cases = task.cases
     model = Model(name=name, columns=cases.columns, hmm=trainer.fit(task, checked))
+    if "label" in cases.events.columns:
+        task.progress("learning the read-out of intentions")
+        found = fit_intention_readout(
+            model, cases, lambda part: trainer.fit(Task(part, task.seed), checked), task.seed
+        )
+        if found:
+            model = model.replace(readout=Readout(groups=model.hmm.intention_of, intention=found[0]))
+            task.notes["held_out"] = {"intention_accuracy": round(found[1], 4)}
     if cases.columns.time:
         task.progress("learning durations")
         model = model.replace(clocks=fit_clocks(model.hmm, cases, trace(model, cases)))

@@ -5,13 +5,27 @@ import numpy as np
 from monitord.engine.estimator import Estimator
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import Snapshots
-from monitord.model import Model
+from monitord.model import Array, Model
+from monitord.model.readout import Feature
 from monitord.training.cases import Cases
 
 
 def trace(model: Model, cases: Cases) -> Snapshots:
     """A snapshot for each event of `cases`."""
-    estimator = Estimator(model, Rules().for_whole_log())
+    return _follow(Estimator(model, Rules().for_whole_log()), cases)
+
+
+def feature_values(
+    model: Model, cases: Cases, wanted: list[Feature], groups: Array | None = None
+) -> tuple[list[Feature], Array]:
+    """Features and their values [feature, event]. `groups` [event, group] stands in for the model's own belief."""
+    estimator = Estimator(model, Rules().for_whole_log(), also=wanted)
+    snapshots = _follow(estimator, cases)
+    groups = estimator.intentions.groups(snapshots.beliefs) if groups is None else groups
+    return estimator.features.names, estimator.features.values(snapshots, groups)
+
+
+def _follow(estimator: Estimator, cases: Cases) -> Snapshots:
     snapshots = estimator.empty.blank(cases.events.height)
     before = np.arange(len(snapshots)) - 1
     before[cases.bounds[:-1]] = -1

@@ -34,7 +34,7 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
                 for line in get(url + "metrics").splitlines()
             ):
                 time.sleep(0.2)
-            assert json.loads(get(url + "api/v1/cases/order-100100"))["index"] >= 1
+            assert json.loads(get(url + "api/v1/cases/order-100000"))["index"] >= 1
         finally:
             demo.send_signal(signal.SIGTERM)
     assert demo.returncode == 0

@@ -1,0 +1,88 @@
+"""The numbers that a read-out sees: some from the case's memory, the rest from its present."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from monitord.engine.observations import codes
+from monitord.engine.ordering import Order
+from monitord.engine.snapshots import Snapshots
+from monitord.events.batch import SECOND, TIME, Batch
+from monitord.inference.memory import DIFFERENCES, KINDS, Slots, remember
+from monitord.model import Array
+from monitord.model.readout import Feature
+from monitord.units import DAY, HOUR
+
+GAP = "gap"
+
+
+class Features:
+    """Only the features asked for take room in a case's memory."""
+
+    def __init__(self, wanted: Iterable[Feature], timezone: str) -> None:
+        wanted = list(dict.fromkeys(wanted))
+        needed = [each._replace(kind=kind) for each in wanted for kind in DIFFERENCES.get(each.kind, ())]  # type: ignore[arg-type]
+        kept = [each for each in dict.fromkeys(wanted + needed) if each.kind in KINDS]
+        self.kept = sorted(kept, key=lambda each: KINDS.index(each.kind))
+        self.names = self.kept + [each for each in wanted if each.kind not in KINDS]
+        self._timezone = timezone
+        self._sources: dict[str, list[str]] = {each.source: [] for each in self.kept}
+        """Each with the symbols that are looked for in it."""
+        for source, symbol in dict.fromkeys((each.source, each.symbol) for each in self.kept):
+            if symbol is not None:
+                self._sources[source].append(symbol)
+        self._enums = {source: pl.Enum(symbols) for source, symbols in self._sources.items() if symbols}
+        source, other = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2).T
+        bounds = np.searchsorted([KINDS.index(each.kind) for each in self.kept], np.arange(len(KINDS) + 1))
+        self._slots = Slots(bounds, source.copy(), other.copy())
+
+    def remember(self, work: Snapshots, steps: Order, batch: Batch) -> None:
+        """Fills the memory of the last rows of `work`, one for each event of `batch`."""
+        if not self.kept:
+            return
+        signals = np.empty((batch.height, len(self._sources)), np.float32)
+        for column, source in enumerate(self._sources):
+            if source == GAP:
+                signals[:, column] = steps.gaps
+            elif source in self._enums:
+                signals[:, column] = codes(batch[source], self._enums[source], missing=np.nan)
+            else:
+                signals[:, column] = batch[source].to_numpy().clip(-1e29, 1e29)
+        index = work.tail(batch.height).records["index"].copy()
+        remember(self._slots, signals, steps.previous, steps.gaps, index, work.memory)
+
+    def values(self, snapshots: Snapshots, groups: Array) -> Array:
+        """[feature, row] float32, in the order of `names`. `groups` [row, group] is the summed belief."""
+        records = snapshots.records
+        values = np.empty((len(self.names), len(records)), np.float32)
+        values[: len(self.kept)] = snapshots.memory.T
+        week = self._seconds_into_week(records["latest"])
+        for row, feature in enumerate(self.names[len(self.kept) :], len(self.kept)):
+            match feature.kind:
+                case "index":
+                    values[row] = records["index"]
+                case "elapsed":
+                    values[row] = (records["latest"] - records["began"]) / SECOND
+                case "hour":
+                    values[row] = week % int(DAY) / HOUR
+                case "weekday":
+                    values[row] = week // int(DAY)
+                case "week":
+                    values[row] = week / DAY
+                case "belief":
+                    values[row] = groups[:, int(feature.source)]
+        return values
+
+    def _wiring(self, feature: Feature) -> tuple[int, int]:
+        if feature.kind in DIFFERENCES:
+            left, right = (self.kept.index(feature._replace(kind=kind)) for kind in DIFFERENCES[feature.kind])  # type: ignore[arg-type]
+            return left, right
+        on = -1 if feature.symbol is None else self._sources[feature.source].index(feature.symbol)
+        return list(self._sources).index(feature.source), on
+
+    def _seconds_into_week(self, times: Array) -> Array:
+        if self._timezone != "UTC":
+            local = pl.Series(times.copy()).cast(TIME).dt.convert_time_zone(self._timezone)
+            times = local.dt.replace_time_zone(None).to_physical().to_numpy()
+        return np.asarray((times // SECOND + 3 * int(DAY)) % int(7 * DAY))  # 1970 began on a Thursday

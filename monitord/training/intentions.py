@@ -1,0 +1,123 @@
+"""The read-out of labelled intentions, and the calibration of its confidence. Both are judged on held-out cases."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from scipy.optimize import isotonic_regression
+
+from monitord.engine.intentions import chances, log_odds
+from monitord.inference.summaries import totals
+from monitord.model import Array, Hmm, Model
+from monitord.model.readout import IntentionReadout
+from monitord.training.boosting import Binned, Booster, Recipe
+from monitord.training.candidates import candidates
+from monitord.training.cases import Cases
+from monitord.training.trace import feature_values, trace
+
+_FOLDS = 4
+_FEWEST_LABELS = 100
+_MOST_ROWS = 30_000
+_RECIPE = Recipe(trees=300, depth=5, rate=0.1, feature_share=0.3)
+_PATIENCE = 40
+
+
+class _CrossEntropy:
+    def __init__(self, truth: Array, classes: int) -> None:
+        self._truth = np.eye(classes, dtype=np.float32)[:, truth]
+
+    def pulls(self, scores: Array, rows: Array) -> Array:
+        return np.asarray(self._truth.take(rows, axis=1) - chances(scores))
+
+    def steps(self, scores: Array, rows: Array, leaf: Array, leaves: int) -> Array:
+        guessed = chances(scores)
+        pulls, curvatures = self._truth.take(rows, axis=1) - guessed, guessed * (1 - guessed)
+        pull, curvature = (
+            np.array([np.bincount(leaf, row, leaves) for row in each]) for each in (pulls, curvatures)
+        )
+        return np.asarray((pull / (curvature + 3)).clip(-2, 2))
+
+    def errors(self, scores: Array, rows: Array) -> Array:
+        """The Brier score, which unlike the log loss is not ruled by a few cases that went wrong."""
+        return np.asarray((self.pulls(scores, rows) ** 2).sum(axis=0))
+
+
+def fit_intention_readout(
+    model: Model, cases: Cases, refit: Callable[[Cases], Hmm], seed: int
+) -> tuple[IntentionReadout, float] | None:
+    """The read-out and its held-out accuracy; None if the labels are too few to judge one by."""
+    names = model.hmm.intentions
+    truth = (
+        cases.events["label"].cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
+    )
+    labelled = np.flatnonzero(truth.to_numpy() >= 0)
+    if len(labelled) < _FEWEST_LABELS or len(names) < 2:
+        return None
+    fold = _folds(cases, labelled)
+    groups = _held_out_beliefs(model, cases, fold, refit)
+    random = np.random.default_rng(seed)
+    events = np.sort(random.permutation(labelled)[:_MOST_ROWS])
+    features, values = feature_values(model, cases, candidates(cases, len(names)), groups)
+    data, truth, fold = Binned.of(features, values[:, events]), truth.to_numpy()[events], fold[events]
+    loss, rows = _CrossEntropy(truth, len(names)), np.arange(len(events))
+
+    trust = min(np.arange(1, 9) / 4, key=lambda each: loss.errors(log_odds(groups[events], each), rows).sum())
+    start = log_odds(groups[events], trust / 2)
+    held = [np.flatnonzero(fold == each) for each in np.unique(fold)]
+    boosters = [Booster(data, loss, start, np.setdiff1d(rows, own), _RECIPE, seed) for own in held]
+    best, scores, trees = loss.errors(2 * start, rows).sum(), 2 * start, 0
+    for grown in range(1, _RECIPE.trees + 1):
+        unseen = np.empty_like(start)
+        for booster, own in zip(boosters, held, strict=True):
+            booster.grow()
+            unseen[:, own] = booster.scores[:, own]
+        if (error := loss.errors(unseen, rows).sum()) < best * 0.998:
+            best, scores, trees = error, unseen, grown
+        elif grown > trees + _PATIENCE:
+            break
+    final = Booster(data, loss, start, rows, _RECIPE, seed)
+    for _ in range(trees):
+        final.grow()
+    right = scores.argmax(axis=0) == truth
+    claimed, earned = _calibration(chances(scores).max(axis=0), right)
+    readout = IntentionReadout(
+        trust=trust / 2 if trees else trust, forest=final.forest(), claimed=claimed, earned=earned
+    )
+    return readout, float(right.mean())
+
+
+def _folds(cases: Cases, labelled: Array) -> Array:
+    """[event] Whole cases where there are enough, or else stretches of events. -1 where no fold holds it out."""
+    fold = np.full(cases.events.height, -1)
+    with_labels = np.unique(cases.case[labelled])
+    if len(with_labels) >= _FOLDS:
+        chosen = np.isin(cases.case, with_labels)
+        fold[chosen] = np.searchsorted(with_labels, cases.case[chosen]) % _FOLDS
+    else:
+        fold[labelled] = np.arange(len(labelled)) * 2 * _FOLDS // len(labelled) % _FOLDS
+    return fold
+
+
+def _held_out_beliefs(model: Model, cases: Cases, fold: Array, refit: Callable[[Cases], Hmm]) -> Array:
+    """[event, intention] From chains that never saw the event, or the read-out would trust the belief too far."""
+    names = model.hmm.intentions
+    groups = np.zeros((len(fold), len(names)), np.float32)
+    for each in range(_FOLDS):
+        hmm = refit(Cases.of(cases.events.filter(fold != each), cases.columns))
+        group_of = np.array([names.index(path[0]) if path[0] in names else len(names) for path in hmm.paths])
+        beliefs = trace(Model(name=model.name, columns=model.columns, hmm=hmm), cases).beliefs
+        groups[fold == each] = totals(beliefs[fold == each], group_of, len(names) + 1)[:, :-1]
+    return groups
+
+
+def _calibration(confidence: Array, right: Array) -> tuple[Array, Array]:
+    """Knots of a rising map from confidence to how often it was right."""
+    edges = np.array([0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995])
+    _, cell, counts = np.unique(np.searchsorted(edges, confidence), return_inverse=True, return_counts=True)
+    claimed = np.bincount(cell, confidence) / counts
+    # Neighbouring events err together, so a thin cell is pulled toward what was claimed.
+    prior = max(20, len(right) / 100)
+    earned = isotonic_regression(
+        (np.bincount(cell, right) + prior * claimed) / (counts + prior), weights=counts
+    ).x
+    return np.append(0, claimed).round(6), np.append(0, earned).round(4)
