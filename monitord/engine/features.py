@@ -33,9 +33,9 @@ class Features:
             if symbol is not None:
                 self._sources[source].append(symbol)
         self._enums = {source: pl.Enum(symbols) for source, symbols in self._sources.items() if symbols}
-        source, other = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2).T
+        wiring = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2)
         bounds = np.searchsorted([KINDS.index(each.kind) for each in self.kept], np.arange(len(KINDS) + 1))
-        self._slots = Slots(bounds, source.copy(), other.copy())
+        self._slots = Slots(bounds, wiring[:, 0].copy(), wiring[:, 1].copy())
 
     def remember(self, work: Snapshots, steps: Order, batch: Batch) -> None:
         """Fills the memory of the last rows of `work`, one for each event of `batch`."""
