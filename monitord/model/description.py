@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from monitord.errors import InputError
-from monitord.model.emissions import Binary, Categorical, Emission
+from monitord.model.emissions import Binary, Categorical, Emission, Gaussian
 from monitord.model.hmm import PATH_SEPARATOR, Hmm
 from monitord.model.model import Model
 from monitord.model.part import Array
@@ -53,6 +53,30 @@ def usual_gap(model: Model) -> float:
     return float(gap.grid[np.searchsorted(model.hmm.occupancy @ gap.by_state, 0.5)]) or 1.0
 
 
+def traffic(hmm: Hmm) -> tuple[Array, Array, Array]:
+    """By intention: the chance of beginning there, and how often cases move [from, to] another one, or end."""
+    members = np.eye(len(hmm.intentions))[hmm.intention_of]  # [state, intention]
+    flow = members.T @ (hmm.occupancy[:, None] * hmm.transition) @ members
+    np.fill_diagonal(flow, 0)
+    return hmm.start @ members, flow, (hmm.occupancy * hmm.end) @ members
+
+
+def in_process_order(hmm: Hmm) -> list[str]:
+    """The intentions as they are numbered for people.
+
+    Next comes the one that owes most of its visits to the start and to those already placed.
+    """
+    begins, flow, ending = traffic(hmm)
+    entering = begins * max(ending.sum(), 1e-6 * flow.sum(), 1e-300)
+    visits = entering + flow.sum(axis=0) + 1e-300
+    order = [int(begins.argmax())]
+    while len(order) < len(flow):
+        explained = (entering + flow[order].sum(axis=0)) / visits
+        explained[order] = -1
+        order.append(int(explained.argmax()))
+    return [hmm.intentions[each] for each in order]
+
+
 def typical(hmm: Hmm, states: Array, most: int = 4) -> list[tuple[str, float]]:
     """What the `states` [state] mask shows most, each with its probability, or a numeric sensor with its mean."""
     weights = np.where(states, hmm.occupancy + 1e-12, 0)
@@ -69,6 +93,14 @@ def typical(hmm: Hmm, states: Array, most: int = 4) -> list[tuple[str, float]]:
     ranked = sorted(found, key=lambda each: -each[0])[:most]
     return [
         (name, mean) for rank, (prominence, name, mean) in enumerate(ranked) if prominence >= 0.05 or not rank
+    ]
+
+
+def typical_in_words(hmm: Hmm, states: Array, most: int = 4) -> list[str]:
+    numeric = {emission.sensor for emission in hmm.emissions if isinstance(emission, Gaussian)}
+    return [
+        f"{name} {mean:.4g}" if name in numeric else f"{name} {mean:.0%}"
+        for name, mean in typical(hmm, states, most)
     ]
 
 
