@@ -1,0 +1,60 @@
+"""Scoring a model's estimates against what the log went on to do, in independent sections."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from monitord.events.batch import measured
+from monitord.model import Model
+from monitord.training import evaluation_intentions, evaluation_steps
+from monitord.training.cases import Cases
+from monitord.training.trace import trace
+
+Scores = dict[str, Any]
+
+
+class Section(NamedTuple):
+    score: Callable[[Model, pl.DataFrame], Scores | None]
+    """Plain data, from the frame of `with_truth`. None if the log or the model gives nothing to score."""
+    text: Callable[[Scores], list[str]]
+
+
+SECTIONS = {
+    "intentions": Section(evaluation_intentions.score, evaluation_intentions.text),
+    "next_activity": Section(evaluation_steps.score_next, evaluation_steps.next_text),
+    "surprise": Section(evaluation_steps.score_surprise, evaluation_steps.surprise_text),
+}
+
+
+def with_truth(model: Model, cases: Cases, estimates: pl.DataFrame) -> pl.DataFrame:
+    """`estimates`, with each `event` record's `label`, its `surprise` and its activity or sensors as `reading`."""
+    sensors = [pl.col(measured(name)).cast(pl.String).fill_null("") for name in model.columns.sensors]
+    truth = cases.events.select(
+        "case",
+        trigger=pl.lit("event"),
+        label="label" if "label" in cases.events.columns else pl.lit(None, pl.String),
+        reading="activity" if model.hmm.activities else pl.concat_str(sensors, separator="\x1f"),
+        surprise=pl.Series(trace(model, cases).records["surprise"].astype(float)),
+    )
+    place = pl.int_range(pl.len()).over("case", "trigger").alias("place")
+    joined = estimates.with_columns(place).join(
+        truth.with_columns(place), on=["case", "trigger", "place"], how="left", maintain_order="left"
+    )
+    return joined.drop("place")
+
+
+def score(model: Model, estimates: pl.DataFrame) -> Scores:
+    events = estimates.filter(trigger="event")
+    scores: Scores = {"model": model.id, "cases": events["case"].n_unique(), "events": events.height}
+    return scores | {name: section.score(model, estimates) for name, section in SECTIONS.items()}
+
+
+def text(scores: Scores) -> str:
+    lines = [f"Model {scores['model']} on {scores['cases']:,} cases with {scores['events']:,} events."]
+    for name, section in SECTIONS.items():
+        if scores[name]:
+            lines += ["", *section.text(scores[name])]
+    if not scores["intentions"]:
+        lines += ["", "Intentions are not scored, as the log has no labels. --label names a column of them."]
+    return "\n".join(lines)
