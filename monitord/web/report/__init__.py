@@ -1,0 +1,55 @@
+"""A model as one offline HTML page.
+
+Each module computes plain data, and the template of the same name draws it. To add a section, such as one on a
+trainer's notes in `model.training`, write a template and list it in `SECTIONS`.
+"""
+
+import jinja2
+import polars as pl
+
+from monitord.model import Model
+from monitord.units import spell_duration
+from monitord.web.report.diagram import diagram
+from monitord.web.report.durations import durations
+from monitord.web.report.matrix import matrix
+from monitord.web.report.outline import outline, usual_route
+from monitord.web.report.timelines import timelines
+
+SECTIONS = ("story", "diagram", "timelines", "durations", "matrix")
+
+
+def render(model: Model, visits: pl.DataFrame | None = None) -> str:
+    """`visits` are the segments of hindsight on a log. Without them, example cases are drawn from the model."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(percent=_percent, duration=_duration, count="{:,}".format, cut=_cut)
+    intentions = outline(model.hmm)
+    return templates.get_template("page.html").render(
+        sections=SECTIONS,
+        model=model,
+        from_log=visits is not None,
+        intentions=intentions,
+        route=usual_route(intentions),
+        diagram=diagram(model.hmm, intentions),
+        timelines=timelines(model, intentions, visits),
+        durations=durations(model, intentions, visits),
+        matrix=matrix(model, intentions),
+    )
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def _duration(seconds: float) -> str:
+    return spell_duration(seconds) if seconds >= 1 else "under a second"
+
+
+def _cut(name: str, most: int) -> str:
+    """Names often differ at the end alone, so the middle goes."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
