@@ -5,9 +5,36 @@ from typing import TYPE_CHECKING, Any
 from monitord.errors import InputError
 
 if TYPE_CHECKING:
-    from monitord.api import Engine, Model, Rules, load, read, replay, simulate, train  # type: ignore[attr-defined]
+    from monitord.api import (  # type: ignore[attr-defined]
+        Engine,
+        Model,
+        Rules,
+        evaluate,
+        hindsight,
+        label,
+        load,
+        read,
+        rename,
+        replay,
+        simulate,
+        train,
+    )
 
-__all__ = ["Engine", "InputError", "Model", "Rules", "load", "read", "replay", "simulate", "train"]
+__all__ = [
+    "Engine",
+    "InputError",
+    "Model",
+    "Rules",
+    "evaluate",
+    "hindsight",
+    "label",
+    "load",
+    "read",
+    "rename",
+    "replay",
+    "simulate",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The Python API. The commands are thin wrappers around it."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,16 @@ from typing import Any
 import polars as pl
 
 from monitord.engine import Engine, Rules
+from monitord.engine.hindsight import hindsight as look_back
 from monitord.errors import InputError
 from monitord.events.log import Log, Wishes, log_of, read_log
 from monitord.events.times import parse_time
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
 from monitord.simulation.sampling import sample_cases
+from monitord.training import evaluation, naming
 from monitord.training.cases import Cases
+from monitord.training.evaluation_tables import commonest
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
 
@@ -38,17 +41,43 @@ def train(
     false_alarms: float = 0.01,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    names_from: Model | str | Path | None = None,
     progress: Progress = lambda _: None,
     **columns: Any,
 ) -> Model:
-    """Learns a model. `columns` are those of `Wishes`, such as `case="Order"`; `settings` go to the trainer."""
+    """Learns a model. `columns` are those of `Wishes`, such as `case="Order"`; `settings` go to the trainer.
+
+    Intentions that match those of the model `names_from` take their names.
+    """
     trainer = Plugins().trainer(method)
+    old = load(names_from) if isinstance(names_from, str | Path) else names_from
     progress("reading")
     log = read(source, None, **columns)
     name = name or ("model" if isinstance(source, pl.DataFrame) else Path(source).name.split(".")[0])
-    return learn(
-        Task(Cases.of(log.events, log.columns), seed, progress), trainer, settings or {}, name, false_alarms
-    )
+    if old and not naming.can_inherit(old, log.columns):
+        _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
+        old = None
+    cases = Cases.of(log.events, log.columns)
+    model = learn(Task(cases, seed, progress), trainer, settings or {}, name, false_alarms)
+    if old:
+        progress("matching names")
+        return naming.inherit_names(model, old, cases)
+    return model
+
+
+def rename(model: Model, *wishes: str) -> Model:
+    """Each wish is `OLD=NEW`, where OLD is an intention, its number from 1, or a path to a lower level."""
+    return naming.rename(model, dict(naming.parse_renaming(model.hmm, wish) for wish in wishes))
+
+
+def label(model: Model, source: Source, **columns: Any) -> Model:
+    """Names each intention after its commonest label in a log."""
+    log = read(source, model.columns, **columns)
+    names = commonest(_estimates_with_truth(model, log), "label", "intention")
+    if not names:
+        raise InputError("the log has no labels; name a column that holds some with --label")
+    named = naming.rename(model, {(intention,): name for intention, name in names.items()})
+    return named.replace(columns=model.columns.replace(label=log.columns.label))
 
 
 def replay(model: Model, source: Source, **options: Any) -> pl.DataFrame:
@@ -73,13 +102,48 @@ def replay_frames(
             raise InputError(f"{model.id} was trained without times, so it cannot project to one")
         moment = parse_time(str(at), log.columns.timezone, columns.get("day_first"))
         events = events.filter(pl.col("time").to_physical() <= moment)
-    for start in range(0, max(events.height, 1), _FRAME_EVENTS):
-        yield engine.process(events.slice(start, _FRAME_EVENTS)).estimates
+    yield from _estimates(engine, events)
     if at is not None:
         yield engine.advance_to(moment)
         yield engine.latest(at=moment).drop("finished_probability").with_columns(trigger=pl.lit("silence"))
     if close:
         yield engine.close()
+
+
+def _estimates(engine: Engine, events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    for start in range(0, max(events.height, 1), _FRAME_EVENTS):
+        yield engine.process(events.slice(start, _FRAME_EVENTS)).estimates
+
+
+def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
+    """Scores the estimates of `replay` beside simple baselines. A section with nothing to score is None."""
+    return evaluation.score(model, _estimates_with_truth(model, read(source, model.columns, **columns)))
+
+
+def _estimates_with_truth(model: Model, log: Log) -> pl.DataFrame:
+    events, engine = _without_retries(log), Engine(model, Rules().for_whole_log())
+    estimates = pl.concat([*_estimates(engine, events), engine.close()], how="diagonal")
+    return evaluation.with_truth(model, Cases.of(events, log.columns), estimates)
+
+
+def hindsight(
+    model: Model, source: Source, *, segments: bool = False, ids: Iterable[str] | None = None, **columns: Any
+) -> pl.DataFrame:
+    """The likeliest intentions given each whole case: a row for each event, or with `segments` for each visit."""
+    events = _without_retries(read(source, model.columns, **columns))
+    if ids is not None:
+        wanted = [ids] if isinstance(ids, str) else list(map(str, ids))
+        events = events.filter(pl.col("case").is_in(wanted))
+        if missing := sorted(set(wanted) - set(events["case"])):
+            raise InputError(f"the log has no case {missing[0]!r}")
+    found = look_back(model, events)
+    return found.segments if segments else found.events
+
+
+def _without_retries(log: Log) -> pl.DataFrame:
+    if "event_id" not in log.events.columns:
+        return log.events
+    return log.events.filter(pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct())
 
 
 def simulate(model: Model, cases: int = 100, *, seed: int = 0, longest: int = 10_000) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from monitord.cli import demo, inspect, publish, replay, run, simulate, train
+from monitord.cli import demo, evaluate, hindsight, inspect, label, publish, replay, run, simulate, train
 from monitord.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -14,7 +14,10 @@ for command in (
     demo.demo,
     train.train,
     inspect.inspect,
+    label.label,
     replay.replay,
+    hindsight.hindsight,
+    evaluate.evaluate,
     simulate.simulate,
     run.run,
     publish.publish,

@@ -1,27 +1,50 @@
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from monitord.cli.options import ModelFile, duration_option
+from monitord.cli.options import LogOption, ModelFile, duration_option, reads_columns
+from monitord.errors import InputError
 
 
+@reads_columns
 def inspect(
     model: ModelFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print the states and matrices as JSON.")] = False,
     every: Annotated[
         float | None, duration_option(help="The step of `transition`, if time moves the model.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Draw the model in one offline page.")
+    ] = None,
+    log: LogOption = None,
+    **columns: Any,
 ) -> None:
     """Describe a model.
 
     \b
     monitord inspect orders.model
     monitord inspect orders.model --json
+    monitord inspect orders.model --report orders.html --log orders.csv
     """
     from monitord.cli.words import in_words
     from monitord.model import Model
     from monitord.model.description import describe
 
+    if log and not report:
+        raise InputError("--log gives a report its example cases; add --report FILE.html")
     loaded = Model.load(model)
-    print(json.dumps(describe(loaded, every)) if as_json else in_words(loaded))
+    if report:
+        from monitord import api
+        from monitord.files import check_writable, replacing
+        from monitord.web.report import render
+
+        check_writable(report, model, log or model)
+        visits = api.hindsight(loaded, log, segments=True, **columns) if log else None
+        with replacing(report) as draft:
+            draft.write_text(render(loaded, visits), encoding="utf-8")
+    if as_json:
+        print(json.dumps(describe(loaded, every)))
+    else:
+        print(f"Wrote {report}." if report else in_words(loaded))

@@ -19,6 +19,7 @@ Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="A .jsonl, .csv or .parquet file. Default: JSON Lines on stdout."),
 ]
+LogOption = Annotated[Path | None, typer.Option("--log", metavar="LOG", help="A log of the same process.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 

@@ -1,11 +1,15 @@
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from monitord.cli.options import Seed, progress_line, reads_columns
 from monitord.errors import InputError
+from monitord.files import check_writable
+
+if TYPE_CHECKING:
+    from monitord.model import Model
 
 
 @reads_columns
@@ -26,6 +30,16 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the trainer; repeatable."),
     ] = None,
+    attributes: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Further columns that estimates may draw on.")
+    ] = None,
+    names_from: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OLD",
+            help="A model whose names matching intentions take. Default: the one overwritten, if you named it.",
+        ),
+    ] = None,
     **columns: Any,
 ) -> None:
     """Learn a model from a log.
@@ -33,16 +47,18 @@ def train(
     \b
     monitord train orders.csv -o orders.model
     monitord train orders.csv -o orders.model --case Order --activity Step --time When
+    monitord train this-year.csv -o new.model --names-from orders.model
     """
-    from monitord import api
-    from monitord.cli.words import in_words
-    from monitord.files import check_writable
-
     check_writable(output, source)
     if unassigned := [each for each in assignments or [] if "=" not in each]:
         raise InputError(f"--set takes NAME=VALUE, not {unassigned[0]!r}")
     settings = dict(each.split("=", 1) for each in assignments or [])
     with progress_line() as progress:
+        progress("starting")  # the imports take seconds
+        from monitord import api
+        from monitord.cli.words import in_words, names_kept
+
+        old = api.load(names_from) if names_from else _named_model_at(output)
         model = api.train(
             source,
             method=method,
@@ -50,9 +66,23 @@ def train(
             false_alarms=false_alarms,
             name=name,
             settings=settings,
+            names_from=old,
             progress=progress,
+            attributes=attributes,
             **columns,
         )
     model.save(output)
     print(in_words(model, leaves=False))
+    if old:
+        print(names_kept(model, old, str(names_from or output)))
     print(f"\nWrote {output}. Next: monitord run --model {shlex.quote(str(output))}")
+
+
+def _named_model_at(path: Path) -> "Model | None":
+    from monitord.model import Model
+
+    try:
+        model = Model.load(path) if path.is_file() else None
+    except InputError:  # whatever else is there holds no names to keep
+        return None
+    return model if model and model.training.get("named") else None

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitord.model import Gaussian, Model
+from monitord.model import Model
 from monitord.model.columns import ACTIVITY_SEPARATOR
-from monitord.model.description import typical
+from monitord.model.description import in_process_order, typical_in_words
 from monitord.model.hmm import Path
 from monitord.units import spell_duration
 
@@ -32,18 +32,34 @@ def in_words(model: Model, leaves: bool = True) -> str:
     lines.append(f"\nDeviations are set to flag {model.limits.false_alarms * 100:g}% of normal cases.")
     if model.clocks and hmm.activities:
         lines.append(f"A silent case closes after {spell_duration(model.clocks.idle_seconds)} at the latest.")
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in "\n".join(lines))
+    return printable("\n".join(lines))
+
+
+def numbered_intentions(model: Model) -> str:
+    lines = (f"{number:3}  {line}" for number, line in enumerate(_tree(model, (), 1), 1))
+    return printable("\n".join(["  #  share  intention:  typical of it", *lines]))
+
+
+def names_kept(model: Model, old: Model, origin: str) -> str:
+    if model.columns.label:
+        return f"The intentions are named by their labels, not as in {origin}."
+    lost = [name for name in old.hmm.intentions if name not in model.hmm.intentions]
+    count = len(old.hmm.intentions)
+    kept = f"Kept {count - len(lost)} of the {count} names in {origin}."
+    return printable(f"{kept} Nothing matches {', '.join(map(repr, lost))}." if lost else kept)
+
+
+def printable(text: str) -> str:
+    """Names come from logs, and must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
 
 
 def _tree(model: Model, parent: Path, depth: int) -> Iterator[str]:
     hmm, level = model.hmm, len(parent) + 1
-    numeric = {emission.sensor for emission in hmm.emissions if isinstance(emission, Gaussian)}
-    for node in dict.fromkeys(path[:level] for path in hmm.paths if path[:-1][: level - 1] == parent):
+    below = dict.fromkeys(path[:level] for path in hmm.paths if path[:-1][: level - 1] == parent)
+    for node in below if parent else [(name,) for name in in_process_order(hmm)]:
         states = np.array([path[:level] == node for path in hmm.paths])
-        shown = [
-            f"{name} {mean:.4g}" if name in numeric else f"{name} {mean:.0%}"
-            for name, mean in typical(hmm, states)
-        ]
+        shown = typical_in_words(hmm, states)
         yield f"{hmm.occupancy[states].sum():5.0%}  {'    ' * len(parent)}{node[-1]}:  {', '.join(shown)}"
         if level < depth:
             yield from _tree(model, node, depth)

@@ -1,0 +1,27 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+from monitord.cli.options import LogFile, ModelFile, reads_columns
+
+
+@reads_columns
+def evaluate(
+    model: ModelFile,
+    log: LogFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    **columns: Any,
+) -> None:
+    """Score a model's online estimates on a log, beside simple baselines.
+
+    \b
+    monitord evaluate orders.model later-orders.csv
+    monitord evaluate orders.model labelled.csv --label Phase --json
+    """
+    from monitord import api
+    from monitord.cli.words import printable
+    from monitord.training.evaluation import text
+
+    scores = api.evaluate(api.load(model), log, **columns)
+    print(json.dumps(scores) if as_json else printable(text(scores)))
