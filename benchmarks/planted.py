@@ -1,20 +1,15 @@
-"""A planted hierarchy of intentions, and how well the splitting trainer finds it again.
+"""Planted hierarchies of intentions, shaped like the trauma study, and how well training finds them again."""
 
-python -m benchmarks.planted [FIRST_SEED LAST_SEED]
-"""
-
-import sys
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitord.model import Array, Categorical, Columns, Hmm
+import monitord
+from monitord.model import Categorical, Columns, Hmm, Model
 from monitord.model.hierarchy import Level, flatten
-from monitord.training.cases import Cases
-from monitord.training.trainer import Task
-from monitord_splitting import Settings, Splitting
 
+COLUMNS = Columns(case="case", activity=("activity",))
 ACTIVITIES = tuple(f"a{number:02}" for number in range(17))
 LEAVES = (3, 2, 3, 2, 3)
 """For each intention."""
@@ -33,6 +28,8 @@ class Shape(NamedTuple):
     """How far an intention's average visit may be from `VISIT`, as a share of it."""
     focus: float = 0.8
     """How much a leaf keeps to activities that its siblings do not favour."""
+    neighbourly: bool = False
+    """Shared activities belong to the intention before or after. Otherwise to any."""
 
 
 SHAPES = {
@@ -43,6 +40,8 @@ SHAPES = {
     "overlapping": Shape(alternating=True, returns=0.05, shared=0.25),
     "uneven": Shape(returns=0.05, uneven=0.45),
     "blurred": Shape(returns=0.05, shared=0.2, focus=0.6),
+    "distinct": Shape(returns=0.05, focus=1.0),
+    "neighbourly": Shape(returns=0.05, shared=0.15, neighbourly=True),
 }
 
 
@@ -66,14 +65,17 @@ def plant(shape: Shape, rng: np.random.Generator) -> Hmm:
     flat = flatten(Level(tuple("ABCDE"), start, onward[:, :-1], onward[:, -1], children))
 
     emissions = []
-    owned = np.array_split(rng.permutation(len(ACTIVITIES)), size)
-    for count, own in zip(leaves, (owned[rank] for rank in np.argsort(np.argsort(-leaves))), strict=True):
+    parts = np.array_split(rng.permutation(len(ACTIVITIES)), size)
+    owned = [parts[rank] for rank in np.argsort(np.argsort(-leaves))]
+    for intention, (count, own) in enumerate(zip(leaves, owned, strict=True)):
+        reach = 1 if shape.neighbourly else size
+        others = np.setdiff1d(np.concatenate(owned[max(0, intention - reach) : intention + reach + 1]), own)
         for favourites in np.array_split(own, count):
             row = np.zeros(len(ACTIVITIES))
             row[favourites] = shape.focus * rng.dirichlet(np.full(len(favourites), 5.0))
             row[rng.choice(own)] += 1 - shape.focus
             row *= 1 - shape.shared
-            row[rng.choice(np.setdiff1d(np.arange(len(ACTIVITIES)), own))] = shape.shared
+            row[rng.choice(others)] = shape.shared
             emissions.append(row)
     return Hmm(**flat._asdict(), emissions=(Categorical(symbols=ACTIVITIES, probabilities=emissions),))
 
@@ -95,8 +97,8 @@ def _intention(leaves: int, shape: Shape, rng: np.random.Generator) -> Level:
     return Level(tuple("xyz"[:leaves]), start, transition, end, (None,) * leaves)
 
 
-def play(truth: Hmm, count: int, rng: np.random.Generator) -> tuple[Cases, Array]:
-    """`count` cases, and the true intention of each event."""
+def play(truth: Hmm, count: int, rng: np.random.Generator) -> pl.DataFrame:
+    """`count` cases, with the `truth` of each event."""
     onward = np.column_stack([truth.transition, truth.end]).cumsum(axis=1)
     cases, states = [], []
     for case in range(count):
@@ -108,55 +110,36 @@ def play(truth: Hmm, count: int, rng: np.random.Generator) -> tuple[Cases, Array
     shown = (truth.emissions[0].probabilities.cumsum(axis=1)[states] < rng.random((len(states), 1))).sum(
         axis=1
     )
-    events = pl.DataFrame({"case": cases, "activity": np.array(ACTIVITIES)[shown]})
-    return Cases.of(events, Columns(case="case", activity=("activity",))), truth.intention_of[states]
+    return pl.DataFrame(
+        {
+            "case": cases,
+            "activity": np.array(ACTIVITIES)[shown],
+            "truth": np.array(truth.intentions)[truth.intention_of[states]],
+        }
+    )
 
 
-def filtered(model: Hmm, cases: Cases) -> Array:
-    """[event] The likeliest intention, with no look ahead."""
-    emission = model.emissions[0]
-    likelihoods = dict(zip(emission.symbols, emission.probabilities.T, strict=True))
-    beliefs, predicted = [], model.start
-    for activity, is_last in zip(cases.events["activity"], cases.is_last, strict=True):
-        joint = predicted * likelihoods.get(activity, 1.0)
-        beliefs.append(joint / joint.sum())
-        predicted = model.start if is_last else beliefs[-1] @ model.transition
-    return (np.array(beliefs) @ np.eye(len(model.intentions))[model.intention_of]).argmax(axis=1)
+def filtered(model: Model, log: pl.DataFrame) -> pl.Series:
+    """The engine's intention for each row of `log`, whose cases are each in order."""
+    estimates = monitord.replay(model, log).filter(trigger="event")
+    keys = log.select(pl.col("case").cast(pl.String), index=pl.int_range(1, pl.len() + 1).over("case"))
+    return keys.join(estimates, on=["case", "index"], maintain_order="left")["intention"]
 
 
-def recover(shape: Shape, seed: int, settings: Settings | None = None) -> Outcome:
-    """Trains on 123 cases and scores 400 others. An intention takes its commonest training label."""
+def accuracy(found: pl.Series, labels: pl.Series, estimates: pl.Series, answers: pl.Series) -> float:
+    """Of `estimates`, when each intention takes the commonest of the `labels` where training `found` it."""
+    votes = (
+        pl.DataFrame({"found": found, "label": labels}).group_by("found").agg(pl.col("label").mode().min())
+    )
+    return estimates.replace_strict(votes["found"], votes["label"], default=None).eq_missing(answers).mean()
+
+
+def recover(shape: Shape, seed: int, **settings: float) -> Outcome:
+    """Trains on 123 cases and scores 400 others."""
     rng = np.random.default_rng(seed)
     truth = plant(shape, rng)
-    (training, labels), (test, answers) = play(truth, 123, rng), play(truth, 400, rng)
-    model = Splitting().fit(Task(training, seed), settings or Settings())
-    votes = np.zeros((len(model.intentions), len(truth.intentions)))
-    np.add.at(votes, (filtered(model, training), labels), 1)
-    estimates = votes.argmax(axis=1)[filtered(model, test)]
-    return Outcome(model, np.mean(estimates == answers), np.mean(filtered(truth, test) == answers))
-
-
-def sweep() -> None:
-    """The paper's Figure 2. Steps and activities count from a probability of 1%."""
-    print("| omega1 | Depth | Leaves | Transitions | Activities per leaf |\n|---|---|---|---|---|")
-    for omega1 in (0.5, 1, 2, 4, 8):
-        model = recover(SHAPES["ordered"], 0, Settings(omega1=omega1)).model
-        steps, shown = (model.transition > 0.01).sum(), (model.emissions[0].probabilities > 0.01).sum()
-        print(f"| {omega1} | {model.depth} | {model.size} | {steps} | {shown / model.size:.1f} |")
-
-
-def main(first: int = 8, last: int = 14) -> None:
-    print("| Shape | Intentions, by seed | Least depth | Points behind the true model: mean | worst |")
-    print("|---|---|---|---|---|")
-    for name, shape in SHAPES.items():
-        outcomes = [recover(shape, seed) for seed in range(first, last + 1)]
-        found = " ".join(str(len(each.model.intentions)) for each in outcomes)
-        behind = [100 * (each.true_accuracy - each.accuracy) for each in outcomes]
-        depth = min(each.model.depth for each in outcomes)
-        print(f"| {name} | {found} | {depth} | {np.mean(behind):.1f} | {max(behind):.1f} |")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
-    print()
-    sweep()
+    training, test = play(truth, 123, rng), play(truth, 400, rng)
+    model = monitord.train(training.drop("truth"), seed=seed, settings=settings)
+    reached = accuracy(filtered(model, training), training["truth"], filtered(model, test), test["truth"])
+    best = filtered(Model(name="truth", columns=COLUMNS, hmm=truth), test) == test["truth"]
+    return Outcome(model.hmm, reached, best.mean())

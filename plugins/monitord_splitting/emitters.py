@@ -51,5 +51,6 @@ class Activities:
         return (Categorical(symbols=self.names, probabilities=self.table(mass, smoothing).T),)
 
     def typical(self, mass: Array) -> list[str]:
-        order = np.argsort(-mass, kind="stable")
-        return [self.names[row] for row in order if mass[row] >= mass.max() / 4]
+        # Steps that always come together tie but for noise, which must not decide between them.
+        order = np.argsort(-np.round(5 * mass / (mass.max() or 1)), kind="stable")
+        return [self.names[row] for row in order if mass[row] >= mass.max() / 3]

@@ -12,7 +12,7 @@ from monitord_splitting.emitters import Emitter
 from monitord_splitting.evidence import Evidence
 from monitord_splitting.prior import RARE
 from monitord_splitting.refit import refit
-from monitord_splitting.traces import case_of, distinct, path_counts
+from monitord_splitting.traces import case_of, distinct
 from monitord_splitting.tree import Grower
 
 _UNLABELLED = -1
@@ -20,21 +20,22 @@ _UNLABELLED = -1
 _LEAST_WEIGHT = 0.05
 
 
-def learn_beneath(
-    grower: Grower, evidence: Evidence, column: pl.Series
-) -> tuple[tuple[Path, ...], Counts, tuple[str, ...]]:
-    """The leaves, their counts, and the label for each number that starts a path."""
+def numbered(column: pl.Series) -> tuple[tuple[str, ...], Array]:
+    """The distinct labels, and the number of each event's."""
     names = tuple(column.drop_nulls().unique().sort())
-    label = column.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(_UNLABELLED).to_numpy()
+    return names, column.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(_UNLABELLED).to_numpy()
+
+
+def learn_beneath(grower: Grower, evidence: Evidence, label: Array) -> tuple[tuple[Path, ...], Counts]:
+    """The leaves and their counts, given `label[event of the log]`. A path starts with its label's number."""
+    base = label.max() + 2
     known, path = _labelled_part(evidence, label)
-    paths, steps, mass = grower.grow_beneath(
-        known, path_counts(known, path, grower.emitter.rows), path
-    ).flat()
+    paths, steps, mass = grower.grow_beneath(known, path).flat()
 
     grower.progress("refitting all levels together")
     traces, label = evidence.traces, _commonest(label, evidence.step)
-    pairs, rows = np.unique(traces.rows * (len(names) + 1) + label + 1, return_inverse=True)
-    row, given = pairs // (len(names) + 1), pairs[:, None] % (len(names) + 1) - 1
+    pairs, rows = np.unique(traces.rows * base + label + 1, return_inverse=True)
+    row, given = pairs // base, pairs[:, None] % base - 1
     allowed = (given == _UNLABELLED) | (given == [int(path[0]) for path in paths])
     guided = _Guided(grower.emitter, row, allowed)
     traces = distinct(traces._replace(rows=rows, weights=_weights(traces, label)))
@@ -42,7 +43,7 @@ def learn_beneath(
     counts = refit(paths, steps, table, guided.table, traces)
     # A label that never fills most of a run of equal samples keeps what it was seen with.
     refitted = guided.folded(counts.mass)
-    return paths, counts._replace(mass=np.where(refitted.sum(axis=0) < RARE, mass, refitted)), names
+    return paths, counts._replace(mass=np.where(refitted.sum(axis=0) < RARE, mass, refitted))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.hmm import PATH_SEPARATOR, Path
 from monitord_splitting.emitters import Emitter
 
-_LONGEST = 48
+_LONGEST = 40
 
 
 def named(
@@ -25,11 +25,12 @@ def named(
         siblings: dict[str, list[int]] = {}
         for leaf in leaves:
             siblings.setdefault(paths[leaf][depth], []).append(leaf)
+        groups = sorted(siblings.values(), key=lambda each: np.average(position[each], weights=share[each]))
         taken: set[str] = set()
-        for group in sorted(
-            siblings.values(), key=lambda each: np.average(position[each], weights=share[each])
+        for group, words in zip(
+            groups, _own_words([mass[:, each].sum(axis=1) for each in groups], emitter), strict=True
         ):
-            name = _unique(_name(emitter.typical(mass[:, group].sum(axis=1))), taken)
+            name = _unique(_name(words), taken)
             if labels and not depth:
                 name = labels[int(paths[group[0]][0])]
             taken.add(name)
@@ -41,11 +42,25 @@ def named(
     return dict(walk(list(range(len(paths))), 0, ()))
 
 
+def _own_words(masses: list[Array], emitter: Emitter) -> list[list[str]]:
+    """The typical words of each sibling, without those that head a larger one, if that leaves any."""
+    words = [emitter.typical(mass) for mass in masses]
+    heads: set[str] = set()
+    for sibling in np.argsort([-mass.sum() for mass in masses], kind="stable"):
+        words[sibling] = [word for word in words[sibling] if _stem(word) not in heads] or words[sibling]
+        heads.add(_stem(words[sibling][0]))
+    return words
+
+
+def _stem(word: str) -> str:
+    return word.split(ACTIVITY_SEPARATOR)[0] or word
+
+
 def _name(typical: list[str]) -> str:
-    """The two commonest activities if they fit, else one. Variants of one activity go by what they share."""
-    stems = list(dict.fromkeys(word.split(ACTIVITY_SEPARATOR)[0] or word for word in typical))
-    words = typical if len(typical) == 1 else stems
-    both = " & ".join(words[:2])
+    """The first two words if they fit, else one. Variants of one activity go by what they share."""
+    words = typical if len(typical) == 1 else list(dict.fromkeys(map(_stem, typical)))
+    # In alphabetical order, so that a near tie does not rename it.
+    both = " & ".join(sorted(words[:2]))
     name = both if len(both) <= _LONGEST else words[0]
     if len(name) > _LONGEST:
         name = f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"

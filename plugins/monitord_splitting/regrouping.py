@@ -14,7 +14,8 @@ from monitord.inference.compiled import kernel
 from monitord.inference.smoothing import Counts
 from monitord.model import Array
 from monitord_splitting import Settings
-from monitord_splitting.fitting import oversize
+from monitord_splitting.fitting import oversize, pooled
+from monitord_splitting.tidying import without_steps, without_twins
 
 # Of a symmetric Dirichlet prior. Below 1 it expects each state to have few successors.
 _SPARSE = 0.3
@@ -26,6 +27,13 @@ _FORBIDDEN = 1e6
 
 
 def regroup(counts: Counts, groups: Array, settings: Settings, rng: np.random.Generator) -> Array:
+    """[leaf] Its intention, given the `groups[leaf]` of the draft."""
+    unit = without_twins(counts, np.arange(len(groups)))
+    best = _searched(pooled(counts, unit), groups[np.unique(unit, return_index=True)[1]], settings, rng)
+    return without_twins(counts, without_steps(counts, best[unit]))
+
+
+def _searched(counts: Counts, groups: Array, settings: Settings, rng: np.random.Generator) -> Array:
     """[leaf] The best grouping that local search reaches, from `groups` or from every leaf on its own."""
     scale = oversize(counts.mass.sum())
     start, transition, end = counts.start / scale, counts.transition / scale, counts.end / scale

@@ -47,7 +47,7 @@ class Search:
 
     def best_merge(self, fit: Fit, parent: Fit | None = None) -> Fit | None:
         """The best model with a state fewer, other than the `parent` that `fit` was split from."""
-        merged = [pooled(fit.counts, _joining(fit.size, *pair)) for pair in combinations(range(fit.size), 2)]
+        merged = [pooled(fit.counts, joining(fit.size, *pair)) for pair in combinations(range(fit.size), 2)]
         if parent and merged:
             distance = [np.abs(counts.mass - parent.counts.mass).sum() for counts in merged]
             del merged[np.argmin(distance)]
@@ -70,6 +70,6 @@ class Search:
         return float(sum(xlogy(count, probability).sum() for count, probability in pairs))
 
 
-def _joining(size: int, kept: int, dropped: int) -> Array:
+def joining(size: int, kept: int, dropped: int) -> Array:
     """[state] Its number once `dropped` has joined the earlier state `kept`."""
     return np.insert(np.arange(size - 1), dropped, kept)

@@ -81,7 +81,7 @@ class Numeric:
 
     def statistics(self, readings: Array) -> Array:
         z = ((readings - self.centre) / self.scale).clip(-30, 30)
-        return np.nan_to_num(np.column_stack([~np.isnan(z), z, z * z]))
+        return np.asarray(np.nan_to_num(np.column_stack([~np.isnan(z), z, z * z])))
 
     def _moments(self, sums: Array) -> tuple[Array, Array]:
         # A trace of the overall distribution serves a state that never saw this sensor.
@@ -167,7 +167,7 @@ class Readings:
         mean, overall = mass @ self.statistics / max(mass.sum(), RARE), self.statistics.mean(axis=0)
         pairs = zip(self.sensors, self.spans, strict=True)
         words = sorted((sensor.describe(mean[span], overall[span]) for sensor, span in pairs), reverse=True)
-        return [word for telling, word in words if telling > max(0.1, words[0][0] / 4)] or ["baseline"]
+        return [word for telling, word in words if telling > max(0.1, words[0][0] / 3)] or ["baseline"]
 
     def _sums(self, mass: Array) -> list[tuple[Sensor, Array]]:
         sums = self.statistics.T @ mass  # [statistic, state]

@@ -12,10 +12,11 @@ from monitord.model.hmm import Path
 from monitord.training.cases import Cases
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
-from monitord_splitting.evidence import evidence_of
-from monitord_splitting.fitting import Steps, normalised, pooled
-from monitord_splitting.labels import learn_beneath
+from monitord_splitting.evidence import Evidence, evidence_of
+from monitord_splitting.fitting import Steps, normalised
+from monitord_splitting.labels import learn_beneath, numbered
 from monitord_splitting.naming import named
+from monitord_splitting.phases import ordered_phases
 from monitord_splitting.refit import refit, shrunk
 from monitord_splitting.regrouping import regroup
 from monitord_splitting.traces import distinct, event_weights, positions
@@ -34,9 +35,10 @@ def train(task: Task, settings: Settings) -> Hmm:
     with ThreadPoolExecutor(settings.threads or _cores()) as pool:
         grower = Grower(emitter, settings, rng, pool, task.progress)
         if "label" in cases.events.columns and cases.events["label"].count():
-            paths, counts, labels = learn_beneath(grower, evidence, cases.events["label"])
+            labels, label = numbered(cases.events["label"])
+            paths, counts = learn_beneath(grower, evidence, label)
         else:
-            paths, counts = _learn(grower, traces)
+            paths, counts = _learn(grower, evidence, traces)
     steps = _floored(shrunk(paths, counts), counts)
     smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(evidence.traces.rows))
 
@@ -66,7 +68,7 @@ def _timed(hmm: Hmm, cases: Cases) -> Hmm:
     )
 
 
-def _learn(grower: Grower, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
+def _learn(grower: Grower, evidence: Evidence, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
     """A draft finds the leaves, the leaves decide the intentions, and the levels below grow again."""
     emitter, settings = grower.emitter, grower.settings
 
@@ -75,7 +77,12 @@ def _learn(grower: Grower, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
         paths, steps, mass = root.flat()
         return paths, refit(paths, steps, emitter.table(mass, settings.smoothing), emitter.table, traces)
 
-    paths, counts = refitted(grower.grow(traces))
+    root = grower.intentions(traces)
+    phase = ordered_phases(evidence, root.fit.counts, min(settings.max_intentions, settings.max_leaves))
+    if phase is not None:
+        # Held fixed, as labels are: a free refit would turn the phases back into what recurs.
+        return learn_beneath(grower, evidence, phase[evidence.step])
+    paths, counts = refitted(grower.grow(root))
     if settings.max_depth == 1:
         return paths, counts
     grower.progress("grouping leaves into intentions")
@@ -84,7 +91,7 @@ def _learn(grower: Grower, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
     if not groups.any() or np.array_equal(groups[:, None] == groups, drafted[:, None] == drafted):
         return paths, counts
     leaf = viterbi(shrunk(paths, counts), emitter.table(counts.mass), traces)
-    return refitted(grower.grow_beneath(traces, pooled(counts, groups), groups[leaf]))
+    return refitted(grower.grow_beneath(traces, groups[leaf]))
 
 
 def _floored(steps: Steps, counts: Counts) -> Steps:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from monitord.inference.smoothing import Counts, Traces
+from monitord.inference.smoothing import Traces
 from monitord.model import Array
 from monitord.model.hierarchy import Level, flatten
 from monitord.model.hmm import Path
@@ -15,12 +15,12 @@ from monitord_splitting import Settings
 from monitord_splitting.emitters import Emitter
 from monitord_splitting.fitting import Fit, Objective, Steps, frequencies, oversize
 from monitord_splitting.search import Search
-from monitord_splitting.traces import event_count, sample, visits
+from monitord_splitting.tidying import FEW_INTENTIONS
+from monitord_splitting.traces import event_count, path_counts, sample, visits
 
 _SAMPLE_EVENTS = 6_000
 # Nats for each change of top-level state during the search. It makes phases of states.
 _SWITCH_COST = 1.3
-_FEW_INTENTIONS = 3
 
 
 @dataclass
@@ -76,14 +76,14 @@ class Grower:
     pool: Executor
     progress: Progress
 
-    def grow(self, traces: Traces) -> Node:
-        root = self._intentions(traces)
+    def grow(self, root: Node) -> Node:
+        """Grows the levels beneath `intentions`."""
         return self._deepen(root, self._descend(root))
 
-    def grow_beneath(self, traces: Traces, counts: Counts, path: Array) -> Node:
-        """Takes the top level as given: its `counts`, and the intention `path[event]`."""
+    def grow_beneath(self, traces: Traces, path: Array) -> Node:
+        """Takes the intention `path[event]` as given."""
         root = self._node(traces, depth=1)
-        root.fit = root.fit._replace(counts=counts)
+        root.fit = root.fit._replace(counts=path_counts(traces, path, self.emitter.rows))
         return self._deepen(root, self._divide(root, path) if self.settings.max_depth > 1 else [])
 
     def _deepen(self, root: Node, growing: list[Node]) -> Node:
@@ -97,20 +97,21 @@ class Grower:
             growing += [node] if self._look_ahead(node) else self._descend(node)
         return root
 
-    def _intentions(self, traces: Traces) -> Node:
+    def intentions(self, traces: Traces) -> Node:
+        """The top level, by splitting."""
         root = self._node(traces, depth=1)
         objective = root.search.objective
         omega1 = objective.omega1 * oversize(event_count(objective.traces))
         most = self.settings.max_leaves
         # Short cases cannot pay for switches, so the cost is waived if it leaves too few intentions.
-        for cost, limit in ((_SWITCH_COST, most), (0.0, min(most, _FEW_INTENTIONS))):
+        for cost, limit in ((_SWITCH_COST, most), (0.0, min(most, FEW_INTENTIONS))):
             objective = replace(objective, omega1=omega1, switch_cost=cost)
             root.search = replace(root.search, objective=objective)
             root.fit = objective.improve(root.fit.counts, 10)
             while root.fit.size < limit and (larger := self._look_ahead(root)):
                 root.fit = larger
                 self.progress(f"splitting: {root.fit.size} intentions")
-            if root.fit.size >= _FEW_INTENTIONS:
+            if root.fit.size >= FEW_INTENTIONS:
                 break
         return root
 

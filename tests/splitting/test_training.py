@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from benchmarks.planted import SHAPES, filtered, plant, play, recover
+from benchmarks.planted import COLUMNS, SHAPES, filtered, plant, play, recover
 from monitord.errors import InputError
 from monitord.hooks import Plugins
-from monitord.model import Columns
+from monitord.model import Model
 from monitord.training.cases import Cases
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
@@ -18,7 +18,7 @@ from monitord_splitting import Settings
 def cases_of(traces):
     rows = [(str(case), str(activity)) for case, trace in enumerate(traces) for activity in trace]
     events = pl.DataFrame(rows, schema={"case": pl.String, "activity": pl.String}, orient="row")
-    return Cases.of(events, Columns(case="case", activity=("activity",)))
+    return Cases.of(events, COLUMNS)
 
 
 def fit(cases, **settings):
@@ -28,7 +28,7 @@ def fit(cases, **settings):
 @pytest.fixture(scope="module")
 def planted():
     rng = np.random.default_rng(0)
-    return play(plant(SHAPES["ordered"], rng), 123, rng)[0]
+    return Cases.of(play(plant(SHAPES["ordered"], rng), 123, rng).drop("truth"), COLUMNS)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,8 @@ def test_threads_do_not_change_the_model(planted, model):
 
 
 def test_intentions_come_in_the_order_of_the_process(planted, model):
-    steps = np.diff(filtered(model, planted))[~planted.is_last[:-1]]
+    found = filtered(Model(name="found", columns=COLUMNS, hmm=model), planted.events)
+    steps = np.diff([model.intentions.index(name) for name in found])[~planted.is_last[:-1]]
     assert (steps < 0).mean() < 0.02
 
 
@@ -99,6 +100,31 @@ def test_the_phases_of_a_stream_are_found_and_it_is_not_expected_to_end():
         map(frozenset, ["01", "23", "45"])
     )
     assert model.occupancy @ model.end < 1e-3
+
+
+def test_a_phase_of_constant_length_is_one_intention():
+    rng = np.random.default_rng(0)
+    traces = [np.repeat([0, 2, 4], 8) + rng.integers(2, size=24) for _ in range(120)]
+    assert fit(cases_of(traces)).intentions == ("0 & 1", "2 & 3", "4 & 5")
+
+
+def test_single_steps_of_short_cases_are_no_intentions():
+    assert len(fit(cases_of(["abcdef", "abdcef", "abcf", "aef"] * 50)).intentions) <= 3
+
+
+def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
+    rng = np.random.default_rng(0)
+
+    def phase(usual):
+        return [name for _ in range(rng.integers(4, 8)) for name in rng.choice(list(usual), 1).repeat(6)]
+
+    cases = cases_of([phase("ab") + phase("cd") + phase("ab") + phase("ef") for _ in range(20)])
+    found = filtered(Model(name="found", columns=COLUMNS, hmm=fit(cases)), cases.events)
+    events = cases.events.with_columns(
+        found, late=pl.col("activity").is_in(["c", "d"]).cum_max().over("case")
+    )
+    votes = events.filter(pl.col("activity") <= "b").group_by("intention").agg(late=pl.mean("late"))
+    assert ((votes["late"] < 0.1) | (votes["late"] > 0.9)).all()
 
 
 def test_progress_is_reported(planted):
