@@ -19,7 +19,7 @@ from monitord_splitting.traces import case_of, path_counts, positions, visit_bou
 
 _FEWEST_CASES, _FEWEST_PHASES, _STEPS_A_PHASE = 5, 3, 15
 # Neighbouring events are far from independent, so each counts as this share of an observation.
-_TEMPER = 0.3
+_TEMPER = 0.25
 _SMOOTHING = 0.003
 _ROUNDS = 40
 # Phases are sought from this many visits to a state in a case, if position explains this share of the states.

@@ -34,7 +34,8 @@ class Symbolic:
 
     def _chances(self, sums: Array, smoothing: float) -> Array:
         sums = sums + 1e-9
-        return np.asarray((1 - smoothing) * sums / sums.sum(axis=0) + smoothing / len(sums))
+        sums /= sums.sum(axis=0)
+        return sums * (1 - smoothing) + smoothing / len(sums) if smoothing else sums
 
     def coefficients(self, sums: Array, smoothing: float) -> Array:
         """[statistic, state] What each statistic adds to the log-likelihood, given `sums[statistic, state]`."""

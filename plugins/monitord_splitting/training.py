@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from monitord_splitting.tree import Grower, Node
 # Observations' worth of probability that each state spreads over what it was never seen to do.
 _UNSEEN = 0.5
 _MIDWAY = 0.01
+# Labelled training runs once for each fold of the read-out, so its search sees fewer events.
+_LABELLED_SAMPLE = 800
 
 
 def train(task: Task, settings: Settings) -> Hmm:
@@ -36,7 +39,7 @@ def train(task: Task, settings: Settings) -> Hmm:
         grower = Grower(emitter, settings, rng, pool, task.progress)
         if "label" in cases.events.columns and cases.events["label"].count():
             labels, label = numbered(cases.events["label"])
-            paths, counts = learn_beneath(grower, evidence, label)
+            paths, counts = learn_beneath(replace(grower, sample_events=_LABELLED_SAMPLE), evidence, label)
         else:
             paths, counts = _learn(grower, evidence, traces)
     steps = _floored(shrunk(paths, counts), counts)

@@ -18,7 +18,6 @@ from monitord_splitting.search import Search
 from monitord_splitting.tidying import FEW_INTENTIONS
 from monitord_splitting.traces import event_count, path_counts, sample, visits
 
-_SAMPLE_EVENTS = 6_000
 # Nats for each change of top-level state during the search. It makes phases of states.
 _SWITCH_COST = 1.3
 
@@ -75,6 +74,8 @@ class Grower:
     rng: np.random.Generator
     pool: Executor
     progress: Progress
+    sample_events: int = 6_000
+    """About how many distinct events the search sees on each level."""
 
     def grow(self, root: Node) -> Node:
         """Grows the levels beneath `intentions`."""
@@ -116,7 +117,7 @@ class Grower:
         return root
 
     def _node(self, traces: Traces, depth: int) -> Node:
-        few = sample(traces, _SAMPLE_EVENTS, self.rng)
+        few = sample(traces, self.sample_events, self.rng)
         objective = Objective(few, self.emitter, self.settings.omega1, self.settings.omega2)
         return Node(traces, Search(objective, self.rng, self.pool), objective.one_state(), depth)
 
