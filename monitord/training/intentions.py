@@ -1,4 +1,4 @@
-"""The read-out of labelled intentions, and the calibration of its confidence. Both are judged on held-out cases."""
+"""The read-out of intentions, and the calibration of its confidence. Both are judged on held-out cases."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
 
+from monitord.engine.hindsight import hindsight
 from monitord.engine.intentions import chances, log_odds
+from monitord.engine.observations import codes
 from monitord.inference.summaries import totals
 from monitord.model import Array, Hmm, Model
 from monitord.model.readout import IntentionReadout
@@ -20,6 +22,10 @@ _FEWEST_LABELS = 100
 _MOST_ROWS = 30_000
 _RECIPE = Recipe(trees=300, depth=5, rate=0.1, feature_share=0.3)
 _PATIENCE = 40
+_SETTLED = 0.9
+"""A filter that agrees with hindsight this often needs no help."""
+_IN_SAMPLE_EDGE = 0.1
+"""What the filter's agreement gains from being measured on its own training cases, at most."""
 
 
 class _CrossEntropy:
@@ -45,20 +51,32 @@ class _CrossEntropy:
 def fit_intention_readout(
     model: Model, cases: Cases, refit: Callable[[Cases], Hmm], seed: int
 ) -> tuple[IntentionReadout, float] | None:
-    """The read-out and its held-out accuracy; None if the labels are too few to judge one by."""
-    names = model.hmm.intentions
-    truth = (
-        cases.events["label"].cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1)
-    )
-    labelled = np.flatnonzero(truth.to_numpy() >= 0)
+    """The read-out and its held-out accuracy; None if there is too little to judge one by.
+
+    Without labels it learns to foresee the chain's own hindsight. That helps where a chain of changes
+    ignores how long a reading lasted; a chain of events already filters as well as it can.
+    """
+    names, has_labels = model.hmm.intentions, "label" in cases.events.columns
+    if not has_labels and model.hmm.clock != "changes":
+        return None
+    taught = cases.events["label"] if has_labels else hindsight(model, cases.events).events["intention"]
+    truth = codes(taught, pl.Enum(names))
+    labelled = np.flatnonzero(truth >= 0)
     if len(labelled) < _FEWEST_LABELS or len(names) < 2:
         return None
     fold = _folds(cases, labelled)
-    groups = _held_out_beliefs(model, cases, fold, refit)
+    if has_labels:
+        groups = _held_out_beliefs(model, cases, fold, refit)
+    else:
+        agreement = (trace(model, cases).records["intention"] == truth).mean()
+        if agreement > _SETTLED:
+            return None
+        # The belief is left out: on the chain's own training cases it gives the hindsight away.
+        groups = np.zeros((len(truth), len(names)), np.float32)
     random = np.random.default_rng(seed)
     events = np.sort(random.permutation(labelled)[:_MOST_ROWS])
     features, values = feature_values(model, cases, candidates(cases, len(names)), groups)
-    data, truth, fold = Binned.of(features, values[:, events]), truth.to_numpy()[events], fold[events]
+    data, truth, fold = Binned.of(features, values[:, events]), truth[events], fold[events]
     loss, rows = _CrossEntropy(truth, len(names)), np.arange(len(events))
 
     trust = min(np.arange(1, 9) / 4, key=lambda each: loss.errors(log_odds(groups[events], each), rows).sum())
@@ -79,6 +97,10 @@ def fit_intention_readout(
     for _ in range(trees):
         final.grow()
     right = scores.argmax(axis=0) == truth
+    if not has_labels:
+        if right.mean() < agreement - _IN_SAMPLE_EDGE:
+            return None
+        trust = 0
     claimed, earned = _calibration(chances(scores).max(axis=0), right)
     readout = IntentionReadout(
         trust=trust / 2 if trees else trust, forest=final.forest(), claimed=claimed, earned=earned

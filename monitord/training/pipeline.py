@@ -27,13 +27,13 @@ def learn(task: Task, trainer: Trainer, settings: Mapping[str, Any], name: str, 
         raise InputError(f"{explain(error)}. The settings of {trainer.name} are: {known}") from error
     cases = task.cases
     model = Model(name=name, columns=cases.columns, hmm=trainer.fit(task, checked))
-    if "label" in cases.events.columns:
-        task.progress("learning the read-out of intentions")
-        found = fit_intention_readout(
-            model, cases, lambda part: trainer.fit(Task(part, task.seed), checked), task.seed
-        )
-        if found:
-            model = model.replace(readout=Readout(groups=model.hmm.intention_of, intention=found[0]))
+    task.progress("learning the read-out of intentions")
+    found = fit_intention_readout(
+        model, cases, lambda part: trainer.fit(Task(part, task.seed), checked), task.seed
+    )
+    if found:
+        model = model.replace(readout=Readout(groups=model.hmm.intention_of, intention=found[0]))
+        if "label" in cases.events.columns:
             task.notes["held_out"] = {"intention_accuracy": round(found[1], 4)}
     if cases.columns.time:
         task.progress("learning durations")
