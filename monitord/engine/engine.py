@@ -172,8 +172,9 @@ def warm_up(model: Model) -> None:
         pl.lit(None, pl.Float64 if name in columns.numeric else pl.String).alias(measured(name))
         for name in (*columns.sensors, *columns.attributes)
     )
-    if model.hmm.activities:
-        batch = batch.with_columns(activity=pl.lit(model.hmm.activities.symbols[-1]))
+    batch = batch.with_columns(
+        activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
+    )
     engine = Engine(model)
     engine.process(batch if columns.time else batch.drop("time"), midway=True)
     engine.latest(at=10**6)

@@ -1,6 +1,7 @@
 """A model at work: from each case's last snapshot and its next events to new snapshots."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,20 @@ from monitord.inference.lanes import padded
 from monitord.inference.readings import repeats
 from monitord.inference.summaries import expectation, likeliest, likeliest_within, totals
 from monitord.model import Array, Model
-from monitord.model.readout import Feature
+from monitord.model.readout import Feature, TimeReadout
 
 _IMPLAUSIBLE_START = 1e-3
+
+
+class Inputs(NamedTuple):
+    """What the read-outs start from."""
+
+    groups: Array
+    """[row, group] The belief, summed by intention."""
+    by_clocks: Array
+    """[forecast, row]"""
+    values: Array
+    """[feature, row]"""
 
 
 class Estimator:
@@ -30,7 +42,6 @@ class Estimator:
         hmm = self._hmm = model.hmm
         self._chain = Chain.of(hmm)
         self._observer = Observer(hmm)
-        self._forecaster = Forecaster(model.clocks) if model.clocks else None
         self._end = (hmm.end if hmm.clock != "time" else np.zeros(hmm.size)).astype(np.float32)
         self._leaf_intention = np.array([hmm.intentions.index(leaf[0]) for leaf in hmm.leaves])
         if hmm.activities:
@@ -38,10 +49,10 @@ class Estimator:
             self._cannot_open = np.append(
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
             )
-        self.features = Features(
-            [*(model.readout.features if model.readout else ()), *also], model.columns.timezone
-        )
-        self.intentions = Intentions(model, self.features.names)
+        self.features = Features([*(model.readout.features if model.readout else ()), *also], model)
+        self._intentions = Intentions(model, self.features.names)
+        times = model.readout.time if model.readout else TimeReadout()
+        self._forecaster = Forecaster(model.clocks, times, self.features.names) if model.clocks else None
         sensors = len(hmm.emissions) if hmm.clock == "changes" else 0
         self.empty = Snapshots.empty(hmm.size, sensors, len(self.features.kept))
 
@@ -58,9 +69,10 @@ class Estimator:
         seen = self._observer.observe(batch)
         self._filter(work, steps, seen, midway)
         self.features.remember(work, steps, batch)
-        self._describe(new)
-        self._infer_beginnings(work, steps)
-        self._forecast(new)
+        inputs = self.inputs(new)
+        self._describe(new, inputs)
+        self._infer_beginnings(work, steps, inputs)
+        self._forecast(new, inputs)
         kind = UNEXPECTED_STEP if self._hmm.activities else UNEXPECTED_READING
         judge(
             work.records, steps.previous, steps.gaps, seen.rows == UNKNOWN, self.model.limits.surprise, kind
@@ -69,20 +81,26 @@ class Estimator:
 
     def project(self, snapshots: Snapshots, silence: Array) -> None:
         """Moves `snapshots` on by `silence` [row] seconds without an event, in place."""
-        records = snapshots.records
-        if self._forecaster and self._hmm.clock == "time":
+        if not self._forecaster:
+            return
+        records, of_activity = snapshots.records, bool(self._hmm.activities)
+        remaining = self._forecaster.remaining_after(snapshots, silence, of_activity)
+        records["time"] = records["latest"] = records["latest"] + np.round(silence * SECOND).astype(np.int64)
+        if of_activity:
+            records["finished"] = self._forecaster.finished(snapshots, silence)
+        elif self._hmm.clock == "time":
             going = flow(self._chain, snapshots.beliefs, silence)
-            self._describe(snapshots)
+            self._describe(snapshots, self.inputs(snapshots))
             records["finished"] = 1 - going
-            records["remaining"] = self._forecaster.remaining(snapshots, np.zeros(len(snapshots)))
-        elif self._forecaster:
-            if self._hmm.activities:
-                records["finished"] = self._forecaster.finished(snapshots, silence)
-            records["remaining"] = self._forecaster.remaining(snapshots, silence)
-        if self._forecaster:
-            records["time"] = records["latest"] = records["latest"] + np.round(silence * SECOND).astype(
-                np.int64
-            )
+        records["remaining"] = remaining
+
+    def inputs(self, snapshots: Snapshots, groups: Array | None = None) -> Inputs:
+        """`groups` stands in for the summed belief."""
+        groups = self._intentions.groups(snapshots.beliefs) if groups is None else groups
+        by_clocks = (
+            self._forecaster.by_clocks(snapshots) if self._forecaster else np.zeros((4, len(snapshots)))
+        )
+        return Inputs(groups, by_clocks, self.features.values(snapshots, groups, by_clocks))
 
     def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: bool) -> None:
         new, index = work.tail(len(seen.rows)), seen.rows
@@ -93,6 +111,7 @@ class Estimator:
         elif self._hmm.midway:
             underway, either = (expectation(seen.table[index[first]], prior) for prior in self._chain.priors)
             new.records["midway"][first] = self._hmm.midway * underway > either / 2
+        new.records["midway"] = work.records["midway"][steps.origin]
         if self._hmm.clock == "changes":
             new.readings[:] = seen.readings
             index = np.where(repeats(work.readings, steps.previous), REPEAT, index)
@@ -103,11 +122,10 @@ class Estimator:
         new.records["surprise"] = nats(evidence) + np.where(index == REPEAT, 0, seen.misfit)
         new.records["symbol"] = index if self._hmm.activities else UNKNOWN
 
-    def _describe(self, snapshots: Snapshots) -> None:
+    def _describe(self, snapshots: Snapshots, inputs: Inputs) -> None:
         """What the belief says of the present and the next step."""
         hmm, records, beliefs = self._hmm, snapshots.records, snapshots.beliefs
-        groups = self.intentions.groups(beliefs)
-        chosen, confidence = self.intentions.choose(groups, self.features.values(snapshots, groups))
+        chosen, confidence = self._intentions.choose(inputs.groups, inputs.values)
         leaves = beliefs if len(hmm.leaves) == hmm.size else totals(beliefs, hmm.leaf_of, len(hmm.leaves))
         records["intention"], records["confidence"] = chosen, confidence
         records["leaf"] = likeliest_within(leaves, self._leaf_intention, chosen)
@@ -117,16 +135,14 @@ class Estimator:
             likeliest(beliefs, self._ahead) if hmm.activities else (UNKNOWN, 0)
         )
 
-    def _infer_beginnings(self, work: Snapshots, steps: Order) -> None:
-        new = work.tail(len(steps.origin))
-        new.records["midway"] = work.records["midway"][steps.origin]
-        rows = np.flatnonzero(new.records["midway"])
-        if self._forecaster and len(rows):
-            new.records["unseen"][rows] = self._forecaster.unseen(new.take(rows))
+    def _infer_beginnings(self, work: Snapshots, steps: Order, inputs: Inputs) -> None:
+        records = work.tail(len(steps.origin)).records
+        if self._forecaster and records["midway"].any():
+            records["unseen"] = self._forecaster.unseen(inputs.by_clocks, inputs.values) * records["midway"]
             if self._hmm.activities:  # later events say nothing more of the time before the first
-                new.records["unseen"] = work.records["unseen"][steps.origin]
+                records["unseen"] = work.records["unseen"][steps.origin]
 
-    def _forecast(self, snapshots: Snapshots) -> None:
+    def _forecast(self, snapshots: Snapshots, inputs: Inputs) -> None:
         """The time left, and the silences at which a case stalls and closes."""
         records = snapshots.records
         stall_after, close_after = np.full((2, len(snapshots)), [[np.inf], [self._rules.idle(self.model)]])
@@ -139,7 +155,7 @@ class Estimator:
         records["stall_after"], records["close_after"] = stall_after, np.where(over, 0, close_after)
         records["next"][over] = UNKNOWN
         if self._forecaster:
-            records["remaining"] = self._forecaster.remaining(snapshots, np.zeros(len(snapshots)))
+            records["remaining"] = self._forecaster.remaining(inputs.by_clocks, inputs.values)
             records["remaining"][over] = 0
         else:
             records["remaining"] = np.nan

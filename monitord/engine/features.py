@@ -8,25 +8,26 @@ import polars as pl
 from monitord.engine.observations import codes
 from monitord.engine.ordering import Order
 from monitord.engine.snapshots import Snapshots
-from monitord.events.batch import SECOND, TIME, Batch
+from monitord.events.batch import SECOND, TIME, Batch, measured
 from monitord.inference.memory import DIFFERENCES, KINDS, Slots, remember
-from monitord.model import Array
+from monitord.model import Array, Model
 from monitord.model.readout import Feature
 from monitord.units import DAY, HOUR
 
-GAP = "gap"
+GAP, BLEND = "gap", "blend"
 
 
 class Features:
     """Only the features asked for take room in a case's memory."""
 
-    def __init__(self, wanted: Iterable[Feature], timezone: str) -> None:
+    def __init__(self, wanted: Iterable[Feature], model: Model) -> None:
         wanted = list(dict.fromkeys(wanted))
         needed = [each._replace(kind=kind) for each in wanted for kind in DIFFERENCES.get(each.kind, ())]  # type: ignore[arg-type]
         kept = [each for each in dict.fromkeys(wanted + needed) if each.kind in KINDS]
         self.kept = sorted(kept, key=lambda each: KINDS.index(each.kind))
         self.names = self.kept + [each for each in wanted if each.kind not in KINDS]
-        self._timezone = timezone
+        self._timezone = model.columns.timezone
+        self._blend = model.readout.blend if model.readout else ()
         self._sources: dict[str, list[str]] = {each.source: [] for each in self.kept}
         """Each with the symbols that are looked for in it."""
         for source, symbol in dict.fromkeys((each.source, each.symbol) for each in self.kept):
@@ -45,6 +46,11 @@ class Features:
         for column, source in enumerate(self._sources):
             if source == GAP:
                 signals[:, column] = steps.gaps
+            elif source == BLEND:
+                signals[:, column] = sum(
+                    weight * np.nan_to_num(batch[measured(sensor)].to_numpy().clip(-1e20, 1e20) - mean)
+                    for sensor, weight, mean in self._blend
+                )
             elif source in self._enums:
                 signals[:, column] = codes(batch[source], self._enums[source], missing=np.nan)
             else:
@@ -52,8 +58,11 @@ class Features:
         index = work.tail(batch.height).records["index"].copy()
         remember(self._slots, signals, steps.previous, steps.gaps, index, work.memory)
 
-    def values(self, snapshots: Snapshots, groups: Array) -> Array:
-        """[feature, row] float32, in the order of `names`. `groups` [row, group] is the summed belief."""
+    def values(self, snapshots: Snapshots, groups: Array, by_clocks: Array) -> Array:
+        """[feature, row] float32, in the order of `names`.
+
+        `groups` [row, group] is the summed belief, and `by_clocks` [forecast, row] what the clocks make of it.
+        """
         records = snapshots.records
         values = np.empty((len(self.names), len(records)), np.float32)
         values[: len(self.kept)] = snapshots.memory.T
@@ -72,6 +81,8 @@ class Features:
                     values[row] = week / DAY
                 case "belief":
                     values[row] = groups[:, int(feature.source)]
+                case "clock":
+                    values[row] = by_clocks[int(feature.source)]
         return values
 
     def _wiring(self, feature: Feature) -> tuple[int, int]:

@@ -40,7 +40,7 @@ class Observer:
             )
         readings = np.empty((count, len(self._hmm.emissions)), np.float32)
         for slot, emission in enumerate(self._hmm.emissions):
-            column = batch[measured(str(emission.sensor))]
+            column = batch[measured(emission.sensor) if emission.sensor else "activity"]
             if emission.sensor in self._symbols:
                 readings[:, slot] = codes(
                     column.cast(pl.String), self._symbols[emission.sensor], missing=np.nan

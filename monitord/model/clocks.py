@@ -29,8 +29,8 @@ class Durations(Part):
 class Clocks(Part):
     gap: Durations
     """To the next event, for a case that goes on."""
-    remaining: Durations
-    """To the end, for a case that goes on."""
+    remaining: Durations | None
+    """To the end, for a case that goes on. None if no case ended in training."""
     elapsed: Durations
     """Since the beginning, for a case first seen midway."""
     idle_seconds: float = Field(gt=0)
@@ -39,5 +39,5 @@ class Clocks(Part):
     """Silence of the whole source that is far beyond its usual gap."""
 
     def check(self, states: int, activities: int) -> None:
-        for durations in (self.gap, self.remaining, self.elapsed):
+        for durations in filter(None, (self.gap, self.remaining, self.elapsed)):
             durations.check(states, activities)

@@ -50,7 +50,7 @@ class Hmm(Part):
             emission.check(states)
         if any(emission.sensor is None for emission in self.emissions):
             require(len(self.emissions) == 1, "a model emits activities or sensor readings, not both")
-            require(self.clock == "events", "activities move the chain event by event")
+            require(self.clock != "changes", "only sensors can repeat a reading")
         return self
 
     @property
@@ -63,9 +63,16 @@ class Hmm(Part):
 
     @property
     def activities(self) -> Categorical | None:
-        """The emission of an activity model; None for a sensor model."""
+        """The emission of an activity model; None for a sensor model.
+
+        Under the time clock the activity column is a sensor like any other: a look at the case, not a step of it.
+        """
         first = self.emissions[0]
-        return first if isinstance(first, Categorical) and first.sensor is None else None
+        return (
+            first
+            if isinstance(first, Categorical) and first.sensor is None and self.clock == "events"
+            else None
+        )
 
     @cached_property
     def intentions(self) -> tuple[str, ...]:

@@ -40,19 +40,21 @@ class Model(Part):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         activities = self.hmm.activities
-        require(
-            bool(activities) == bool(self.columns.activity), "the activity columns do not fit the emissions"
-        )
         for emission in self.hmm.emissions:
-            if emission.sensor is not None:
-                require(emission.sensor in self.columns.sensors, f"sensor {emission.sensor} has no column")
+            found = (
+                emission.sensor in self.columns.sensors if emission.sensor else bool(self.columns.activity)
+            )
+            require(found, f"{emission.sensor or 'the activity'} has no column")
         timed = self.clocks is not None or self.hmm.clock == "time"
         require(self.columns.time is not None or not timed, "the model needs a time column")
         if self.clocks:
             self.clocks.check(self.hmm.size, len(activities.symbols) if activities else 0)
         if self.readout:
             measured = {f"@{name}" for name in self.columns.sensors + self.columns.attributes}
-            self.readout.check(self.hmm.size, {"", "gap", *(["activity"] if activities else []), *measured})
+            self.readout.check(
+                self.hmm.size,
+                {"", "gap", "blend", *(["activity"] if self.columns.activity else []), *measured},
+            )
         return self
 
     @cached_property

@@ -9,7 +9,7 @@ from monitord.model.part import Floats, Integers, Part, require, require_shape
 Remembered = Literal["last", "count", "steps", "ago", "first", "fast", "slow", "early", "rise", "trend"]
 """What is kept of a signal: its last value, its sum, events and seconds since it was last on, seconds since it
 was first on, a fast and a slow average, its early mean, and the fast average less the early and the slow one."""
-Present = Literal["index", "elapsed", "hour", "weekday", "week", "belief"]
+Present = Literal["index", "elapsed", "hour", "weekday", "week", "belief", "clock"]
 
 
 class Feature(NamedTuple):
@@ -17,7 +17,7 @@ class Feature(NamedTuple):
 
     kind: Remembered | Present
     source: str = ""
-    """A column of the batch, or `gap`. For a belief, the number of a group."""
+    """A column of the batch, `gap` or `blend`. For a belief or a clock, the number of a group or of a forecast."""
     symbol: str | None = None
     """If given, the signal is whether the column equals it."""
 
@@ -60,14 +60,41 @@ class IntentionReadout(Part):
     """[knot] How often it was right on held-out cases."""
 
 
+class TimeReadout(Part):
+    """Corrections to the square roots of the seconds that the clocks give."""
+
+    anchor: tuple[float, float, float] | None = None
+    """Constants to correct in place of the clocks' quantiles, where those only misled."""
+    median: Forest | None = None
+    interval: Forest | None = None
+    """For the 10th and the 90th percentile."""
+    stretch: float = Field(default=1.0, gt=0)
+    """Widens the interval, so that it held 80% of held-out truths."""
+    unseen: Forest | None = None
+    """For the time before the first sample of a case seen midway."""
+
+
+class Term(NamedTuple):
+    sensor: str
+    weight: float
+    mean: float
+    """Stands in for a missing reading."""
+
+
 class Readout(Part):
     groups: Integers
     """[state] Its intention's number at training. Renaming and merging intentions leave the groups as they are."""
+    blend: tuple[Term, ...] = ()
+    """Numeric sensors in one signal that falls as the end nears, with less noise than any of them."""
     intention: IntentionReadout | None = None
+    time: TimeReadout = TimeReadout()
 
     @property
     def forests(self) -> list[Forest]:
-        return [forest for forest in (self.intention and self.intention.forest,) if forest]
+        of_intention = self.intention.forest if self.intention else None
+        return [
+            each for each in (of_intention, self.time.median, self.time.interval, self.time.unseen) if each
+        ]
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -79,9 +106,13 @@ class Readout(Part):
         require(
             bool(((self.groups >= 0) & (self.groups < groups)).all()), "the read-out's groups have a hole"
         )
+        require(all(f"@{term.sensor}" in sources for term in self.blend), "the blend reads an unknown sensor")
         for feature in self.features:
-            known = set(map(str, range(groups))) if feature.kind == "belief" else sources
+            numbered = {"belief": groups, "clock": 4}.get(feature.kind)
+            known = set(map(str, range(numbered))) if numbered else sources
             require(feature.source in known, f"the read-out reads {feature.source!r}, which the model lacks")
+        for forest, outputs in ((self.time.median, 1), (self.time.interval, 2), (self.time.unseen, 1)):
+            require(not forest or forest.outputs == outputs, "a forest has the wrong outputs")
         if intention := self.intention:
             require_shape("the calibration", intention.earned, max(intention.claimed.size, 1))
             require_shape("the calibration", intention.claimed, intention.earned.size)

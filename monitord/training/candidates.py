@@ -1,26 +1,25 @@
 """The features that a read-out may choose from."""
 
+import numpy as np
 import polars as pl
 
-from monitord.engine.features import GAP
+from monitord.engine.features import BLEND, GAP
 from monitord.events.batch import measured
-from monitord.model.readout import Feature, Present, Remembered
+from monitord.model import Model
+from monitord.model.readout import Feature, Present, Remembered, Term
 from monitord.training.cases import Cases
 
 _MOST_SYMBOLS = 40
 _MOST_SIGNALS = 64
-_CALENDAR_FROM = 1e8
-"""Earlier times are counts such as cycles, whose hour and weekday mean nothing."""
+BY_CLOCKS = [Feature("clock", str(forecast)) for forecast in range(4)]
 
 
-def candidates(cases: Cases, groups: int) -> list[Feature]:
-    columns = cases.columns
+def candidates(model: Model, cases: Cases) -> list[Feature]:
+    columns, groups = cases.columns, len(model.hmm.intentions)
     present: list[Present] = ["index"]
     flags: list[Remembered] = ["count", "steps"]
     if columns.time:
-        present += (
-            ["elapsed", "hour", "weekday", "week"] if cases.seconds.max() > _CALENDAR_FROM else ["elapsed"]
-        )
+        present += ["elapsed", "hour", "weekday", "week"] if cases.is_dated else ["elapsed"]
         flags += ["ago", "first"]
     found = [Feature(kind) for kind in present] + [Feature("belief", str(group)) for group in range(groups)]
     if columns.time:
@@ -31,6 +30,8 @@ def candidates(cases: Cases, groups: int) -> list[Feature]:
             for symbol in _common(cases.events["activity"])
             for kind in flags
         ]
+    if model.readout and model.readout.blend:
+        found += [Feature(kind, BLEND) for kind in ("last", "fast", "slow", "early", "rise", "trend")]
     for name in columns.sensors[:_MOST_SIGNALS] + columns.attributes:
         column = cases.events[measured(name)]
         kinds: list[Remembered] = ["last"]
@@ -41,6 +42,31 @@ def candidates(cases: Cases, groups: int) -> list[Feature]:
             symbols = [None] if name in columns.numeric else _common(column)[:16]
             found += [Feature(kind, column.name, symbol) for symbol in symbols for kind in kinds]
     return found
+
+
+def fit_blend(cases: Cases) -> tuple[Term, ...]:
+    """The sum of numeric sensors that best follows the log of the time left, within a case."""
+    sensors = [name for name in cases.columns.sensors if name in cases.columns.numeric]
+    events = cases.events.filter(np.isfinite(cases.remaining))
+    columns = [events[measured(name)] for name in sensors]
+    varied = {
+        name: column
+        for name, column in zip(sensors, columns, strict=True)
+        if column.drop_nulls().n_unique() > 2
+    }
+    if not varied:
+        return ()
+    scales = np.array([column.std() for column in varied.values()], float)
+    within = [
+        (pl.col(each.name) - pl.col(each.name).mean().over("case")).fill_null(0) for each in varied.values()
+    ]
+    readings = events.select(within).to_numpy() / scales
+    left = cases.remaining[np.isfinite(cases.remaining)]
+    target = np.log(left + left.mean() / 5 + 1e-6)
+    ridge = 0.005 * len(left) * np.eye(len(varied))
+    weights = np.linalg.solve(readings.T @ readings + ridge, readings.T @ (target - target.mean())) / scales
+    means = np.array([column.mean() for column in varied.values()], float)
+    return tuple(Term(*term) for term in zip(varied, weights.tolist(), means.tolist(), strict=True))
 
 
 def _common(column: pl.Series) -> list[str]:

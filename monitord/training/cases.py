@@ -59,6 +59,31 @@ class Cases:
         """[event] Since 1970. Only for logs with times."""
         return np.asarray(self.events["time"].to_physical().to_numpy() / SECOND)
 
+    @property
+    def is_dated(self) -> bool:
+        """False for no times, and for counts such as cycles, whose hour and weekday mean nothing."""
+        return self.columns.time is not None and bool(self.seconds.max() > 1e8)
+
+    @cached_property
+    def elapsed(self) -> Array:
+        """[event] Seconds since its case began. A simulation states them in the column `elapsed`."""
+        if "elapsed" in self.events.columns:
+            return self.events["elapsed"].to_numpy()
+        return np.asarray(self.seconds - self.seconds[self.bounds[:-1]][self.case])
+
+    @property
+    def lead(self) -> Array:
+        """[case] Seconds that it ran before its first event."""
+        return np.asarray(self.elapsed[self.bounds[:-1]])
+
+    @cached_property
+    def remaining(self) -> Array:
+        """[event] Seconds to its case's end, or the column `remaining`. NaN at the end, and where it is not known."""
+        if "remaining" in self.events.columns:
+            return self.events["remaining"].to_numpy()
+        left = self.seconds[self.bounds[1:] - 1][self.case] - self.seconds
+        return np.where(self.ended[self.case] & ~self.is_last, left, np.nan)
+
     @cached_property
     def activities(self) -> tuple[str, ...]:
         """The distinct activities, sorted. Only for activity logs."""

@@ -19,14 +19,12 @@ def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
     gaps = np.diff(seconds, append=0)
     if not (gaps[going] > 0).any():
         return None
-    began, ended = seconds[cases.bounds[:-1]][cases.case], seconds[cases.bounds[1:] - 1][cases.case]
-    # A case that the log cuts short says too little of its end, unless no case says more.
-    known = going & cases.ended[cases.case] if (going & cases.ended[cases.case]).any() else going
+    known = np.isfinite(cases.remaining)
     activities = len(hmm.activities.symbols) if hmm.activities else 0
     return Clocks(
         gap=_fit(gaps, going, traced, activities),
-        remaining=_fit(ended - seconds, known, traced, activities),
-        elapsed=_fit(seconds - began, np.ones_like(going), traced, activities),
+        remaining=_fit(cases.remaining, known, traced, activities) if known.any() else None,
+        elapsed=_fit(cases.elapsed, np.ones_like(going), traced, activities),
         idle_seconds=_far_beyond(gaps[going]),
         quiet_seconds=max(_far_beyond(np.diff(np.sort(seconds))), HOUR),
     )

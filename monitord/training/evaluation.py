@@ -34,7 +34,7 @@ def with_truth(model: Model, cases: Cases, estimates: pl.DataFrame) -> pl.DataFr
         "case",
         trigger=pl.lit("event"),
         label="label" if "label" in cases.events.columns else pl.lit(None, pl.String),
-        reading="activity" if model.hmm.activities else pl.concat_str(sensors, separator="\x1f"),
+        reading=pl.concat_str(sensors, separator="\x1f") if sensors else "activity",
         surprise=pl.Series(trace(model, cases).records["surprise"].astype(float)),
     )
     place = pl.int_range(pl.len()).over("case", "trigger").alias("place")

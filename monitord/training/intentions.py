@@ -75,7 +75,7 @@ def fit_intention_readout(
         groups = np.zeros((len(truth), len(names)), np.float32)
     random = np.random.default_rng(seed)
     events = np.sort(random.permutation(labelled)[:_MOST_ROWS])
-    features, values = feature_values(model, cases, candidates(cases, len(names)), groups)
+    features, values = feature_values(model, cases, candidates(model, cases), groups)
     data, truth, fold = Binned.of(features, values[:, events]), truth[events], fold[events]
     loss, rows = _CrossEntropy(truth, len(names)), np.arange(len(events))
 

@@ -48,7 +48,7 @@ def can_inherit(old: Model, columns: Columns) -> bool:
         (name in old.columns.numeric) == (name in columns.numeric) for name in old.columns.sensors
     )
     has_sensors = set(old.columns.sensors) <= set(columns.sensors) and same_kinds
-    return bool(columns.activity) if old.hmm.activities else has_sensors
+    return bool(columns.activity) if old.columns.activity else has_sensors
 
 
 def inherit_names(new: Model, old: Model, cases: Cases) -> Model:

@@ -8,9 +8,11 @@ from pydantic import ValidationError
 from monitord.errors import InputError, explain
 from monitord.model import Model
 from monitord.model.readout import Readout
+from monitord.training.candidates import fit_blend
 from monitord.training.clocks import fit_clocks
 from monitord.training.intentions import fit_intention_readout
 from monitord.training.limits import calibrate
+from monitord.training.remaining import fit_time_readout
 from monitord.training.trace import trace
 from monitord.training.trainer import Task, Trainer
 
@@ -38,6 +40,12 @@ def learn(task: Task, trainer: Trainer, settings: Mapping[str, Any], name: str, 
     if cases.columns.time:
         task.progress("learning durations")
         model = model.replace(clocks=fit_clocks(model.hmm, cases, trace(model, cases)))
+    if model.clocks and model.clocks.remaining:
+        task.progress("learning the read-out of time remaining")
+        readout = (model.readout or Readout(groups=model.hmm.intention_of)).replace(blend=fit_blend(cases))
+        times, scores = fit_time_readout(model.replace(readout=readout), cases, task.seed)
+        model = model.replace(readout=readout.replace(time=times))
+        task.notes.setdefault("held_out", {}).update(scores)
     task.progress("calibrating deviations")
     facts = {"method": trainer.name, "seed": task.seed, "cases": len(cases), "events": cases.events.height}
     return model.replace(limits=calibrate(model, cases, false_alarms), training=facts | task.notes)

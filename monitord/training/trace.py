@@ -20,9 +20,7 @@ def feature_values(
 ) -> tuple[list[Feature], Array]:
     """Features and their values [feature, event]. `groups` [event, group] stands in for the model's own belief."""
     estimator = Estimator(model, Rules().for_whole_log(), also=wanted)
-    snapshots = _follow(estimator, cases)
-    groups = estimator.intentions.groups(snapshots.beliefs) if groups is None else groups
-    return estimator.features.names, estimator.features.values(snapshots, groups)
+    return estimator.features.names, estimator.inputs(_follow(estimator, cases), groups).values
 
 
 def _follow(estimator: Estimator, cases: Cases) -> Snapshots:
