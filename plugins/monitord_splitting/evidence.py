@@ -10,8 +10,8 @@ from monitord.events.batch import measured
 from monitord.inference.smoothing import Traces
 from monitord.model import Array
 from monitord.training.cases import Cases
-from monitord_splitting.emitters import Activities, Emitter
-from monitord_splitting.sensors import Numeric, Readings, sensor_of
+from monitord.training.emitters import Activities, Emitter
+from monitord.training.sensors import Numeric, Readings, sensor_of
 
 
 class Evidence(NamedTuple):

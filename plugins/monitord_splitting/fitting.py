@@ -11,8 +11,8 @@ import numpy as np
 from monitord.inference.smoothing import Counts, Traces, expected_counts
 from monitord.inference.viterbi import viterbi
 from monitord.model import Array
-from monitord_splitting.emitters import Emitter
-from monitord_splitting.prior import log_prior
+from monitord.training.emitters import Emitter
+from monitord.training.prior import log_prior
 
 # Added to the count of every step, so that pruning an emission leaves no case impossible.
 _TRACE = 1e-4

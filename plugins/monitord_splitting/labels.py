@@ -8,9 +8,9 @@ import polars as pl
 from monitord.inference.smoothing import Counts, Traces
 from monitord.model import Array
 from monitord.model.hmm import Path
-from monitord_splitting.emitters import Emitter
+from monitord.training.emitters import Emitter
+from monitord.training.prior import RARE
 from monitord_splitting.evidence import Evidence
-from monitord_splitting.prior import RARE
 from monitord_splitting.refit import refit
 from monitord_splitting.traces import case_of, distinct
 from monitord_splitting.tree import Grower

@@ -10,10 +10,10 @@ from scipy.special import xlogy
 from monitord.inference.smoothing import Counts, Traces, expected_counts
 from monitord.inference.viterbi import viterbi
 from monitord.model import Array
-from monitord_splitting.emitters import Emitter
+from monitord.training.emitters import Emitter
+from monitord.training.prior import log_prior
 from monitord_splitting.evidence import Evidence
 from monitord_splitting.fitting import Steps, frequencies, normalised, pooled
-from monitord_splitting.prior import log_prior
 from monitord_splitting.search import joining
 from monitord_splitting.traces import case_of, path_counts, positions, visit_bounds
 

@@ -11,12 +11,12 @@ from monitord.inference.viterbi import viterbi
 from monitord.model import Array, Hmm
 from monitord.model.hmm import Path
 from monitord.training.cases import Cases
+from monitord.training.state_names import named
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
 from monitord_splitting.evidence import Evidence, evidence_of
 from monitord_splitting.fitting import Steps, normalised
 from monitord_splitting.labels import learn_beneath, numbered
-from monitord_splitting.naming import named
 from monitord_splitting.phases import ordered_phases
 from monitord_splitting.refit import refit, shrunk
 from monitord_splitting.regrouping import regroup

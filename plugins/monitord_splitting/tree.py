@@ -10,9 +10,9 @@ from monitord.inference.smoothing import Traces
 from monitord.model import Array
 from monitord.model.hierarchy import Level, flatten
 from monitord.model.hmm import Path
+from monitord.training.emitters import Emitter
 from monitord.training.trainer import Progress
 from monitord_splitting import Settings
-from monitord_splitting.emitters import Emitter
 from monitord_splitting.fitting import Fit, Objective, Steps, frequencies, oversize
 from monitord_splitting.search import Search
 from monitord_splitting.tidying import FEW_INTENTIONS

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import dirichlet
 
 from monitord.inference.smoothing import Traces
-from monitord_splitting.emitters import Activities
+from monitord.training.emitters import Activities
+from monitord.training.prior import log_dirichlet, log_prior, log_structure_prior
 from monitord_splitting.fitting import Objective
-from monitord_splitting.prior import log_dirichlet, log_prior, log_structure_prior
 from monitord_splitting.regrouping import log_evidence, modularity
 
 COUNTS = np.array([[3.0, 1.0, 0.0], [0.0, 0.01, 5.0], [0.0, 0.0, 2.0]])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitord.inference.smoothing import Counts, Traces
-from monitord_splitting.emitters import Activities
+from monitord.training.emitters import Activities
 from monitord_splitting.fitting import Objective
 from monitord_splitting.search import Search
 from monitord_splitting.traces import distinct, sample, visits

@@ -1,4 +1,4 @@
-"""All that the search knows about emissions. It sees observations only as rows of a table."""
+"""All that a trainer knows about emissions. It sees observations only as rows of a table."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from monitord.model import Array, Categorical, Emission
-from monitord_splitting.prior import RARE, log_prior
+from monitord.training.prior import RARE, log_prior
 
 
 class Emitter(Protocol):

@@ -10,7 +10,7 @@ from scipy.cluster.vq import vq
 from scipy.sparse import csr_array
 
 from monitord.model import Array, Binary, Categorical, Emission, Gaussian
-from monitord_splitting.prior import RARE, log_prior
+from monitord.training.prior import RARE, log_prior
 
 # More distinct samples than this share rows with their neighbours, which bounds the cost of the search.
 _MOST_ROWS = 512

@@ -7,7 +7,7 @@ import numpy as np
 from monitord.model import Array
 from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.hmm import PATH_SEPARATOR, Path
-from monitord_splitting.emitters import Emitter
+from monitord.training.emitters import Emitter
 
 _LONGEST = 40
 
