@@ -11,16 +11,23 @@ import polars as pl
 from monitord.engine import Engine, Rules
 from monitord.engine.hindsight import hindsight as look_back
 from monitord.errors import InputError
-from monitord.events.log import Log, Wishes, log_of, read_log
+from monitord.events.log import Log, Wishes, log_of
+from monitord.events.tables import read_table
 from monitord.events.times import parse_time
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
+from monitord.simulation.ensemble import observe, run_ensemble
+from monitord.simulation.looks import PerCase
+from monitord.simulation.process import Process, describes_process
+from monitord.simulation.reading import is_simulated, read_simulated
+from monitord.simulation.rehearsal import rehearse
 from monitord.simulation.sampling import sample_cases
 from monitord.training import evaluation, naming
 from monitord.training.cases import Cases
 from monitord.training.evaluation_tables import commonest
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
+from monitord.units import parse_duration
 
 Source = str | Path | pl.DataFrame
 """A log: the path of a file, or a frame."""
@@ -34,9 +41,10 @@ def load(path: str | Path) -> Model:
 
 
 def train(
-    source: Source,
+    source: Source | Process,
     *,
-    method: str = "splitting",
+    method: str | None = None,
+    every: float | str | None = None,
     seed: int = 0,
     false_alarms: float = 0.01,
     name: str | None = None,
@@ -47,18 +55,29 @@ def train(
 ) -> Model:
     """Learns a model. `columns` are those of `Wishes`, such as `case="Order"`; `settings` go to the trainer.
 
+    The `method` is by default `splitting` for a log, and `reference` for a process or the path of its `.toml`.
+    `every` is the time between samples, in seconds or such as `"20h"`.
     Intentions that match those of the model `names_from` take their names.
     """
-    trainer = Plugins().trainer(method)
+    name = name or (Path(source).name.split(".")[0] if isinstance(source, str | Path) else "model")
+    source, every = Process.load(source) if describes_process(source) else source, _seconds(every)
+    process = source if isinstance(source, Process) else None
+    trainer = Plugins().trainer(method or ("reference" if process else "splitting"))
     old = load(names_from) if isinstance(names_from, str | Path) else names_from
-    progress("reading")
-    log = read(source, None, **columns)
-    name = name or ("model" if isinstance(source, pl.DataFrame) else Path(source).name.split(".")[0])
-    if old and not naming.can_inherit(old, log.columns):
+    if isinstance(source, Process):
+        if given := [key for key, value in columns.items() if value is not None]:
+            raise InputError(f"--{given[0].replace('_', '-')} is for logs; a process names its own sensors")
+        progress("simulating")
+        cases = Cases.of(rehearse(source, seed, every), source.columns)
+    else:
+        progress("reading")
+        log = read(source, None, **columns)
+        cases = Cases.of(log.events, log.columns)
+    if old and not naming.can_inherit(old, cases.columns):
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
-    cases = Cases.of(log.events, log.columns)
-    model = learn(Task(cases, seed, progress), trainer, settings or {}, name, false_alarms)
+    task = Task(cases, seed, progress, process=process, every=every)
+    model = learn(task, trainer, settings or {}, name, false_alarms)
     if old:
         progress("matching names")
         return naming.inherit_names(model, old, cases)
@@ -146,9 +165,37 @@ def _without_retries(log: Log) -> pl.DataFrame:
     return log.events.filter(pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct())
 
 
-def simulate(model: Model, cases: int = 100, *, seed: int = 0, longest: int = 10_000) -> pl.DataFrame:
-    """Draws a log from a model, with each event's true `intention` and `state`."""
-    return sample_cases(model, cases, seed, longest)
+def simulate(
+    source: Model | Process | str | Path,
+    cases: int = 100,
+    *,
+    every: float | str | None = None,
+    observations: PerCase | None = None,
+    joined: bool = False,
+    seed: int = 0,
+    longest: int = 10_000,
+) -> pl.DataFrame:
+    """Draws a log from a process or a model, with each event's true `intention` and `state`.
+
+    Where time moves them, cases are seen `every` so often, or at a number or range of random `observations`.
+    `joined` lays a process's runs end to end as one stream. A model's cases are cut off at `longest` events.
+    """
+    if isinstance(source, str | Path):
+        source = Process.load(source) if describes_process(source) else load(source)
+    if cases < 1:
+        raise InputError(f"cannot simulate {cases} cases")
+    if isinstance(source, Process):
+        return observe(source, run_ensemble(source, cases, seed), seed, _seconds(every), observations, joined)
+    if joined:
+        raise InputError("--joined is for a process.toml, not a model")
+    return sample_cases(source, cases, seed, longest, _seconds(every), observations, held=True)
+
+
+def _seconds(every: float | str | None) -> float | None:
+    seconds = parse_duration(every) if isinstance(every, str) else every
+    if seconds is not None and not seconds > 0:
+        raise InputError("--every must be longer than 0s")
+    return seconds
 
 
 def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
@@ -156,12 +203,10 @@ def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
     for several in ("activity", "sensors", "attributes"):
         if (names := columns.get(several)) is not None:
             columns[several] = (names,) if isinstance(names, str) else tuple(names)
-    wishes = Wishes(**columns)
-    log = (
-        log_of(source, wishes, known)
-        if isinstance(source, pl.DataFrame)
-        else read_log(Path(source), wishes, known)
+    table, origin = (
+        (source, "the table") if isinstance(source, pl.DataFrame) else (read_table(Path(source)), str(source))
     )
+    log = (read_simulated if is_simulated(table) else log_of)(table, Wishes(**columns), known, origin)
     for note in log.notes:
         _notes.warning("note: %s", note)
     return log

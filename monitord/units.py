@@ -5,6 +5,7 @@ import re
 from monitord.errors import InputError
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
+YEAR = 365.25 * DAY
 _SECONDS_IN = {
     name: seconds
     for seconds, names in (
@@ -14,7 +15,7 @@ _SECONDS_IN = {
         (HOUR, "h hr hrs hour hours"),
         (DAY, "d day days"),
         (7 * DAY, "w week weeks"),
-        (365.25 * DAY, "y year years"),
+        (YEAR, "y year years"),
     )
     for name in names.split()
 }

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitord.cli.options import Seed, progress_line, reads_columns
+from monitord.cli.options import Seed, duration_option, progress_line, reads_columns
 from monitord.errors import InputError
 from monitord.files import check_writable
 
@@ -14,11 +14,19 @@ if TYPE_CHECKING:
 
 @reads_columns
 def train(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="An event log or a sensor table.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="An event log, a sensor table or a process.toml.")
+    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="Where to write the model.")
     ],
-    method: Annotated[str, typer.Option(help="The trainer: splitting, or a plugin's name.")] = "splitting",
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="splitting (default for logs), reference (for a process), tensor, or a plugin's name."
+        ),
+    ] = None,
+    every: Annotated[float | None, duration_option(help="The time between samples, such as 20h.")] = None,
     seed: Seed = 0,
     false_alarms: Annotated[
         float, typer.Option(metavar="RATE", help="The share of normal cases to flag.")
@@ -42,12 +50,13 @@ def train(
     ] = None,
     **columns: Any,
 ) -> None:
-    """Learn a model from a log.
+    """Learn a model from a log, or from a description of the process.
 
     \b
     monitord train orders.csv -o orders.model
     monitord train orders.csv -o orders.model --case Order --activity Step --time When
     monitord train this-year.csv -o new.model --names-from orders.model
+    monitord train process.toml -o process.model
     """
     check_writable(output, source)
     if unassigned := [each for each in assignments or [] if "=" not in each]:
@@ -62,6 +71,7 @@ def train(
         model = api.train(
             source,
             method=method,
+            every=every,
             seed=seed,
             false_alarms=false_alarms,
             name=name,

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 from pydantic import BaseModel
 
 from monitord.model import Hmm
+from monitord.simulation.process import Process
 from monitord.training.cases import Cases
 
 Progress = Callable[[str], None]
@@ -21,6 +22,10 @@ class Task:
     """Call it now and then with a few words on what is under way."""
     notes: dict[str, Any] = field(default_factory=dict)
     """Plain data that the trainer adds here is kept with the model, for `monitord inspect`."""
+    process: Process | None = None
+    """The expert's description, if `cases` were simulated from one. Their true state is in the column `state`."""
+    every: float | None = None
+    """The seconds between samples that `--every` states."""
 
 
 class Trainer(Protocol):

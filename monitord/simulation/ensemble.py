@@ -1,0 +1,107 @@
+"""Many runs of a process, and what an observer sees of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import STREAM
+from monitord.model import Array
+from monitord.simulation import looks
+from monitord.simulation.appearance import emissions
+from monitord.simulation.looks import Looks, PerCase
+from monitord.simulation.process import Process
+from monitord.simulation.run import Run, SuperActivity
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    stretches: pl.DataFrame
+    """In order: `run` from 0, `start` and `end` in seconds of that run, and the index of its `super_activity`."""
+    super_activities: tuple[SuperActivity, ...]
+    """Those that happened, in the order of the file."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.super_activities)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """[run] Seconds."""
+        return looks.lengths_of(self.stretches)
+
+
+def run_ensemble(process: Process, runs: int, seed: int) -> Ensemble:
+    random = np.random.default_rng([seed, 0])
+    # One draw from each of `runs` equal slices of a distribution gives its mean far sooner than free draws do.
+    work = np.column_stack(
+        [
+            activity.quantiles((random.permutation(runs) + random.random(runs)) / runs).clip(min=1e-6)
+            for activity in process.activities.values()
+        ]
+    )
+    rows, seen = [], dict[SuperActivity, int]()
+    for run, seconds in enumerate(work.tolist()):
+        changes = Run(process, dict(zip(process.activities, seconds, strict=True)), random).play()
+        for start, end in pairwise(changes):
+            rows.append((run, start, end, seen.setdefault(changes[start], len(seen))))
+    number = {name: number for number, name in enumerate(process.activities)}
+    ordered = sorted(
+        seen,
+        key=lambda each: ([*map(number.get, each.activities), len(number)], -len(each.running), each.name),
+    )
+    schema = {"run": pl.Int64, "start": pl.Float64, "end": pl.Float64, "super_activity": pl.Int64}
+    renumbered = pl.col("super_activity").replace_strict([seen[each] for each in ordered], range(len(seen)))
+    return Ensemble(pl.DataFrame(rows, schema, orient="row").with_columns(renumbered), tuple(ordered))
+
+
+def observe(
+    process: Process,
+    ensemble: Ensemble,
+    seed: int,
+    every: float | None = None,
+    per_case: PerCase | None = None,
+    joined: bool = False,
+) -> pl.DataFrame:
+    """A log in time order: `case`, `time`, the sensors, and the true `intention`, `state`, `elapsed`, `remaining`.
+
+    `every` and `per_case` are those of `looks.schedule`. `joined` lays the runs end to end, as one case.
+    """
+    random, lengths = np.random.default_rng([seed, 1]), ensemble.lengths
+    offsets = np.append(0, lengths.cumsum()[:-1])
+    if joined and every and per_case is None:  # the beat goes on from one run into the next
+        moments = looks.schedule(lengths.sum(keepdims=True), random, every, None).elapsed
+        run = np.searchsorted(offsets, moments, side="right") - 1
+        when = Looks(run, moments - offsets[run])
+    else:
+        when = looks.schedule(lengths, random, every, per_case, process.midway)
+    if joined:
+        log = sightings(process, ensemble, when, looks.EPOCH + offsets, random)
+        return log.with_columns(case=pl.lit(STREAM))
+    log = sightings(process, ensemble, when, looks.arrivals(lengths, random), random)
+    return log.sort("time", maintain_order=True)
+
+
+def sightings(
+    process: Process, ensemble: Ensemble, when: Looks, began: Array, random: np.random.Generator
+) -> pl.DataFrame:
+    """The rows of `observe` for these looks, at runs that `began` [run] so many seconds after 1970."""
+    state = ensemble.stretches["super_activity"].to_numpy()[looks.stretch_at(ensemble.stretches, when)]
+    readings = [
+        looks.emit(emission, state, random).scatter(
+            np.flatnonzero(random.random(len(state)) < sensor.missing), None
+        )
+        for emission, sensor in zip(
+            emissions(process, ensemble.super_activities), process.observed.values(), strict=True
+        )
+    ]
+    names = pl.Series(ensemble.names).gather(state)
+    log = pl.DataFrame([looks.as_cases(when.run), looks.as_times(began[when.run] + when.elapsed), *readings])
+    return log.with_columns(
+        intention=names,
+        state=names,
+        elapsed=pl.Series(when.elapsed, dtype=pl.Float64),
+        remaining=pl.Series(ensemble.lengths[when.run] - when.elapsed),
+    )

@@ -1,0 +1,29 @@
+"""Reading back a log that `simulate` wrote, which needs no flags and knows its true times."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from monitord.events.log import Log, Reading, Wishes
+from monitord.model import Columns
+from monitord.simulation.looks import TRUTH
+
+
+def is_simulated(table: pl.DataFrame) -> bool:
+    """Whether it has the layout of simulated sensors: the case first, and the truth last."""
+    names = tuple(table.columns)
+    return (
+        names[:1] == ("case",)
+        and "activity" not in names
+        and TRUTH in (names[-4:], (*names[-2:], *TRUTH[2:]))
+    )
+
+
+def read_simulated(table: pl.DataFrame, wishes: Wishes, known: Columns | None, origin: str) -> Log:
+    if not (known or wishes.sensors or wishes.activity):
+        sensors = tuple(name for name in table.columns if name not in ("case", "time", *TRUTH))
+        wishes = replace(wishes, sensors=sensors)
+    reading = Reading(table, wishes, known, origin)
+    times = (table[name].cast(pl.Float64, strict=False) for name in TRUTH[2:] if name in table.columns)
+    known_times = [each.gather(reading.rows) for each in times if not each.has_nulls()]
+    return replace(reading.log, events=reading.log.events.hstack(known_times))
