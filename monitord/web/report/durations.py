@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitord.engine.forecast import LEVELS
+from monitord.engine.odds import LEVELS
 from monitord.model import Array, Durations, Model
 from monitord.web.report.outline import Intention
 from monitord.web.report.timelines import visit_seconds
@@ -22,7 +22,7 @@ class Times(NamedTuple):
 
 
 def durations(model: Model, intentions: list[Intention], visits: pl.DataFrame | None) -> list[Times]:
-    if not (clocks := model.clocks):
+    if not (clocks := model.clocks) or not clocks.remaining:
         return []
     found = []
     for intention in intentions:
