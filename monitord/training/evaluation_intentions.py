@@ -40,7 +40,7 @@ def score(model: Model, estimates: pl.DataFrame) -> dict[str, Any] | None:
 def _speaks_in(model: Model, labels: set[str]) -> bool:
     """A model that was taught labels may know some that this log lacks."""
     known = [intention in labels for intention in model.hmm.intentions]
-    return any(known) if model.columns.label else all(known)
+    return any(known) if model.columns.label else all(known) or sum(known) == len(labels)
 
 
 def _confusion(truth: pl.Series, said: pl.Series) -> tuple[list[str], Array]:
