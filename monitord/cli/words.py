@@ -22,7 +22,15 @@ def in_words(model: Model, leaves: bool = True) -> str:
         "label": columns.label,
     }
     lines = [f"Model {model.id}"]
-    if "cases" in facts:
+    if reference := facts.get("reference"):
+        lines.append(
+            f"Built from {reference['runs']:,} simulated runs, with {hmm.size} states and phases in all."
+        )
+        if left_out := reference["left_out"]:
+            lines.append(
+                f"Left out the {left_out:,} rarest combinations of activities; --set max_states keeps more."
+            )
+    elif "cases" in facts:
         lines.append(
             f"Learned by {facts['method']} from {facts['cases']:,} cases with {facts['events']:,} events."
         )

@@ -70,15 +70,13 @@ def observe(
     `every` and `per_case` are those of `looks.schedule`. `joined` lays the runs end to end, as one case.
     """
     random, lengths = np.random.default_rng([seed, 1]), ensemble.lengths
-    offsets = np.append(0, lengths.cumsum()[:-1])
     if joined and every and per_case is None:  # the beat goes on from one run into the next
         moments = looks.schedule(lengths.sum(keepdims=True), random, every, None).elapsed
-        run = np.searchsorted(offsets, moments, side="right") - 1
-        when = Looks(run, moments - offsets[run])
+        when = looks.end_to_end(lengths, moments)
     else:
         when = looks.schedule(lengths, random, every, per_case, process.midway)
     if joined:
-        log = sightings(process, ensemble, when, looks.EPOCH + offsets, random)
+        log = sightings(process, ensemble, when, looks.EPOCH + lengths.cumsum() - lengths, random)
         return log.with_columns(case=pl.lit(STREAM))
     log = sightings(process, ensemble, when, looks.arrivals(lengths, random), random)
     return log.sort("time", maintain_order=True)

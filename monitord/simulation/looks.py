@@ -22,7 +22,7 @@ _YEAR_10000 = 253_402_300_800
 
 
 class Looks(NamedTuple):
-    """In order of run, then of time."""
+    """[look] Which run is looked at, and how many seconds into it."""
 
     run: Array
     elapsed: Array
@@ -63,6 +63,13 @@ def numbered(counts: Array) -> tuple[Array, Array]:
     return run, np.arange(len(run)) - (counts.cumsum() - counts)[run]
 
 
+def end_to_end(lengths: Array, moments: Array) -> Looks:
+    """Where `moments` fall when runs of these `lengths` follow one another."""
+    offsets = np.append(0, lengths.cumsum()[:-1])
+    run = np.searchsorted(offsets, moments, side="right") - 1
+    return Looks(run, moments - offsets[run])
+
+
 def lengths_of(stretches: pl.DataFrame) -> Array:
     """[run] Seconds."""
     return stretches.group_by("run", maintain_order=True).agg(pl.col("end").last())["end"].to_numpy()
@@ -70,9 +77,9 @@ def lengths_of(stretches: pl.DataFrame) -> Array:
 
 def stretch_at(stretches: pl.DataFrame, looks: Looks) -> Array:
     """[look] The row of `stretches` (`run`, `start`, `end`) that it falls in."""
-    asked = pl.DataFrame({"run": looks.run, "start": looks.elapsed.astype(float)})
-    rows = stretches.select("run", "start").with_row_index()
-    return asked.join_asof(rows, on="start", by="run", check_sortedness=False)["index"].to_numpy()
+    # Complex numbers sort by their real part and then by the imaginary: here by run, and then by time.
+    starts = stretches["run"].to_numpy() + 1j * stretches["start"].to_numpy()
+    return np.asarray(np.searchsorted(starts, looks.run + 1j * looks.elapsed, side="right") - 1)
 
 
 def arrivals(lengths: Array, random: np.random.Generator) -> Array:

@@ -56,7 +56,7 @@ class Process(Table):
         except ValidationError as error:
             first = error.errors()[0]
             place = (*first["loc"], *getattr(first.get("ctx", {}).get("error"), "place", ()))
-            keys = ".".join(key for key in place if isinstance(key, str))
+            keys = ".".join([key for key in place if isinstance(key, str)][:3])
             complaint = first["msg"].removeprefix("Value error, ")
             raise InputError(f"{path}, line {_line_of(text, place)}, {keys}: {complaint}") from error
 

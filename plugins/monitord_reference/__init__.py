@@ -37,11 +37,7 @@ class Reference:
         task.progress("simulating the ensemble")
         ensemble = run_ensemble(task.process, chosen.runs, task.seed)
         hmm = reference_hmm(task.process, ensemble, chosen.phases, chosen.max_states)
-        task.notes["reference"] = {
-            "runs": chosen.runs,
-            "states": hmm.size,
-            "left_out": [name for name in ensemble.names if name not in hmm.intentions],
-        }
+        task.notes["reference"] = {"runs": chosen.runs, "left_out": len(ensemble.names) - len(hmm.intentions)}
         return hmm
 
 
