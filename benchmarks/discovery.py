@@ -82,6 +82,8 @@ def agreement(one, other):
 def stability(folder, seeds):
     def row(name):
         train, test = data.event_log(folder, name)
+        # Times play no part in intentions, and their read-outs take most of the training.
+        train, test = train.drop("time"), test.drop("time")
         models = [monitord.train(train, seed=seed) for seed in seeds]
         indices = [agreement(*pair) for pair in combinations([filtered(each, test) for each in models], 2)]
         names = [set(each.hmm.intentions) for each in models]

@@ -13,6 +13,9 @@ from monitord.training.cases import Cases
 from monitord.training.emitters import Activities, Emitter
 from monitord.training.sensors import Numeric, Readings, sensor_of
 
+# However smooth a log is, it keeps enough evidence for a few states.
+_SMOOTHEST, _FEWEST_PIECES = 0.9, 200
+
 
 class Evidence(NamedTuple):
     emitter: Emitter
@@ -21,6 +24,8 @@ class Evidence(NamedTuple):
     step: Array
     """[event of the log] Its place in `traces.rows`. Under the "changes" clock, equal samples share one."""
     clock: Literal["events", "changes"]
+    redundancy: float = 1.0
+    """How many steps make one independent piece of evidence."""
 
 
 def evidence_of(cases: Cases, rng: np.random.Generator) -> Evidence:
@@ -35,9 +40,11 @@ def evidence_of(cases: Cases, rng: np.random.Generator) -> Evidence:
         raise InputError("the splitting trainer learns from activities or sensors; name their columns")
     found = [sensor_of(name, cases.events[measured(name)]) for name in cases.columns.sensors]
     sensors, readings = tuple(sensor for sensor, _ in found), np.column_stack([each for _, each in found])
-    if any(isinstance(sensor, Numeric) and _varies(each) for sensor, each in found):
+    if numeric := [each for sensor, each in found if isinstance(sensor, Numeric) and _varies(each)]:
         emitter, rows = Readings.of(sensors, readings, rng)
-        return Evidence(emitter, traces._replace(rows=rows), traces.rows, "events")
+        return Evidence(
+            emitter, traces._replace(rows=rows), traces.rows, "events", _redundancy(numeric, cases)
+        )
     # Thousands of equal samples in a row are one piece of evidence, as they are to the engine.
     filled = pl.DataFrame(readings, orient="row").fill_nan(None)
     readings = filled.select(pl.all().forward_fill().over(pl.Series(cases.case))).to_numpy()
@@ -47,6 +54,15 @@ def evidence_of(cases: Cases, rng: np.random.Generator) -> Evidence:
     emitter, rows = Readings.of(sensors, readings[is_news], rng)
     bounds = np.append(step[cases.bounds[:-1]], len(rows))
     return Evidence(emitter, traces._replace(rows=rows, bounds=bounds), step, "changes")
+
+
+def _redundancy(numeric: list[Array], cases: Cases) -> float:
+    """The autocorrelation time of an AR(1) process that is as smooth as the average sensor."""
+    reading = pl.col("reading").fill_nan(None)
+    lagged = pl.corr(reading, reading.shift().over("case"), method="spearman").fill_nan(0).fill_null(0)
+    each = [pl.DataFrame({"case": cases.case, "reading": column}).select(lagged).item() for column in numeric]
+    smoothness = min(np.mean(each), _SMOOTHEST)
+    return float(max(1, min((1 + smoothness) / (1 - smoothness), len(cases.case) / _FEWEST_PIECES)))
 
 
 def _varies(readings: Array) -> bool:

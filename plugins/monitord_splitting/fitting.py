@@ -17,7 +17,7 @@ from monitord.training.prior import log_prior
 # Added to the count of every step, so that pruning an emission leaves no case impossible.
 _TRACE = 1e-4
 _REVIVAL = 0.01
-_REFERENCE_EVENTS = 3_000
+_REFERENCE_EVENTS, _EVENTS_A_ROW = 3_000, 5
 
 
 class Steps(NamedTuple):
@@ -37,12 +37,13 @@ class Fit(NamedTuple):
         return len(self.counts.start)
 
 
-def oversize(events: float) -> float:
+def oversize(events: float, rows: int) -> float:
     """How many times larger a log is than the paper's, and at least 1.
 
     The top level discounts its evidence by this, so that more data gives more leaves, not more intentions.
+    A log that shows each of its `rows` observations only a few times is not large.
     """
-    return max(1.0, events / _REFERENCE_EVENTS)
+    return max(1.0, events / max(_REFERENCE_EVENTS, _EVENTS_A_ROW * rows))
 
 
 def normalised(start: Array, transition: Array, end: Array) -> Steps:

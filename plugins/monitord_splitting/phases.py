@@ -12,10 +12,11 @@ from monitord.inference.viterbi import viterbi
 from monitord.model import Array
 from monitord.training.emitters import Emitter
 from monitord.training.prior import log_prior
+from monitord_splitting import Settings
 from monitord_splitting.evidence import Evidence
 from monitord_splitting.fitting import Steps, frequencies, normalised, pooled
 from monitord_splitting.search import joining
-from monitord_splitting.traces import case_of, path_counts, positions, visit_bounds
+from monitord_splitting.traces import cases_in, path_counts, positions, visit_bounds
 
 _FEWEST_CASES, _FEWEST_PHASES, _STEPS_A_PHASE = 5, 3, 15
 # Neighbouring events are far from independent, so each counts as this share of an observation.
@@ -25,16 +26,20 @@ _ROUNDS = 40
 # Phases are sought from this many visits to a state in a case, if position explains this share of the states.
 _RETURNS, _SHIFT = 1.5, 0.1
 _STRETCHES = 6
+# Readings drift from this redundancy. A state of theirs that fewer cases meet is a kind of case, not a phase.
+_DRIFTING, _SHARED = 2.0, 0.9
 
 
-def ordered_phases(evidence: Evidence, recurring: Counts, most: int) -> Array | None:
-    """[step] Its phase, of at most `most`. None if the `recurring` states of splitting tell the story better."""
+def ordered_phases(evidence: Evidence, recurring: Counts, settings: Settings) -> Array | None:
+    """[step] Its phase. None if the `recurring` states of splitting tell the story better."""
     emitter, traces = evidence.emitter, evidence.traces
+    most = min(settings.max_intentions, settings.max_leaves)
     size = min(most, int(np.median(np.diff(traces.bounds))) // _STEPS_A_PHASE)
     if size < _FEWEST_PHASES or traces.ended.sum() < _FEWEST_CASES:
         return None
     state = viterbi(frequencies(recurring), emitter.table(recurring.mass, _SMOOTHING), traces)
-    if not _hide_an_order(state, traces):
+    drifts = evidence.redundancy > _DRIFTING
+    if not _hide_an_order(state, traces, drifts=drifts):
         return None
     # By the log's own rows, so that a long run of equal samples takes its share of the case.
     samples = np.bincount(evidence.step)
@@ -45,21 +50,35 @@ def ordered_phases(evidence: Evidence, recurring: Counts, most: int) -> Array | 
     while (merged := _merged(counts, emitter)) is not None:
         counts = _fitted(merged, emitter, traces, _ROUNDS // 4)
     phase = np.unique(viterbi(_forwards(counts), _table(counts, emitter), traces), return_inverse=True)[1]
+    if drifts:
+        phase = _shared(phase, traces, position)
     return phase if phase.max() + 1 >= _FEWEST_PHASES else None
 
 
-def _hide_an_order(state: Array, traces: Traces) -> bool:
-    """Whether cases keep returning to the states `state[step]`, in a mix that shifts as they go on.
+def _hide_an_order(state: Array, traces: Traces, *, drifts: bool) -> bool:
+    """Whether the states `state[step]` recur or drift, in a mix that shifts as cases go on.
 
-    Without returns the states are phases already. Without a shift, phases would only mimic a cycle.
+    If they do neither, they are phases already. Without a shift, phases would only mimic a cycle.
     """
     size = state.max() + 1
-    met = len(np.unique(case_of(traces) * size + state))
+    met = cases_in(traces, state, size).sum()
     visits = len(visit_bounds(traces, state)) - 1
     stretch = (positions(traces.bounds) * _STRETCHES).astype(np.int64)
     mix = path_counts(traces._replace(rows=state), stretch, size).mass  # [state, stretch]
     apart, together = (_urn(counts) for counts in (mix, mix.sum(axis=1, keepdims=True)))
-    return visits > _RETURNS * met and apart > (1 - _SHIFT) * together
+    return (drifts or visits > _RETURNS * met) and apart > (1 - _SHIFT) * together
+
+
+def _shared(phase: Array, traces: Traces, position: Array) -> Array:
+    """[step] With each phase that many cases skip joined to the neighbour that is closest in time.
+
+    Every machine has offsets of its own, so a chain puts the healthy stages of different ones in a row.
+    """
+    while (met := cases_in(traces, phase, phase.max() + 1)).min() < _SHARED * len(traces.ended):
+        gaps = np.diff(np.bincount(phase, position) / np.bincount(phase))
+        gaps[np.minimum(met[:-1], met[1:]) >= _SHARED * len(traces.ended)] = np.inf
+        phase = phase - (phase > gaps.argmin())
+    return phase
 
 
 def _urn(counts: Array) -> float:

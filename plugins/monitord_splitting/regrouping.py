@@ -19,23 +19,22 @@ from monitord_splitting.tidying import without_steps, without_twins
 
 # Of a symmetric Dirichlet prior. Below 1 it expects each state to have few successors.
 _SPARSE = 0.3
-_FRESH_STARTS = 3
 _READABLE = 9
 # Nats for each intention beyond the readable number, and beyond the limit.
 _CROWDED = 100.0
 _FORBIDDEN = 1e6
 
 
-def regroup(counts: Counts, groups: Array, settings: Settings, rng: np.random.Generator) -> Array:
+def regroup(counts: Counts, groups: Array, settings: Settings) -> Array:
     """[leaf] Its intention, given the `groups[leaf]` of the draft."""
     unit = without_twins(counts, np.arange(len(groups)))
-    best = _searched(pooled(counts, unit), groups[np.unique(unit, return_index=True)[1]], settings, rng)
+    best = _searched(pooled(counts, unit), groups[np.unique(unit, return_index=True)[1]], settings)
     return without_twins(counts, without_steps(counts, best[unit]))
 
 
-def _searched(counts: Counts, groups: Array, settings: Settings, rng: np.random.Generator) -> Array:
+def _searched(counts: Counts, groups: Array, settings: Settings) -> Array:
     """[leaf] The best grouping that local search reaches, from `groups` or from every leaf on its own."""
-    scale = oversize(counts.mass.sum())
+    scale = oversize(counts.mass.sum(), len(counts.mass))
     start, transition, end = counts.start / scale, counts.transition / scale, counts.end / scale
     events = counts.mass.sum(axis=0) / scale
 
@@ -49,13 +48,18 @@ def _searched(counts: Counts, groups: Array, settings: Settings, rng: np.random.
         reached = -np.inf
         while merit(groups) > reached + 1e-6:
             reached = merit(groups)
-            for leaf in rng.permutation(len(groups)):
+            for leaf in np.argsort(-events):
                 groups = max([groups, *_moves(groups, leaf)], key=merit)
             groups = max([groups, *_merges(groups)], key=merit)
         return groups
 
-    found = map(climb, [groups, *[np.arange(len(groups))] * _FRESH_STARTS])
-    return np.unique(max(found, key=merit), return_inverse=True)[1]
+    alone = np.arange(len(groups))
+    best = max(climb(groups), climb(alone), key=merit)
+    # No single move shifts a run of leaves, so each intention in turn is dissolved and the search resumes.
+    for group in range(settings.max_intentions):
+        best = np.unique(best, return_inverse=True)[1]
+        best = max(best, climb(np.where(best == group, alone + len(alone), best)), key=merit)
+    return np.unique(best, return_inverse=True)[1]
 
 
 def _moves(groups: Array, leaf: int) -> Iterator[Array]:

@@ -40,6 +40,12 @@ class Search:
             larger = max(filter(None, [larger, self.best_split(fit)]), key=lambda each: each.score)
         return fit, larger if larger and larger.score > fit.score + _WORTHWHILE else None
 
+    def leap(self, fit: Fit) -> Fit:
+        """With two states more, if that scores higher. A short cycle of three gains too little from one."""
+        halfway = self.best_split(fit)
+        larger = halfway and self.best_split(halfway)
+        return larger if larger and larger.score > fit.score + _WORTHWHILE else fit
+
     def best_split(self, fit: Fit) -> Fit | None:
         objective = self.objective
         tries = guesses(objective.traces, objective.path(fit.counts), self.rng)

@@ -1,5 +1,7 @@
 """Cutting, thinning and deduplicating traces, so that the search sees few events."""
 
+from bisect import bisect
+
 import numpy as np
 
 from monitord.inference.smoothing import Counts, Traces
@@ -21,6 +23,12 @@ def event_weights(traces: Traces) -> Array:
 
 def event_count(traces: Traces) -> float:
     return float(event_weights(traces).sum())
+
+
+def cases_in(traces: Traces, path: Array, size: int) -> Array:
+    """[state] How many cases meet it on `path[event]`."""
+    case, state = np.divmod(np.unique(case_of(traces) * size + path), size)
+    return np.bincount(state, traces.weights[case], size)
 
 
 def positions(bounds: Array) -> Array:
@@ -51,31 +59,34 @@ def path_counts(traces: Traces, path: Array, rows: int) -> Counts:
 
 
 def distinct(traces: Traces) -> Traces:
-    """Equal traces as one, with their weights added."""
+    """Equal traces as one, with their weights added. They are sorted, so the order of cases is lost."""
     seen: dict[tuple[bytes, bool], int] = {}
     spans = zip(traces.bounds[:-1].tolist(), traces.bounds[1:].tolist(), traces.ended.tolist(), strict=True)
     twin = [
         seen.setdefault((traces.rows[first:stop].tobytes(), ended), case)
         for case, (first, stop, ended) in enumerate(spans)
     ]
-    kept = np.array(list(seen.values()), dtype=np.int64)
+    kept = np.array([seen[key] for key in sorted(seen)], dtype=np.int64)
     weights = np.bincount(np.array(twin, dtype=np.int64), traces.weights)
     return _select(traces, kept)._replace(weights=weights[kept])
 
 
-def sample(traces: Traces, events: int, rng: np.random.Generator) -> Traces:
-    """A uniform sample of the cases behind `traces`, as large as fits in about `events` distinct events."""
+def sample(traces: Traces, events: int) -> Traces:
+    """Evenly spaced cases of those behind `traces`, as many as fit in about `events` distinct events.
+
+    `distinct` puts similar traces side by side, so each kind of case gets its share, and not by chance.
+    """
     if len(traces.rows) <= events:
         return traces
     pieces = np.append(np.flatnonzero(_offsets(traces.bounds) % _LONGEST == 0), len(traces.rows))
     cut = _cut(traces, pieces, ends=False)
-    # Give every case a uniform ticket, and admit tickets from the lowest up until the room is used.
-    lowest = rng.beta(1, cut.weights)
-    order = np.argsort(lowest)
-    admitted = order[: np.searchsorted(np.cumsum(np.diff(cut.bounds)[order]), events) + 1]
-    chance = (lowest[admitted[-1]] - lowest[admitted]) / (1 - lowest[admitted])
-    others = rng.binomial(cut.weights[admitted].astype(np.int64) - 1, chance)
-    return _select(cut, admitted)._replace(weights=1.0 + others)
+    passed, lengths = np.append(0, cut.weights.cumsum()), np.diff(cut.bounds)
+
+    def drawn(cases: int) -> Array:
+        return np.asarray(np.diff(np.floor(passed * cases / passed[-1] + 0.5)))
+
+    weights = drawn(bisect(range(int(passed[-1])), events, key=lambda cases: lengths[drawn(cases) > 0].sum()))
+    return _select(cut._replace(weights=weights), np.flatnonzero(weights))
 
 
 def _offsets(bounds: Array) -> Array:

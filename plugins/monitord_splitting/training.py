@@ -8,7 +8,7 @@ import numpy as np
 
 from monitord.inference.smoothing import Counts, Traces
 from monitord.inference.viterbi import viterbi
-from monitord.model import Array, Hmm
+from monitord.model import Hmm
 from monitord.model.hmm import Path
 from monitord.training.cases import Cases
 from monitord.training.state_names import named
@@ -17,15 +17,17 @@ from monitord_splitting import Settings
 from monitord_splitting.evidence import Evidence, evidence_of
 from monitord_splitting.fitting import Steps, normalised
 from monitord_splitting.labels import learn_beneath, numbered
+from monitord_splitting.ordering import in_sequence, places
 from monitord_splitting.phases import ordered_phases
 from monitord_splitting.refit import refit, shrunk
 from monitord_splitting.regrouping import regroup
-from monitord_splitting.traces import distinct, event_weights, positions
+from monitord_splitting.traces import distinct
 from monitord_splitting.tree import Grower, Node
 
 # Observations' worth of probability that each state spreads over what it was never seen to do.
 _UNSEEN = 0.5
 _MIDWAY = 0.01
+_REGROUPINGS = 3
 # Labelled training runs once for each fold of the read-out, so its search sees fewer events.
 _LABELLED_SAMPLE = 800
 
@@ -35,18 +37,22 @@ def train(task: Task, settings: Settings) -> Hmm:
     evidence = evidence_of(cases, rng)
     emitter, traces = evidence.emitter, distinct(evidence.traces)
     labels: tuple[str, ...] = ()
+    is_ordered = False
     with ThreadPoolExecutor(settings.threads or _cores()) as pool:
         grower = Grower(emitter, settings, rng, pool, task.progress)
         if "label" in cases.events.columns and cases.events["label"].count():
             labels, label = numbered(cases.events["label"])
             paths, counts = learn_beneath(replace(grower, sample_events=_LABELLED_SAMPLE), evidence, label)
         else:
-            paths, counts = _learn(grower, evidence, traces)
+            wary = settings.model_copy(update={"omega1": settings.omega1 * evidence.redundancy})
+            paths, counts, is_ordered = _learn(replace(grower, settings=wary), evidence, traces)
     steps = _floored(shrunk(paths, counts), counts)
     smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(evidence.traces.rows))
 
-    position = _mean_positions(viterbi(steps, emitter.table(counts.mass), traces), traces, len(paths))
+    position = places(paths, viterbi(steps, emitter.table(counts.mass), traces), traces)
     names = named(paths, counts.mass, position, emitter, labels)
+    if is_ordered:
+        names = in_sequence(names)
     order = list(names)
     hmm = Hmm(
         paths=tuple(names.values()),
@@ -71,7 +77,17 @@ def _timed(hmm: Hmm, cases: Cases) -> Hmm:
     )
 
 
-def _learn(grower: Grower, evidence: Evidence, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
+def _learn(grower: Grower, evidence: Evidence, traces: Traces) -> tuple[tuple[Path, ...], Counts, bool]:
+    """The leaves, their counts, and whether the intentions are ordered phases."""
+    root = grower.intentions(traces)
+    phase = ordered_phases(evidence, root.fit.counts, grower.settings)
+    if phase is None:
+        return *_regrown(grower, root, traces), False
+    # Held fixed, as labels are: a free refit would turn the phases back into what recurs.
+    return *learn_beneath(grower, evidence, phase[evidence.step]), True
+
+
+def _regrown(grower: Grower, root: Node, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
     """A draft finds the leaves, the leaves decide the intentions, and the levels below grow again."""
     emitter, settings = grower.emitter, grower.settings
 
@@ -80,21 +96,19 @@ def _learn(grower: Grower, evidence: Evidence, traces: Traces) -> tuple[tuple[Pa
         paths, steps, mass = root.flat()
         return paths, refit(paths, steps, emitter.table(mass, settings.smoothing), emitter.table, traces)
 
-    root = grower.intentions(traces)
-    phase = ordered_phases(evidence, root.fit.counts, min(settings.max_intentions, settings.max_leaves))
-    if phase is not None:
-        # Held fixed, as labels are: a free refit would turn the phases back into what recurs.
-        return learn_beneath(grower, evidence, phase[evidence.step])
     paths, counts = refitted(grower.grow(root))
     if settings.max_depth == 1:
         return paths, counts
-    grower.progress("grouping leaves into intentions")
-    drafted = np.array([int(path[0]) for path in paths])
-    groups = regroup(counts, drafted, settings, grower.rng)
-    if not groups.any() or np.array_equal(groups[:, None] == groups, drafted[:, None] == drafted):
-        return paths, counts
-    leaf = viterbi(shrunk(paths, counts), emitter.table(counts.mass), traces)
-    return refitted(grower.grow_beneath(traces, groups[leaf]))
+    # A misplaced boundary leaves its mark on the leaves, so a log that is cheap to search gets more turns.
+    for _ in range(_REGROUPINGS if len(traces.rows) <= grower.sample_events else 1):
+        grower.progress("grouping leaves into intentions")
+        drafted = np.array([int(path[0]) for path in paths])
+        groups = regroup(counts, drafted, settings)
+        if not groups.any() or np.array_equal(groups[:, None] == groups, drafted[:, None] == drafted):
+            break
+        leaf = viterbi(shrunk(paths, counts), emitter.table(counts.mass), traces)
+        paths, counts = refitted(grower.grow_beneath(traces, groups[leaf]))
+    return paths, counts
 
 
 def _floored(steps: Steps, counts: Counts) -> Steps:
@@ -103,13 +117,6 @@ def _floored(steps: Steps, counts: Counts) -> Steps:
     floor = _UNSEEN / (size + 1) / (counts.mass.sum(axis=0) + 50)  # [state]
     start = steps.start + _UNSEEN / size / (counts.start.sum() + 50)
     return normalised(start, steps.transition + floor[:, None], steps.end + floor)
-
-
-def _mean_positions(path: Array, traces: Traces, size: int) -> Array:
-    """[state] How far through a case it typically is."""
-    weights = event_weights(traces)
-    total = np.bincount(path, weights * positions(traces.bounds), size)
-    return np.asarray(total / np.bincount(path, weights, size).clip(min=1))
 
 
 def _cores() -> int:

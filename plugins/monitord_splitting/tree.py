@@ -102,7 +102,7 @@ class Grower:
         """The top level, by splitting."""
         root = self._node(traces, depth=1)
         objective = root.search.objective
-        omega1 = objective.omega1 * oversize(event_count(objective.traces))
+        omega1 = objective.omega1 * oversize(event_count(objective.traces), self.emitter.rows)
         most = self.settings.max_leaves
         # Short cases cannot pay for switches, so the cost is waived if it leaves too few intentions.
         for cost, limit in ((_SWITCH_COST, most), (0.0, min(most, FEW_INTENTIONS))):
@@ -114,10 +114,12 @@ class Grower:
                 self.progress(f"splitting: {root.fit.size} intentions")
             if root.fit.size >= FEW_INTENTIONS:
                 break
+        if root.fit.size == 1 and min(most, self.settings.max_intentions) > 2:
+            root.fit = root.search.leap(root.fit)
         return root
 
     def _node(self, traces: Traces, depth: int) -> Node:
-        few = sample(traces, self.sample_events, self.rng)
+        few = sample(traces, self.sample_events)
         objective = Objective(few, self.emitter, self.settings.omega1, self.settings.omega2)
         return Node(traces, Search(objective, self.rng, self.pool), objective.one_state(), depth)
 

@@ -22,12 +22,12 @@ def listed(traces):
 
 def test_visits_stay_apart_and_only_the_last_of_an_unended_case_is_unended():
     found = visits(traces_of([1, 2, 9, 1, 2, 9, 1, 2], ended=False), np.array([0, 0, 1, 0, 0, 1, 0, 0]), 0)
-    assert listed(found) == [([1, 2], 2.0, True), ([1, 2], 1.0, False)]
+    assert listed(found) == [([1, 2], 1.0, False), ([1, 2], 2.0, True)]
 
 
 def test_a_sample_keeps_common_and_rare_traces_in_proportion():
     rare = [[case, case] for case in range(1, 5_001)]
-    few = sample(distinct(traces_of(*[[0]] * 5_000, *rare)), 2_000, np.random.default_rng(0))
+    few = sample(distinct(traces_of(*[[0]] * 5_000, *rare)), 2_000)
     assert len(few.rows) <= 2_002
     assert few.weights.max() / few.weights.sum() == pytest.approx(0.5, abs=0.03)
 

@@ -67,6 +67,20 @@ def test_phases_are_found_beside_constant_missing_and_nearly_constant_sensors(fr
     assert model.hmm.emissions[2].spread.min() > 0.1
 
 
+def test_wearing_machines_pass_through_numbered_phases_whatever_their_offsets():
+    rng = np.random.default_rng(0)
+    case, cycle = np.divmod(np.arange(40 * 120), 120)
+    offsets = rng.normal(size=(40, 4))[case]
+    readings = 8 * (cycle[:, None] / 120) ** 3 + offsets + 0.5 * rng.normal(size=offsets.shape)
+    frame = pl.DataFrame(readings, schema=list("abcd")).with_columns(case=case)
+    model = monitord.train(frame, sensors=list("abcd"))
+    found = monitord.replay(model, frame).filter(trigger="event")
+    phases = found.group_by("intention").agg(pl.mean("index"), pl.n_unique("case")).sort("index")
+    assert 3 <= phases.height <= 6
+    assert [name[:8] for name in phases["intention"]] == [f"Phase {n + 1}:" for n in range(phases.height)]
+    assert phases["case"].min() >= 30
+
+
 def test_an_untimed_stream_steps_by_rows(frame):
     hmm = monitord.train(frame.select("heat"), sensors="heat").hmm
     assert hmm.clock == "events"

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
+import monitord
 from benchmarks.planted import COLUMNS, SHAPES, filtered, plant, play, recover
 from monitord.errors import InputError
 from monitord.hooks import Plugins
@@ -125,6 +126,35 @@ def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
     )
     votes = events.filter(pl.col("activity") <= "b").group_by("intention").agg(late=pl.mean("late"))
     assert ((votes["late"] < 0.1) | (votes["late"] > 0.9)).all()
+
+
+def test_thousands_of_rare_activities_still_show_their_order():
+    blocks = np.repeat(np.arange(10), 10)
+    model = fit(cases_of(200 * blocks + np.random.default_rng(0).integers(200, size=(80, 100))))
+    found = [int(name.split(" & ")[0]) // 200 for name in model.intentions]
+    assert len(found) >= 9
+    assert found == sorted(set(found))
+
+
+def test_one_short_cycle_is_learned():
+    assert fit(cases_of(["abc" * 10])).intentions == ("a", "b", "c")
+
+
+def test_the_intention_that_opens_cases_comes_first_though_they_return_to_it():
+    goals = ["desk", "work", "work", "desk", "desk", "desk"]
+    log = pl.DataFrame({"case": np.arange(60) // 6, "activity": list("abbccc") * 10, "goal": goals * 10})
+    assert monitord.train(log, label="goal").hmm.intentions == ("desk", "work")
+
+
+def test_the_order_of_cases_does_not_change_the_model():
+    traces = [stream(np.random.default_rng(case), 40) for case in range(200)]
+    one, other = (fit(cases_of(each), max_leaves=6) for each in (traces, traces[::-1]))
+    assert one.model_dump() == other.model_dump()
+
+
+def test_a_boundary_that_the_first_regrouping_misplaces_is_moved():
+    outcome = recover(SHAPES["neighbourly"], seed=12)
+    assert outcome.accuracy > outcome.true_accuracy - 0.03
 
 
 def test_progress_is_reported(planted):
