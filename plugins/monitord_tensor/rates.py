@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
 
 from monitord.inference.compiled import kernel
 from monitord.model import Array
@@ -44,9 +43,19 @@ def generator(rates: Array) -> Array:
     return np.asarray(rates - np.diag(rates.sum(axis=1)))
 
 
+def _exponentials(matrices: Array) -> Array:
+    """Of [matrix, row, column], by scaling and squaring. scipy's takes them one by one, and wakes its threads."""
+    halvings = int(np.log2(1 + np.abs(matrices).sum(axis=2).max())) + 2
+    small, identity = matrices / 2**halvings, np.eye(matrices.shape[1])
+    result = identity
+    for order in range(12, 0, -1):
+        result = identity + small @ result / order
+    return np.linalg.matrix_power(result, 2**halvings)
+
+
 def transitions(rates: Array, lengths: Array) -> Array:
     """[kind, from, to]"""
-    return np.asarray(expm(lengths[:, None, None] * generator(rates)).clip(min=1e-30))
+    return np.asarray(_exponentials(lengths[:, None, None] * generator(rates)).clip(min=1e-30))
 
 
 def fit_rates(rates: Array, steps: Array, lengths: Array, rounds: int) -> Array:
@@ -62,7 +71,7 @@ def fit_rates(rates: Array, steps: Array, lengths: Array, rounds: int) -> Array:
         scale = weights.max(axis=(1, 2), keepdims=True) + 1e-300
         blocks[:, :size, :size] = blocks[:, size:, size:] = generator(rates).T
         blocks[:, :size, size:] = weights / scale
-        integral = (expm(blocks * lengths[:, None, None])[:, :size, size:] * scale).sum(axis=0)
+        integral = (_exponentials(blocks * lengths[:, None, None])[:, :size, size:] * scale).sum(axis=0)
         rates = bounded(rates * integral / integral.diagonal()[:, None].clip(min=1e-9))
     return rates
 
