@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from monitord.engine import Engine, Rules
+from monitord.engine import Engine, Rules, Updates
 from monitord.engine.hindsight import hindsight as look_back
 from monitord.errors import InputError
 from monitord.events.log import Log, Wishes, log_of
@@ -50,6 +50,7 @@ def train(
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     names_from: Model | str | Path | None = None,
+    holidays: Iterable[date] = (),
     progress: Progress = lambda _: None,
     **columns: Any,
 ) -> Model:
@@ -77,7 +78,7 @@ def train(
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
     task = Task(cases, seed, progress, process=process, every=every)
-    model = learn(task, trainer, settings or {}, name, false_alarms)
+    model = learn(task, trainer, settings or {}, name, false_alarms, holidays)
     if old:
         progress("matching names")
         return naming.inherit_names(model, old, cases)
@@ -109,6 +110,7 @@ def replay_frames(
     source: Source,
     *,
     close: bool = False,
+    updates: Updates | None = None,
     at: str | datetime | None = None,
     rules: Rules | None = None,
     **columns: Any,
@@ -116,6 +118,7 @@ def replay_frames(
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
     log = read(source, model.columns, **columns)
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log())
+    engine.update(updates or Updates())
     if at is not None:
         if not model.clocks:
             raise InputError(f"{model.id} was trained without times, so it cannot project to one")

@@ -40,6 +40,7 @@ _COLUMNS: dict[str, tuple[type, Any]] = {
     "sensors": (str, typer.Option(metavar="A,B,C", help="Sensor readings, in place of an activity.")),
     "label": (str, typer.Option(metavar="COLUMN", help="True intentions, for training and scoring.")),
     "event_id": (str, typer.Option(metavar="COLUMN", help="An id by which a repeated event is dropped.")),
+    "deadline": (str, typer.Option(metavar="COLUMN", help="The time by which the case should end.")),
     "timezone": (str, typer.Option(metavar="ZONE", help="For times that name no zone. Default: UTC.")),
     "day_first": (bool, typer.Option("--day-first/--month-first", help="How to read 03/04/2021.")),
 }

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,6 +22,12 @@ def replay(
     idle: Annotated[
         float | None, duration_option(help="Silence that closes a case. Default: the model's.")
     ] = None,
+    deadline_after: Annotated[
+        float | None, duration_option(help="A deadline for every case, from its start.")
+    ] = None,
+    updates: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A daemon's revision, as JSON from /api/v1/updates.")
+    ] = None,
     **columns: Any,
 ) -> None:
     """Run a log through the daemon's engine, in time order, and write the estimates.
@@ -30,11 +37,17 @@ def replay(
     monitord replay orders.model orders.csv --close -o estimates.parquet
     """
     from monitord import api
-    from monitord.engine import Rules
+    from monitord.engine import Rules, Updates
     from monitord.events.writers import write_frames
     from monitord.files import check_writable
 
     if output:
         check_writable(output, log, model)
-    rules = Rules(end_activities=tuple(end or ()), idle_seconds=idle or None)
-    write_frames(api.replay_frames(api.load(model), log, close=close, at=at, rules=rules, **columns), output)
+    rules = Rules(
+        end_activities=tuple(end or ()), idle_seconds=idle or None, deadline_seconds=deadline_after or None
+    )
+    revision = Updates.load(updates) if updates else None
+    write_frames(
+        api.replay_frames(api.load(model), log, close=close, at=at, rules=rules, updates=revision, **columns),
+        output,
+    )

@@ -1,4 +1,5 @@
 import shlex
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,6 +42,10 @@ def train(
     attributes: Annotated[
         str | None, typer.Option(metavar="A,B", help="Further columns that estimates may draw on.")
     ] = None,
+    holidays: Annotated[
+        str | None,
+        typer.Option(metavar="DATES", help="Days off, past and future: 2027-12-25,... or a file of them."),
+    ] = None,
     names_from: Annotated[
         Path | None,
         typer.Option(
@@ -77,6 +82,7 @@ def train(
             name=name,
             settings=settings,
             names_from=old,
+            holidays=_dates(holidays or ""),
             progress=progress,
             attributes=attributes,
             **columns,
@@ -86,6 +92,17 @@ def train(
     if old:
         print(names_kept(model, old, str(names_from or output)))
     print(f"\nWrote {output}. Next: monitord run --model {shlex.quote(str(output))}")
+
+
+def _dates(given: str) -> list[date]:
+    is_file = len(given) < 255 and Path(given).is_file()
+    words = (
+        (Path(given).read_text("utf-8-sig", errors="replace") if is_file else given).replace(",", " ").split()
+    )
+    try:
+        return [date.fromisoformat(word) for word in words]
+    except ValueError as error:
+        raise InputError(f"--holidays takes dates such as 2027-12-25, or a file of them: {error}") from error
 
 
 def _named_model_at(path: Path) -> "Model | None":

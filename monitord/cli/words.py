@@ -1,6 +1,7 @@
 """A model in words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def in_words(model: Model, leaves: bool = True) -> str:
         "time": columns.time,
         "label": columns.label,
     }
-    lines = [f"Model {model.id}"]
+    lines, units = [f"Model {model.id}"], "cases" if model.limits.ends else "days"
     if reference := facts.get("reference"):
         lines.append(
             f"Built from {reference['runs']:,} simulated runs, with {hmm.size} states and phases in all."
@@ -37,10 +38,26 @@ def in_words(model: Model, leaves: bool = True) -> str:
     lines.append("Columns: " + "; ".join(f"{role} = {name}" for role, name in read.items() if name))
     lines.append(f"Intentions: {len(hmm.intentions)}, with {len(hmm.leaves)} leaves, at depth {hmm.depth}.\n")
     lines += _tree(model, (), hmm.depth if leaves else 1)
-    lines.append(f"\nDeviations are set to flag {model.limits.false_alarms * 100:g}% of normal cases.")
+    lines += ["", *_findings(facts)]
+    lines.append(f"Deviations are set to flag {model.limits.false_alarms * 100:g}% of normal {units}.")
     if model.clocks and hmm.activities:
         lines.append(f"A silent case closes after {spell_duration(model.clocks.idle_seconds)} at the latest.")
     return printable("\n".join(lines))
+
+
+def _findings(facts: dict[str, Any]) -> Iterator[str]:
+    held_out = facts.get("held_out", {})
+    if facts.get("open_cases") and facts["cases"] > 1:
+        yield f"{facts['open_cases']:,} cases are still open where the log ends, and were not taken for short ones."
+    if facts.get("anomalous_cases"):
+        yield f"{facts['anomalous_cases']:,} cases look anomalous, and were not taken for normal ones."
+    if "intention_accuracy" in held_out:
+        yield f"On held-out cases, {held_out['intention_accuracy']:.1%} of intentions were right."
+    if "interval_coverage" in held_out:
+        yield (
+            f"On held-out later cases, time remaining was off by {spell_duration(held_out['remaining_error_seconds'])} "
+            f"on average, and the 80% interval held {held_out['interval_coverage']:.0%}."
+        )
 
 
 def numbered_intentions(model: Model) -> str:

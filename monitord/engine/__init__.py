@@ -3,5 +3,6 @@
 from monitord.engine.engine import Engine, Outcome, warm_up
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import DEVIATIONS
+from monitord.engine.updates import Updates
 
-__all__ = ["DEVIATIONS", "Engine", "Outcome", "Rules", "warm_up"]
+__all__ = ["DEVIATIONS", "Engine", "Outcome", "Rules", "Updates", "warm_up"]

@@ -1,19 +1,23 @@
 """The cases of a partition that run under one model."""
 
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitord.engine.estimates import Presenter, rounded
+from monitord.engine.checks import DeviationCheck, checked
+from monitord.engine.estimates import Presenter, endings, rounded
 from monitord.engine.estimator import Estimator
 from monitord.engine.ordering import NEVER, link, retries
-from monitord.engine.reasons import Reasons
+from monitord.engine.reasons import Note, Reasons
 from monitord.engine.rules import Rules
-from monitord.engine.snapshots import CLOSED, ENDED_EARLY, NO_DEVIATION, OPEN, STALL, STALLED, Snapshots
-from monitord.engine.table import CaseTable, Note
+from monitord.engine.silence import fall_silent
+from monitord.engine.snapshots import CLOSE, CLOSED, EVENT, NO_DEVIATION, Snapshots
+from monitord.engine.table import CaseTable
 from monitord.engine.timers import ring
+from monitord.engine.updates import Updates
 from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
 
@@ -47,7 +51,11 @@ class Cohort:
     def __init__(self, model: Model, rules: Rules) -> None:
         self.model, self._rules = model, rules
         self._estimator, self._reasons = Estimator(model, rules), Reasons(model)
-        self.presenter = Presenter(model)
+        self._presenter = Presenter(model)
+        self.checks: Sequence[DeviationCheck] = ()
+        self.endings: list[pl.DataFrame] | None = None
+        """Where to note how each case turned out, if anyone asks."""
+        self.update(Updates())
         id_slots = ID_SLOTS if model.columns.event_id else 0
         self.table = CaseTable(
             self._estimator.empty, len(model.hmm.intentions), id_slots, rules.retention(model)
@@ -74,22 +82,30 @@ class Cohort:
             new["heard"] = np.maximum(arrival.clock[positions], new["latest"])
             new["serial"] = arrival.serial + positions
             notes = self._explain(work.records, steps.previous, batch)
+            if self.checks:
+                notes = (
+                    checked(self.checks, batch, self._presenter.present(new, batch["case"], notes, 0)) | notes
+                )
+            notes = self._heard(notes)
+        estimates = self._presenter.present(new, batch["case"], notes, self._updates.revision)
+        keys = np.stack([new["serial"], np.full(len(rows), NEVER), positions])
         rung = ring(work.records, links.before, positions, arrival.clock, arrival.now)
-
         table.store(links.stored, work.take(links.last))
         self._keep_notes(notes, links.last - first, rows)
 
-        new["status"] = OPEN
-        estimates = self.presenter.present(new, batch["case"], notes)
-        keys = np.stack([new["serial"], np.full(len(rows), NEVER), positions])
         if len(rung.rows):
             silent = work.take(rung.rows)
-            silent.records["status"] = rung.status
+            silent.records["timer"] = rung.timer
             keys = np.hstack([keys, [silent.records["serial"], rung.alarm, rung.position]])
-            owners = np.concatenate([links.stored, rows])[rung.rows]
-            estimates = pl.concat([estimates, self._present(silent, owners, self._fall_silent(silent))])
+            estimates = pl.concat(
+                [estimates, self._announce(silent, np.concatenate([links.stored, rows])[rung.rows])]
+            )
         self._forget_closed(table.expired(links.stored, arrival.now))
         return Stepped(estimates, keys, refused, duplicates, int((new["time"] < new["latest"]).sum()))
+
+    def update(self, updates: Updates) -> None:
+        self._updates, self._accepted = updates, frozenset(updates.accepted)
+        self._estimator.stretch = updates.stretch.get(self.model.id, 1.0)
 
     def close(self, rows: Array, now: int, final: bool) -> pl.DataFrame:
         """Closes those of the distinct `rows` that are open."""
@@ -98,60 +114,37 @@ class Cohort:
         closed = self.table.snapshots.take(rows)
         records = closed.records
         records["close_after"] = (now - records["heard"]).clip(min=0) / SECOND
-        records["status"], records["final"] = CLOSED, final
+        records["status"], records["timer"], records["final"] = CLOSED, CLOSE, final
         self.table.store(rows, closed)
-        return self._present(closed, rows, self._fall_silent(closed))
+        return self._announce(closed, rows)
 
     def latest(self, rows: Array, at: int | None) -> pl.DataFrame:
         """The last estimate of each row, or that of an open case at the later time `at`."""
         snapshots = self.table.snapshots.take(rows)
-        records = snapshots.records
+        silence = None if at is None else (at - snapshots.records["latest"]).clip(min=0) / SECOND
+        estimates = self._present(snapshots, rows, silence)
+        return estimates.with_columns(finished_probability=rounded(snapshots.records["finished"], 4))
+
+    def _announce(self, snapshots: Snapshots, rows: Array) -> pl.DataFrame:
+        """The records of timers that have just rung."""
+        closing = snapshots.records["timer"] == CLOSE
+        ended = snapshots.records[closing]
+        estimates = self._present(snapshots, rows)
+        if self.endings is not None and len(ended):
+            self.endings.append(endings(ended, estimates.filter(closing)))
+        return estimates
+
+    def _present(self, snapshots: Snapshots, rows: Array, silence: Array | None = None) -> pl.DataFrame:
+        fall_silent(self._estimator, snapshots, silence)
+        records, listed, kept = snapshots.records, rows.tolist(), self.table.notes
+        spoke = records["timer"] == EVENT
         notes = {
-            place: self.table.notes[row] for place, row in enumerate(rows.tolist()) if row in self.table.notes
+            place: kept[listed[place]] for place in np.flatnonzero(spoke).tolist() if listed[place] in kept
         }
-        silence = None if at is None else (at - records["latest"]).clip(min=0) / SECOND
-        notes |= self._fall_silent(snapshots, silence)
-        notes = {place: note for place, note in notes.items() if records["deviation"][place] != NO_DEVIATION}
-        estimates = self._present(snapshots, rows, notes)
-        return estimates.with_columns(finished_probability=rounded(records["finished"], 4))
-
-    def _fall_silent(self, snapshots: Snapshots, silence: Array | None = None) -> dict[int, Note]:
-        """Turns snapshots of events into the records of their `status`, in place, and explains those.
-
-        A record is of the time at which it fell due, unless `silence` [row] gives an open case a later one.
-        """
-        records, limit = snapshots.records, self.model.limits.surprise
-        stalled, closed = records["status"] == STALLED, records["status"] == CLOSED
-        waited = np.select([stalled, closed], [records["stall_after"], records["close_after"]], 0)
-        if silence is not None:
-            stalled = ~closed & (silence >= records["stall_after"])
-            waited = np.where(closed, waited, silence)
-        silent = closed | (waited > 0)
-        early = closed & (records["ending"] > limit) & ((records["raised"] < records["index"]) | (waited > 0))
-        records["deviation"] = np.select(
-            [stalled, early, silent], [STALL, ENDED_EARLY, NO_DEVIATION], records["deviation"]
-        )
-        notes = {}
-        for place in np.flatnonzero(stalled | early).tolist():
-            notes[place] = Note(
-                self._reasons.activity(records[place]), self._reasons.of_silence(records[place])
-            )
-        oddness = np.select([stalled, closed], [limit, records["ending"]], 0)
-        records["score"] = np.maximum(records["score"], oddness)
-        moving = np.flatnonzero(waited > 0)
-        if len(moving):
-            moved = snapshots.take(moving)
-            self._estimator.project(moved, waited[moving])
-            snapshots.put(moving, moved)
-        records["status"] = np.select([closed, silent], [CLOSED, STALLED], OPEN)
-        records["next"][closed] = -1
-        if self.model.clocks:
-            records["remaining"][closed] = 0
-        return notes
-
-    def _present(self, snapshots: Snapshots, rows: Array, notes: dict[int, Note]) -> pl.DataFrame:
-        names = pl.Series([self.table.names[row] for row in rows.tolist()], dtype=pl.String)
-        return self.presenter.present(snapshots.records, names, notes)
+        deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION)).tolist()
+        notes |= self._heard({place: self._reasons.of_state(records[place]) for place in deviating})
+        names = pl.Series([self.table.names[row] for row in listed], dtype=pl.String)
+        return self._presenter.present(records, names, notes, self._updates.revision)
 
     def _explain(self, records: Array, previous: Array, batch: Batch) -> dict[int, Note]:
         new = records[len(records) - len(previous) :]
@@ -161,11 +154,14 @@ class Cohort:
         observed = (
             batch["activity"].gather(events).to_list() if self.model.hmm.activities else [None] * len(events)
         )
-        notes = {}
-        for event, activity in zip(events, observed, strict=True):
-            last = records[previous[event]] if previous[event] >= 0 else None
-            notes[event] = Note(activity, self._reasons.of_event(new[event], last, activity))
-        return notes
+        lasts = [records[row] if row >= 0 else None for row in previous[events].tolist()]
+        said = zip(events, lasts, observed, strict=True)
+        return {event: self._reasons.of_event(new[event], last, activity) for event, last, activity in said}
+
+    def _heard(self, notes: dict[int, Note]) -> dict[int, Note]:
+        """An accepted pattern is still named, so that it can be counted, but raises nothing."""
+        silenced = (key for key, note in notes.items() if note.pattern in self._accepted)
+        return notes | {key: notes[key]._replace(deviation=None, reason=None) for key in silenced}
 
     def _keep_notes(self, notes: dict[int, Note], last_events: Array, rows: Array) -> None:
         """The table holds a note only while it is that of the case's last event."""

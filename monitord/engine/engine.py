@@ -7,12 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from monitord.engine.checks import DeviationCheck
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Arrival, Cohort, Stepped
 from monitord.engine.estimator import times_of
-from monitord.engine.journal import Changes, Journal
+from monitord.engine.journal import Changes, Journal, Progress
+from monitord.engine.patterns import Pattern, merged, patterns_in
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import OPEN, STALLED
+from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.events.batch import TIME, Batch, measured
 from monitord.model import Array, Model
@@ -31,23 +34,43 @@ class Outcome(NamedTuple):
 
 
 class Engine:
-    def __init__(self, model: Model, rules: Rules | None = None) -> None:
-        self.rules = rules or Rules()
-        self.clock = Clock()
-        self._serial = 0
-        self._cohorts = [Cohort(model, self.rules)]
+    def __init__(
+        self, model: Model, rules: Rules | None = None, checks: Sequence[DeviationCheck] = ()
+    ) -> None:
+        self.rules, self._checks = rules or Rules(), checks
+        self._progress, self._journal = Progress(), Journal()
+        self._endings: list[pl.DataFrame] | None = None
+        self._cohorts: list[Cohort] = []
         """New cases join the last."""
-        self._journal = Journal()
+        self.use(model)
 
     @classmethod
-    def restore(cls, records: Mapping[str, bytes], model: Model, rules: Rules | None = None) -> Self:
-        """The engine whose `changes` add up to `records`, with `model` for new cases."""
-        engine = cls(model, rules)
-        engine.clock, engine._serial, cohorts = engine._journal.restore(records, engine.rules)
-        if cohorts:
-            engine._cohorts = cohorts
-            engine.use(model)
+    def restore(
+        cls,
+        records: Mapping[str, bytes],
+        model: Model,
+        rules: Rules | None = None,
+        checks: Sequence[DeviationCheck] = (),
+    ) -> Self:
+        """The engine whose `changes` add up to `records`, with `model` for new cases. It collects `endings`."""
+        engine = cls(model, rules, checks)
+        engine._progress, cohorts = engine._journal.restore(records, engine.rules)
+        engine._cohorts, engine._endings = cohorts or engine._cohorts, []
+        engine.use(model)
         return engine
+
+    @property
+    def clock(self) -> Clock:
+        return self._progress.clock
+
+    @property
+    def updates(self) -> Updates:
+        return self._progress.updates
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        """Of the deviations so far, commonest first."""
+        return self._progress.patterns
 
     @property
     def model(self) -> Model:
@@ -64,6 +87,21 @@ class Engine:
                     "keep that model, or give the new one a state of its own"
                 )
         self._cohorts = [*others, *(same or [Cohort(model, self.rules)])]
+        for cohort in self._cohorts:
+            cohort.checks, cohort.endings = self._checks, self._endings
+            cohort.update(self.updates)
+
+    def update(self, updates: Updates) -> None:
+        """Applies from the next event on."""
+        self._progress.updates = updates
+        self.use(self.model)
+
+    def endings(self) -> list[pl.DataFrame]:
+        """How the cases closed since the last call turned out."""
+        taken = list(self._endings or ())
+        if self._endings:
+            self._endings.clear()
+        return taken
 
     def process(self, batch: Batch, midway: bool = False) -> Outcome:
         """One `event` record for each accepted event, among the `silence` and `close` records that fell due.
@@ -73,7 +111,7 @@ class Engine:
         starts = range(0, max(batch.height, 1), _CHUNK)
         parts = [self._step(batch.slice(start, _CHUNK), midway) for start in starts]
         return Outcome(
-            pl.concat([part.estimates for part in parts]),
+            self._tally(pl.concat([part.estimates for part in parts])),
             np.concatenate([part.refused + start for part, start in zip(parts, starts, strict=True)]),
             sum(part.duplicates for part in parts),
             sum(part.late for part in parts),
@@ -91,7 +129,9 @@ class Engine:
     def close(self, cases: Iterable[str] | None = None, final: bool = False) -> pl.DataFrame:
         """Closes the named cases, or all."""
         names = None if cases is None else list(dict.fromkeys(cases))
-        return pl.concat(each.close(self._rows(each, names), self.clock.now, final) for each in self._cohorts)
+        return self._tally(
+            pl.concat(each.close(self._rows(each, names), self.clock.now, final) for each in self._cohorts)
+        )
 
     def latest(self, cases: Sequence[str] | None = None, at: int | None = None) -> pl.DataFrame:
         """The latest estimates of the named cases, or of all open ones, projected to the time `at` if given."""
@@ -115,7 +155,7 @@ class Engine:
 
     def changes(self) -> Changes:
         """The state records to commit with every estimate since the last call."""
-        return self._journal.changes(self.clock, self._serial, self._cohorts)
+        return self._journal.changes(self._progress, self._cohorts)
 
     def _step(self, batch: Batch, midway: bool) -> Stepped:
         clock = self.clock.read(times_of(batch), batch["case"], self.rules.leap(self.model))
@@ -123,15 +163,15 @@ class Engine:
         positions, parts = np.arange(batch.height), []
         for cohort in self._cohorts[:-1]:
             own = cohort.table.find(batch["case"].to_list()) >= 0
-            arrival = Arrival(positions[own], clock, self.clock.now, self._serial)
+            arrival = Arrival(positions[own], clock, self.clock.now, self._progress.serial)
             parts.append(cohort.step(batch.filter(own), arrival, room, midway))
             batch, positions = batch.filter(~own), positions[~own]
         parts.append(
             self._cohorts[-1].step(
-                batch, Arrival(positions, clock, self.clock.now, self._serial), room, midway
+                batch, Arrival(positions, clock, self.clock.now, self._progress.serial), room, midway
             )
         )
-        self._serial += len(clock)
+        self._progress.serial += len(clock)
         self._cohorts = [cohort for cohort in self._cohorts[:-1] if cohort.table.row_of] + self._cohorts[-1:]
 
         estimates, keys = (
@@ -147,6 +187,11 @@ class Engine:
             sum(part.duplicates for part in parts),
             sum(part.late for part in parts),
         )
+
+    def _tally(self, estimates: pl.DataFrame) -> pl.DataFrame:
+        if found := patterns_in(estimates):
+            self._progress.patterns = merged([*reversed(self.patterns), *found])
+        return estimates
 
     @staticmethod
     def _rows(cohort: Cohort, cases: Sequence[str] | None) -> Array:
@@ -175,7 +220,7 @@ def warm_up(model: Model) -> None:
     batch = batch.with_columns(
         activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
     )
-    engine = Engine(model)
+    engine = Engine(model, Rules(deadline_seconds=1))
     engine.process(batch if columns.time else batch.drop("time"), midway=True)
     engine.latest(at=10**6)
     engine.close()

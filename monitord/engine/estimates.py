@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from monitord.engine.snapshots import DEVIATIONS, RECORD
-from monitord.engine.table import Note
+from monitord.engine.reasons import Note
+from monitord.engine.snapshots import CLOSE
 from monitord.events.batch import SECOND, TIME
 from monitord.model import Array, Model
 from monitord.model.hmm import PATH_SEPARATOR
 
-TRIGGERS = (None, "event", "silence", "close")
-"""By the status that a record announces."""
+TRIGGERS = ("event", "silence", "silence", "close")
+"""By a record's `timer`."""
 
 
 class Presenter:
@@ -18,33 +18,37 @@ class Presenter:
         hmm = model.hmm
         self._timed = model.columns.time is not None
         self._model = _words(model.id)
-        self._triggers, self._deviations = _words(*TRIGGERS), _words(*DEVIATIONS)
+        self._triggers = _words(*TRIGGERS)
         self._activities = _words(*(hmm.activities.symbols if hmm.activities else ()))
         self._intentions = _words(*hmm.intentions)
         self._leaves = _words(*map(PATH_SEPARATOR.join, hmm.leaves))
-        self.empty = self.present(np.zeros(0, RECORD), pl.Series(dtype=pl.String), {})
 
-    def present(self, records: Array, cases: pl.Series, notes: dict[int, Note]) -> pl.DataFrame:
+    def present(
+        self, records: Array, cases: pl.Series, notes: dict[int, Note], revision: int
+    ) -> pl.DataFrame:
         """`notes` holds the text of those records, by position, that deviate."""
         count = len(records)
         times = pl.Series(np.ascontiguousarray(records["time"])).cast(TIME)
         elapsed = (records["latest"] - records["began"]) / SECOND + records["unseen"].astype(
             np.float64
         ).round(3)
-        observed, reason = _pick(self._activities, records["symbol"]), pl.Series(dtype=pl.String).clear(count)
-        if notes:
-            positions = sorted(notes)
-            reason.scatter(positions, [notes[position].reason for position in positions])
-            observed.scatter(positions, pl.Series([notes[p].observed for p in positions], dtype=pl.String))
+        texts = {name: pl.Series(dtype=pl.String).clear(count) for name in Note._fields}
+        texts["observed"] = _pick(self._activities, records["symbol"])
+        if positions := sorted(notes):
+            for column, values in zip(
+                texts.values(), zip(*map(notes.get, positions), strict=True), strict=True
+            ):
+                column.scatter(positions, pl.Series(values, dtype=pl.String))
+        over = (records["close_after"] == 0) | (records["timer"] == CLOSE)
         return pl.DataFrame(
             {
                 "case": cases,
                 "time": times if self._timed else times.clear(count),
-                "trigger": _pick(self._triggers, records["status"]),
+                "trigger": _pick(self._triggers, records["timer"]),
                 "index": np.ascontiguousarray(records["index"]),
                 "model": self._model.new_from_index(0, count),
-                "observed": observed,
-                "next": _pick(self._activities, records["next"]),
+                "observed": texts["observed"],
+                "next": _pick(self._activities, np.where(over, -1, records["next"])),
                 "intention": _pick(self._intentions, records["intention"]),
                 "confidence": rounded(records["confidence"], 4),
                 "state": _pick(self._leaves, records["leaf"]),
@@ -53,10 +57,30 @@ class Presenter:
                 "remaining_seconds_p10": rounded(records["remaining"][:, 0], 3),
                 "remaining_seconds_p90": rounded(records["remaining"][:, 2], 3),
                 "deviation_score": rounded(records["score"], 3),
-                "deviation": _pick(self._deviations, records["deviation"]),
-                "reason": reason,
+                "deviation": texts["deviation"],
+                "reason": texts["reason"],
+                "pattern": texts["pattern"],
+                "deadline_risk": rounded(records["risk"], 4),
+                "revision": np.full(count, revision),
             }
         )
+
+
+def endings(records: Array, closes: pl.DataFrame) -> pl.DataFrame:
+    """How cases turned out, from their last events' `records` and their `close` estimates.
+
+    `took` is the time that was truly left at one of a case's events, and `p10`, `p50` and `p90` are what was
+    said then. They are null for a case of one event.
+    """
+    probe = np.where(records["index"][:, None] > 1, records["probe"], np.nan)
+    return closes.select(
+        "case", "time", "model", "revision", "index", "deviation", "deviation_score"
+    ).with_columns(
+        mean_surprise=rounded(records["mean_surprise"], 4),
+        deviated=pl.Series(records["raised"] > 0),
+        took=rounded((records["latest"] - records["probed"]) / SECOND + 0 * probe[:, 1], 3),
+        **{name: rounded(probe[:, level], 3) for level, name in enumerate(("p10", "p50", "p90"))},
+    )
 
 
 def rounded(values: Array, digits: int) -> pl.Series:

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.engine.deviations import judge, nats
+from monitord.engine.contexts import Table, context_keys, sharpen
+from monitord.engine.deadlines import watch_deadlines
+from monitord.engine.deviations import foreign, judge, nats
 from monitord.engine.features import Features
 from monitord.engine.forecast import SURE, Forecaster
 from monitord.engine.intentions import Intentions
 from monitord.engine.observations import Observations, Observer
 from monitord.engine.ordering import Order, order
 from monitord.engine.rules import Rules
-from monitord.engine.snapshots import UNEXPECTED_READING, UNEXPECTED_STEP, Snapshots
+from monitord.engine.snapshots import (
+    UNEXPECTED_INTENTION,
+    UNEXPECTED_READING,
+    UNEXPECTED_STEP,
+    UNKNOWN_ACTIVITY,
+    Snapshots,
+)
 from monitord.events.batch import SECOND, Batch
 from monitord.inference.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
 from monitord.inference.lanes import padded
@@ -22,6 +30,8 @@ from monitord.model import Array, Model
 from monitord.model.readout import Feature, TimeReadout
 
 _IMPLAUSIBLE_START = 1e-3
+_DOUBTFUL = 1e-3
+"""An activity less likely than this, and than a hundredth of a blind guess, may well be a mistake."""
 
 
 class Inputs(NamedTuple):
@@ -44,7 +54,13 @@ class Estimator:
         self._observer = Observer(hmm)
         self._end = (hmm.end if hmm.clock != "time" else np.zeros(hmm.size)).astype(np.float32)
         self._leaf_intention = np.array([hmm.intentions.index(leaf[0]) for leaf in hmm.leaves])
+        self._doubt, self._foreign = 0.0, foreign(hmm)
+        self.stretch = 1.0
+        """A factor on the width of the interval of time remaining."""
+        if model.contexts:
+            self._contexts = Table.of(model.contexts)
         if hmm.activities:
+            self._doubt = min(_DOUBTFUL, 10 * _DOUBTFUL / len(hmm.activities.symbols))
             self._ahead = padded(hmm.transition @ hmm.activities.probabilities)
             self._cannot_open = np.append(
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
@@ -67,16 +83,22 @@ class Estimator:
             final |= batch["activity"].is_in(self._rules.end_activities).to_numpy()
         steps = order(work.records, before, times_of(batch), final, self._rules.retention(self.model))
         seen = self._observer.observe(batch)
-        self._filter(work, steps, seen, midway)
+        evidence = self._filter(work, steps, seen, midway)
         self.features.remember(work, steps, batch)
         inputs = self.inputs(new)
         self._describe(new, inputs)
+        surprises = self._anticipate(work, steps, evidence, seen)
         self._infer_beginnings(work, steps, inputs)
         self._forecast(new, inputs)
-        kind = UNEXPECTED_STEP if self._hmm.activities else UNEXPECTED_READING
         judge(
-            work.records, steps.previous, steps.gaps, seen.rows == UNKNOWN, self.model.limits.surprise, kind
+            work.records,
+            steps.previous,
+            steps.gaps,
+            surprises,
+            self._kinds(work, steps),
+            self.model.limits.surprise,
         )
+        watch_deadlines(work.records, steps, batch, self._rules)
         return steps
 
     def project(self, snapshots: Snapshots, silence: Array) -> None:
@@ -102,7 +124,8 @@ class Estimator:
         )
         return Inputs(groups, by_clocks, self.features.values(snapshots, groups, by_clocks))
 
-    def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: bool) -> None:
+    def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: bool) -> Array:
+        """Sets the beliefs. Returns the chain's chance of each event."""
         new, index = work.tail(len(seen.rows)), seen.rows
         first = np.flatnonzero(steps.previous == BEGINS)
         if self._hmm.activities and midway:
@@ -115,24 +138,48 @@ class Estimator:
         if self._hmm.clock == "changes":
             new.readings[:] = seen.readings
             index = np.where(repeats(work.readings, steps.previous), REPEAT, index)
-        doubt = float(np.exp(-self.model.limits.surprise)) if self._hmm.activities else 0.0
-        evidence = filter_events(
-            self._chain, seen.table, index, steps.previous, steps.gaps, doubt, work.beliefs
-        )
-        new.records["surprise"] = nats(evidence) + np.where(index == REPEAT, 0, seen.misfit)
         new.records["symbol"] = index if self._hmm.activities else UNKNOWN
+        seen.misfit[index == REPEAT] = 0
+        return filter_events(
+            self._chain, seen.table, index, steps.previous, steps.gaps, self._doubt, work.beliefs
+        )
 
     def _describe(self, snapshots: Snapshots, inputs: Inputs) -> None:
-        """What the belief says of the present and the next step."""
+        """What the belief says of the present."""
         hmm, records, beliefs = self._hmm, snapshots.records, snapshots.beliefs
         chosen, confidence = self._intentions.choose(inputs.groups, inputs.values)
         leaves = beliefs if len(hmm.leaves) == hmm.size else totals(beliefs, hmm.leaf_of, len(hmm.leaves))
         records["intention"], records["confidence"] = chosen, confidence
         records["leaf"] = likeliest_within(leaves, self._leaf_intention, chosen)
-        records["finished"] = finished = np.where(records["final"], 1, expectation(beliefs, self._end))
-        records["ending"] = nats(finished) if self._end.any() else 0
+
+    def _anticipate(self, work: Snapshots, steps: Order, evidence: Array, seen: Observations) -> Array:
+        """Sets what comes next and the chance that nothing does. Returns the surprises that `judge` takes."""
+        new = work.tail(len(evidence))
+        records = new.records
+        records["finished"] = finished = expectation(new.beliefs, self._end)
         records["next"], records["next_chance"] = (
-            likeliest(beliefs, self._ahead) if hmm.activities else (UNKNOWN, 0)
+            likeliest(new.beliefs, self._ahead) if self._hmm.activities else (UNKNOWN, 0)
+        )
+        if self.model.contexts:
+            keys = context_keys(work.records, steps.previous, self.model.contexts.counted)
+            surprises = nats(sharpen(self._contexts, work.records, steps.previous, keys, evidence))
+        else:
+            surprises = np.stack([nats(evidence) + seen.misfit, nats(finished)] * 2)
+        if not (self._end.any() and self.model.limits.ends):
+            surprises[1::2] = 0
+        records["finished"][records["final"]] = 1
+        return surprises
+
+    def _kinds(self, work: Snapshots, steps: Order) -> Array:
+        """[event] What it raises if it is too surprising."""
+        if not self._hmm.activities:
+            return np.full(len(steps.previous), UNEXPECTED_READING)
+        symbols = work.tail(len(steps.previous)).records["symbol"]
+        jumps = self._foreign[work.records["intention"][steps.previous.clip(min=0)], symbols] & (
+            steps.previous >= 0
+        )
+        return np.where(
+            symbols == UNKNOWN, UNKNOWN_ACTIVITY, np.where(jumps, UNEXPECTED_INTENTION, UNEXPECTED_STEP)
         )
 
     def _infer_beginnings(self, work: Snapshots, steps: Order, inputs: Inputs) -> None:
@@ -148,14 +195,14 @@ class Estimator:
         stall_after, close_after = np.full((2, len(snapshots)), [[np.inf], [self._rules.idle(self.model)]])
         if self._forecaster and self._hmm.activities:
             usual, sure = self._forecaster.waits(snapshots)
-            # A case that may well have ended is silent for that reason.
-            stall_after = np.where(np.isinf(sure), usual * self.model.limits.patience, np.inf)
+            unfinished = np.isinf(sure) & (nats(records["finished"]) >= self.model.limits.unfinished)
+            stall_after = np.where(unfinished, usual * self.model.limits.patience, np.inf)
+            stall_after = self.features.calendar.past_holidays(records["latest"], stall_after)
             close_after = np.minimum(sure, close_after)
         over = (records["finished"] >= SURE) & bool(self._hmm.activities)
         records["stall_after"], records["close_after"] = stall_after, np.where(over, 0, close_after)
-        records["next"][over] = UNKNOWN
         if self._forecaster:
-            records["remaining"] = self._forecaster.remaining(inputs.by_clocks, inputs.values)
+            records["remaining"] = self._forecaster.remaining(inputs.by_clocks, inputs.values, self.stretch)
             records["remaining"][over] = 0
         else:
             records["remaining"] = np.nan

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from monitord.engine.calendar import Calendar
 from monitord.engine.observations import codes
 from monitord.engine.ordering import Order
 from monitord.engine.snapshots import Snapshots
-from monitord.events.batch import SECOND, TIME, Batch, measured
+from monitord.events.batch import SECOND, Batch, measured
 from monitord.inference.memory import DIFFERENCES, KINDS, Slots, remember
 from monitord.model import Array, Model
 from monitord.model.readout import Feature
@@ -26,7 +27,7 @@ class Features:
         kept = [each for each in dict.fromkeys(wanted + needed) if each.kind in KINDS]
         self.kept = sorted(kept, key=lambda each: KINDS.index(each.kind))
         self.names = self.kept + [each for each in wanted if each.kind not in KINDS]
-        self._timezone = model.columns.timezone
+        self.calendar = Calendar(model)
         self._blend = model.readout.blend if model.readout else ()
         self._sources: dict[str, list[str]] = {each.source: [] for each in self.kept}
         """Each with the symbols that are looked for in it."""
@@ -66,7 +67,8 @@ class Features:
         records = snapshots.records
         values = np.empty((len(self.names), len(records)), np.float32)
         values[: len(self.kept)] = snapshots.memory.T
-        week = self._seconds_into_week(records["latest"])
+        local = self.calendar.local_seconds(records["latest"])
+        week = (local + 3 * int(DAY)) % int(7 * DAY)  # 1970 began on a Thursday
         for row, feature in enumerate(self.names[len(self.kept) :], len(self.kept)):
             match feature.kind:
                 case "index":
@@ -79,6 +81,9 @@ class Features:
                     values[row] = week // int(DAY)
                 case "week":
                     values[row] = week / DAY
+                case "off":
+                    ahead = int(feature.source)
+                    values[row] = self.calendar.days_off(local, min(ahead, 1), ahead)
                 case "belief":
                     values[row] = groups[:, int(feature.source)]
                 case "clock":
@@ -91,9 +96,3 @@ class Features:
             return left, right
         on = -1 if feature.symbol is None else self._sources[feature.source].index(feature.symbol)
         return list(self._sources).index(feature.source), on
-
-    def _seconds_into_week(self, times: Array) -> Array:
-        if self._timezone != "UTC":
-            local = pl.Series(times.copy()).cast(TIME).dt.convert_time_zone(self._timezone)
-            times = local.dt.replace_time_zone(None).to_physical().to_numpy()
-        return np.asarray((times // SECOND + 3 * int(DAY)) % int(7 * DAY))  # 1970 began on a Thursday

@@ -29,7 +29,7 @@ def spread(median: Array, ends: Array, stretch: float) -> Array:
     median = median.clip(min=0)
     low = median - np.float32(stretch) * (median - ends[0]).clip(min=0)
     high = median + np.float32(stretch) * (ends[1] - median).clip(min=0)
-    return np.square(np.column_stack([low.clip(min=0), median, high]))
+    return np.asarray(np.column_stack([low.clip(min=0), median, high]) ** 2)
 
 
 class Forecaster:

@@ -14,9 +14,12 @@ import numpy as np
 
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Cohort
+from monitord.engine.patterns import Pattern
+from monitord.engine.reasons import Note
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import FREE
-from monitord.engine.table import CaseTable, Note
+from monitord.engine.table import CaseTable
+from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.model import Array, Model
 
@@ -29,6 +32,16 @@ _BLOCK_ROWS = 8192
 _BLOCK_OVERHEAD = 16
 """Rows that a block counts for beyond its own, so that a trickle of tiny blocks gets merged."""
 _SLACK = 4096
+
+
+class Progress(msgspec.Struct):
+    """What an engine knows beside its cases."""
+
+    clock: Clock = msgspec.field(default_factory=Clock)
+    serial: int = 0
+    """Events so far."""
+    updates: Updates = Updates()
+    patterns: list[Pattern] = msgspec.field(default_factory=list)
 
 
 class _Span(msgspec.Struct):
@@ -118,9 +131,10 @@ class _Log:
 class Journal:
     def __init__(self) -> None:
         self._logs: dict[Cohort, _Log] = {}
-        self._head = b""
+        self._saved: dict[str, object] = {}
+        """The head, updates and patterns as last written."""
 
-    def changes(self, clock: Clock, serial: int, cohorts: list[Cohort]) -> Changes:
+    def changes(self, progress: Progress, cohorts: list[Cohort]) -> Changes:
         changes: Changes = {}
         for cohort in self._logs.keys() - cohorts:
             changes.update(dict.fromkeys(self._logs.pop(cohort).keys))
@@ -131,20 +145,25 @@ class Journal:
                 self._logs[cohort] = _Log(cohort, list(pieces))
                 cohort.table.changed.append(np.arange(len(cohort.table.names)))
             self._logs[cohort].write(changes)
-        head = msgspec.json.encode(_Head(FORMAT, clock, serial, [self._logs[each].span for each in cohorts]))
-        if head != self._head:
-            changes["head"] = self._head = head
+        spans = [self._logs[each].span for each in cohorts]
+        head = msgspec.json.encode(_Head(FORMAT, progress.clock, progress.serial, spans))
+        if head != self._saved.get("head"):
+            changes["head"] = head
+        if progress.updates is not self._saved.get("updates"):
+            changes["updates"] = progress.updates.model_dump_json().encode()
+        if progress.patterns is not self._saved.get("patterns"):
+            changes["patterns"] = msgspec.json.encode(progress.patterns)
+        self._saved = {"head": head, "updates": progress.updates, "patterns": progress.patterns}
         return changes
 
-    def restore(self, records: Mapping[str, bytes], rules: Rules) -> tuple[Clock, int, list[Cohort]]:
+    def restore(self, records: Mapping[str, bytes], rules: Rules) -> tuple[Progress, list[Cohort]]:
         if "head" not in records:
-            return Clock(), 0, []
-        self._head = records["head"]
-        if (found := msgspec.json.decode(self._head, type=_Version).format) != FORMAT:
+            return Progress(), []
+        if (found := msgspec.json.decode(records["head"], type=_Version).format) != FORMAT:
             raise InputError(
                 f"the stored state has format {found}, and this monitord reads {FORMAT}; upgrade it"
             )
-        head = msgspec.json.decode(self._head, type=_Head)
+        head = msgspec.json.decode(records["head"], type=_Head)
         for span in head.cohorts:
             data, keys = _join(records, f"model/{span.model}")
             cohort = Cohort(Model.from_bytes(data, "the model in the stored state"), rules)
@@ -152,7 +171,10 @@ class Journal:
             for _ in range(span.oldest, span.following):
                 log.read(records)
             cohort.table.reindex()
-        return head.clock, head.serial, list(self._logs)
+        updates = Updates.model_validate_json(records["updates"])
+        patterns = msgspec.json.decode(records["patterns"], type=list[Pattern])
+        self._saved = {"head": records["head"], "updates": updates, "patterns": patterns}
+        return Progress(head.clock, head.serial, updates, patterns), list(self._logs)
 
 
 def _split(name: str, data: bytes) -> dict[str, bytes]:

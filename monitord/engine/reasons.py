@@ -1,58 +1,131 @@
-"""A deviation in a sentence, for the person on call."""
+"""A deviation in a sentence, for the person on call: what was seen, what was expected, and how rare that is."""
 
+import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from monitord.engine.snapshots import STALL, UNEXPECTED_READING, UNKNOWN_ACTIVITY
+from monitord.engine import snapshots
+from monitord.engine.snapshots import DEVIATIONS
+from monitord.events.batch import SECOND
 from monitord.model import Model
 from monitord.units import spell_duration
 
 
-def _rarity(surprise: float) -> str:
-    if surprise > math.log(1e6):
-        return "fewer than 1 in a million"
-    return f"about 1 in {float(f'{math.exp(surprise):.1g}'):,.0f}"
+class Note(NamedTuple):
+    """The text of a record that deviates. Other records hold numbers alone."""
+
+    deviation: str | None
+    """None once its pattern is accepted."""
+    reason: str | None
+    pattern: str
+    """What recurring deviations have in common."""
+    observed: str | None
 
 
 class Reasons:
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._symbols = model.hmm.activities.symbols if model.hmm.activities else ()
+        self._model, self._activities = model, model.hmm.activities
+        self._follows = functools.lru_cache(maxsize=4096)(self._usually_follows)
 
-    def of_event(self, record: Any, last: Any | None, observed: str | None) -> str:
+    def of_event(self, record: Any, last: Any | None, observed: str | None) -> Note:
         """`last` is the record of the case's event before, if it had one."""
-        if record["deviation"] == UNEXPECTED_READING:
-            return f"The readings fit no state that the case could be in; the nearest is {self._intention(record)}."
+        kind = DEVIATIONS[record["deviation"]]
+        if record["deviation"] == snapshots.AT_RISK:
+            return self.of_state(record)
+        if not self._activities:
+            place = self._intention(record if last is None else last)
+            reason = f"The readings fit no state that the case could be in after {place}, "
+            reason += f"{self._rarity(record['surprise'])}."
+            return Note(kind, reason, f"{kind}: {place}", None)
         if last is None:
-            seen, expected = f"The case began with {observed}", ""
+            seen, expected, pattern = f"The case began with {observed}", "", f"{kind}: (start) → {observed}"
         else:
-            seen = f"{observed} came during {self._intention(last)} after {self._activity(last)}"
+            pattern = f"{kind}: {self._activity(last)} → {observed}"
+            seen = f"{observed} came {self._how(record, last)}during {self._intention(last)}"
+            seen += f" after {self._activity(last)}"
             expected = f"; {self._expected(last)}"
-        if record["deviation"] == UNKNOWN_ACTIVITY:
-            return f"{seen}, and was never seen in training{expected}."
-        return f"{seen}, as in {_rarity(record['surprise'])} cases{expected}."
-
-    def of_silence(self, record: Any) -> str:
-        place = f"{self._activity(record)}, during {self._intention(record)}"
-        if record["deviation"] == STALL:
-            usual = record["stall_after"] / self._model.limits.patience
-            return (
-                f"Nothing has happened for {spell_duration(record['stall_after'])} since {place}; "
-                f"99% of cases go on within {spell_duration(usual)}, and {self._expected(record)}."
+            if (
+                last["next"] >= 0
+                and record["symbol"] >= 0
+                and self._follows(int(last["next"]), int(record["symbol"]))
+            ):
+                expected += ", which may have been skipped"
+        if record["deviation"] == snapshots.UNKNOWN_ACTIVITY:
+            return Note(
+                kind, f"{seen}, and was never seen in training{expected}.", f"{kind}: {observed}", observed
             )
-        expected = f"; {self._expected(record)}" if self._symbols else ""
-        return f"The case ended after {place}, as in {_rarity(record['ending'])} cases{expected}."
+        if record["deviation"] == snapshots.UNEXPECTED_INTENTION:
+            seen += f", though it belongs to {self._home(int(record['symbol']))}"
+        return Note(kind, f"{seen}, {self._rarity(record['surprise'])}{expected}.", pattern, observed)
+
+    def of_state(self, record: Any) -> Note:
+        """For a deviation that lies in where the case is, rather than in how it got there."""
+        kind, place = (
+            DEVIATIONS[record["deviation"]],
+            f"{self._activity(record)}, during {self._intention(record)}",
+        )
+        expected = f"; {self._expected(record)}" if self._activities else ""
+        if record["deviation"] == snapshots.STALLING:
+            reason = (
+                f"Nothing has happened for {spell_duration(record['stall_after'])} since {place}; 99% of cases go on "
+                f"within {spell_duration(record['stall_after'] / self._model.limits.patience)}{expected}."
+            )
+        elif record["deviation"] == snapshots.ENDED_EARLY:
+            reason = f"The case ended after {place}, {self._rarity(record['ending'])}{expected}."
+        else:
+            left = (record["deadline"] - record["latest"]) / SECOND
+            reason = (
+                f"The deadline passed {spell_duration(-left)} ago, and the case has only now reached {place}."
+            )
+            if left >= 0:
+                reason = (
+                    f"The deadline is in {spell_duration(left)}, but after {place} cases take about "
+                    f"{spell_duration(record['remaining'][1])} more; the chance of missing it is {record['risk']:.0%}."
+                )
+        known = self._activity(record) if record["symbol"] >= 0 else None
+        return Note(kind, reason, f"{kind}: {known or self._intention(record)}", known)
 
     def _intention(self, record: Any) -> str:
         return self._model.hmm.intentions[int(record["intention"])]
 
-    def activity(self, record: Any) -> str | None:
-        return self._symbols[int(record["symbol"])] if record["symbol"] >= 0 else None
-
     def _activity(self, record: Any) -> str:
-        return self.activity(record) or ("an unknown activity" if self._symbols else "its last sample")
+        if not self._activities:
+            return "its last sample"
+        return self._activities.symbols[record["symbol"]] if record["symbol"] >= 0 else "an unknown activity"
+
+    def _how(self, record: Any, last: Any) -> str:
+        symbol = int(record["symbol"])
+        exact = self._activities and len(self._activities.symbols) <= 64
+        return (
+            "again "
+            if symbol >= 0 and (symbol == last["symbol"] or (exact and int(last["seen"]) >> symbol & 1))
+            else ""
+        )
 
     def _expected(self, record: Any) -> str:
-        if record["finished"] > 0.5:
-            return f"{record['finished']:.0%} of cases end there"
-        return f"{record['next_chance']:.0%} of cases go to {self._symbols[record['next']]} next"
+        if record["finished"] > 0.5 or not self._activities:
+            return f"{_share(record['finished'])} of cases end there"
+        return (
+            f"{_share(record['next_chance'])} of cases go to {self._activities.symbols[record['next']]} next"
+        )
+
+    def _rarity(self, surprise: float) -> str:
+        """Never rarer than training could show."""
+        seen = max(self._model.limits.cases, 10)
+        once_in = float(f"{min(math.exp(min(surprise, 40)), seen):.1g}")
+        return f"which happens {'about' if surprise < math.log(seen) else 'less than'} once in {once_in:,.0f} times"
+
+    def _home(self, symbol: int) -> str:
+        assert self._activities
+        hmm = self._model.hmm
+        return hmm.paths[int((hmm.occupancy * self._activities.probabilities[:, symbol]).argmax())][0]
+
+    def _usually_follows(self, first: int, second: int) -> bool:
+        assert self._activities
+        hmm, shown = self._model.hmm, self._activities.probabilities
+        weights = hmm.occupancy * shown[:, first]
+        return bool(weights @ hmm.transition @ shown[:, second] > 0.25 * weights.sum())
+
+
+def _share(chance: float) -> str:
+    return "over 99%" if chance > 0.995 else f"{chance:.0%}"

@@ -17,6 +17,10 @@ class Rules(BaseModel):
     """How long after its last event a closed case can resume. By default ten idle times, and at least 30 days."""
     leap_seconds: float | None = Field(default=None, gt=0)
     """The clock believes a step forward that is longer than this only from two cases. By default the model's."""
+    deadline_seconds: float | None = Field(default=None, gt=0, lt=1e11)
+    """A case should end this long after its first event, unless an event states a deadline."""
+    deadline_risk: float = Field(default=0.8, gt=0, le=1)
+    """The chance of missing its deadline at which a case deviates."""
     max_cases: int = Field(default=5_000_000, gt=0)
     """Open cases in a partition. An event that would open one more is refused."""
     max_closed: int = Field(default=250_000, gt=0)

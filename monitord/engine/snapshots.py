@@ -8,9 +8,21 @@ import numpy as np
 from monitord.model import Array
 
 FREE, OPEN, STALLED, CLOSED = range(4)
+"""A row's status."""
+EVENT, RISK, STALL, CLOSE = range(4)
+"""What last spoke of a case: its event, or one of its timers."""
 
-DEVIATIONS = ("unknown_activity", "unexpected_step", "unexpected_reading", "stalled", "ended_early")
-UNKNOWN_ACTIVITY, UNEXPECTED_STEP, UNEXPECTED_READING, STALL, ENDED_EARLY = range(len(DEVIATIONS))
+DEVIATIONS = (
+    "unknown_activity",
+    "unexpected_step",
+    "unexpected_intention",
+    "unexpected_reading",
+    "deadline_at_risk",
+    "stalled",
+    "ended_early",
+)
+UNKNOWN_ACTIVITY, UNEXPECTED_STEP, UNEXPECTED_INTENTION, UNEXPECTED_READING, AT_RISK = range(5)
+STALLING, ENDED_EARLY = range(5, 7)
 NO_DEVIATION = -1
 
 # Stored state holds these bytes as they are: changing them means a new state format.
@@ -20,27 +32,44 @@ RECORD = np.dtype(
         ("latest", "<i8"),  # of the case's latest event, which a late event does not move back
         ("began", "<i8"),  # of the first event seen
         ("heard", "<i8"),  # the partition's clock on arrival, from which silence is counted
+        ("deadline", "<i8"),  # 0 for none
         ("serial", "<i8"),  # events that the partition took before this one
         ("index", "<i8"),
         ("raised", "<i8"),  # index of the last event that deviated, or 0
-        ("stall_after", "<f8"),  # seconds of silence; infinite for never
+        ("seen", "<i8"),  # a bit for each activity so far, modulo 64
+        ("tally", "<i8"),  # a hash of how often each has happened
+        ("probed", "<i8"),  # the time of `probe`
+        ("risk_after", "<f8"),  # seconds of silence; infinite for never
+        ("stall_after", "<f8"),
         ("close_after", "<f8"),
         ("unseen", "<f4"),  # seconds that the case ran before `began`
         ("remaining", "<f4", 3),  # seconds: 10th, 50th and 90th percentile
+        (
+            "probe",
+            "<f4",
+            3,
+        ),  # `remaining` of one earlier event, drawn evenly, to be checked when the case ends
+        ("risk", "<f4"),  # the chance of missing the deadline
         ("confidence", "<f4"),
         ("finished", "<f4"),  # the chance that this event was the last
         ("next_chance", "<f4"),
         ("surprise", "<f4"),  # nats
+        ("mean_surprise", "<f4"),
         ("ending", "<f4"),  # the surprise, were the case to end here
         ("score", "<f4"),
         ("symbol", "<i4"),  # negative for an unknown activity and for a sample
+        ("earlier", "<i4"),  # the symbol before
         ("next", "<i4"),
+        ("contexts", "<i4", 4),
         ("intention", "<i4"),
         ("leaf", "<i4"),
         ("deviation", "i1"),
         ("status", "i1"),
+        ("timer", "i1"),
         ("final", "?"),  # closed for good: the next event under this id begins a new case
         ("midway", "?"),
+        ("ends_early", "?"),  # ending here would deviate
+        ("warned", "?"),  # of the risk to this deadline
     ],
     align=True,
 )

@@ -1,21 +1,14 @@
 """The cases that a partition remembers under one model, as rows of arrays."""
 
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from monitord.engine.ordering import NEVER
+from monitord.engine.reasons import Note
 from monitord.engine.snapshots import CLOSED, FREE, OPEN, STALLED, Snapshots
 from monitord.engine.timers import BLOCK, due_rows, set_alarms
 from monitord.model import Array
-
-
-class Note(NamedTuple):
-    """The text of a deviating event. Other records hold numbers alone."""
-
-    observed: str | None
-    reason: str
 
 
 class CaseTable:

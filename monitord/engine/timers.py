@@ -1,11 +1,11 @@
-"""What silence does to a case: it stalls, then it closes."""
+"""What silence does to a case: its deadline comes under threat, it stalls, it closes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitord.engine.ordering import NEVER
-from monitord.engine.snapshots import CLOSED, FREE, OPEN, STALLED
+from monitord.engine.snapshots import CLOSE, CLOSED, FREE, RISK, STALL, STALLED
 from monitord.events.batch import SECOND
 from monitord.inference.compiled import kernel
 from monitord.model import Array
@@ -18,8 +18,7 @@ class Rung(NamedTuple):
     """The timers that fell due."""
 
     rows: Array
-    status: Array
-    """`STALLED` or `CLOSED`"""
+    timer: Array
     position: Array
     """The event that the timer's record comes just before."""
     alarm: Array
@@ -31,8 +30,22 @@ def _after(time: int, seconds: float) -> int:
 
 
 @kernel
+def _next_timer(record: Any) -> tuple[int, float]:
+    """Of an open case, with its seconds of silence. Timers ring in the order of those."""
+    waited = (
+        record.risk_after if record.timer == RISK else record.stall_after if record.timer == STALL else -1.0
+    )
+    timer, wait = CLOSE, record.close_after
+    if waited < record.stall_after < wait:
+        timer, wait = STALL, record.stall_after
+    if waited < record.risk_after < wait:
+        timer, wait = RISK, record.risk_after
+    return timer, wait
+
+
+@kernel
 def ring(records: Array, before: Array, positions: Array, clock: Array, now: int) -> Rung:
-    """Fires the timers of a working set as if its events had come one at a time, and updates `status`.
+    """Fires the timers of a working set as if its events had come one at a time, and updates their records.
 
     `positions` [event] places the events in the whole batch, `clock` [position] is the partition's clock there,
     and `now` is the clock at the end.
@@ -40,33 +53,25 @@ def ring(records: Array, before: Array, positions: Array, clock: Array, now: int
     first = len(records) - len(before)
     successor = np.full(len(records), -1)
     successor[before] = np.arange(len(before))
-    found, count = np.empty((4, 2 * len(records)), np.int64), 0
+    found, count = np.empty((4, 3 * len(records)), np.int64), 0
     for row in range(len(records)):
         record, event = records[row], successor[row]
-        for status, wait in ((STALLED, record.stall_after), (CLOSED, record.close_after)):
-            if record.status == FREE or record.status >= status or wait > record.close_after:
-                continue
+        latest = positions[event] if event >= 0 else len(clock)
+        earliest = positions[row - first] + 1 if row >= first else 0
+        while record.status != FREE and record.status != CLOSED:
+            timer, wait = _next_timer(record)
             alarm = -NEVER if wait == 0 else _after(record.heard, wait)
             if event < 0:
-                latest, due = len(clock), alarm < now or wait == 0
-            else:
-                latest = positions[event]
-                due = (
-                    alarm < clock[latest]
-                    or _after(record.latest, wait) < records[first + event].time
-                    or wait == 0
-                )
-            if due:
-                earliest = positions[row - first] + 1 if row >= first else 0
-                position = earliest + np.searchsorted(clock[earliest:latest], alarm, side="right")
-                found[0, count], found[1, count], found[2, count], found[3, count] = (
-                    row,
-                    status,
-                    position,
-                    alarm,
-                )
-                record.status = status
-                count += 1
+                due = alarm < now
+            else:  # the case's own gap counts too, whatever the clock believes
+                due = alarm < clock[latest] or _after(record.latest, wait) < records[first + event].time
+            if not due and wait > 0:
+                break
+            position = earliest + np.searchsorted(clock[earliest:latest], alarm, side="right")
+            found[0, count], found[1, count], found[2, count], found[3, count] = row, timer, position, alarm
+            count += 1
+            record.timer = timer
+            record.status = CLOSED if timer == CLOSE else STALLED if timer == STALL else record.status
     return Rung(found[0, :count], found[1, :count], found[2, :count], found[3, :count])
 
 
@@ -80,9 +85,7 @@ def set_alarms(records: Array, rows: Array, retention: float, alarms: Array, ear
         elif record.status == CLOSED:
             wait = max(record.close_after, retention)
         else:
-            wait = (
-                min(record.stall_after, record.close_after) if record.status == OPEN else record.close_after
-            )
+            wait = _next_timer(record)[1]
         alarms[row] = _after(record.heard, wait)
         earliest[row // BLOCK] = min(earliest[row // BLOCK], alarms[row])
 

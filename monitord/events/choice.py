@@ -62,7 +62,8 @@ class Choice:
             timezone=check_zone(wishes.timezone or self._known.timezone),
             **{role: self._single(role) for role in ("case", "time", "label", "event_id", "deadline")},
         )
-        if self.columns.activity and self.columns.case is None and not (known and known.case is None):
+        is_stream = known.case is None if known else sum(map(len, self.sources.values())) == table.width
+        if self.columns.activity and self.columns.case is None and not is_stream:
             raise self.lacking("no case column", "case")
         if self._known.time is not None and self.columns.time is None:
             raise self.lacking(f"no time column, but the model was trained with {self._known.time!r}", "time")

@@ -20,6 +20,8 @@ def describe(model: Model, every: float | None = None) -> dict[str, Any]:
     weights /= weights.sum(axis=1, keepdims=True)  # [leaf, state]
     if hmm.clock == "time":
         every = every or usual_gap(model)
+    elif every and every == model.training.get("every_seconds"):
+        every = None  # a log without times, whose steps were said to be that long
     elif every:
         raise InputError(f"--every is for models that time moves; {model.id} takes a step at each event")
     moves = weights @ (expm(hmm.generator * every) if every else hmm.transition) @ members

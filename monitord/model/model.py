@@ -10,8 +10,10 @@ from pydantic import ValidationError, model_validator
 
 from monitord.errors import InputError, explain
 from monitord.files import replacing
+from monitord.model.calendar import Calendar
 from monitord.model.clocks import Clocks
 from monitord.model.columns import Columns
+from monitord.model.contexts import Contexts
 from monitord.model.hmm import Hmm
 from monitord.model.limits import Limits
 from monitord.model.part import Part, require
@@ -30,9 +32,11 @@ class Model(Part):
     name: str
     columns: Columns
     hmm: Hmm
+    calendar: Calendar = Calendar()
     clocks: Clocks | None = None
     """None for a log without times."""
     readout: Readout | None = None
+    contexts: Contexts | None = None
     limits: Limits = Limits()
     training: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
     """What the model was learned from and how. For people; no estimate depends on it."""
@@ -49,6 +53,9 @@ class Model(Part):
         require(self.columns.time is not None or not timed, "the model needs a time column")
         if self.clocks:
             self.clocks.check(self.hmm.size, len(activities.symbols) if activities else 0)
+        if self.contexts:
+            require(activities is not None, "contexts are made of activities")
+            self.contexts.check(len(activities.symbols) if activities else 0)
         if self.readout:
             measured = {f"@{name}" for name in self.columns.sensors + self.columns.attributes}
             self.readout.check(

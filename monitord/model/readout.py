@@ -9,7 +9,7 @@ from monitord.model.part import Floats, Integers, Part, require, require_shape
 Remembered = Literal["last", "count", "steps", "ago", "first", "fast", "slow", "early", "rise", "trend"]
 """What is kept of a signal: its last value, its sum, events and seconds since it was last on, seconds since it
 was first on, a fast and a slow average, its early mean, and the fast average less the early and the slow one."""
-Present = Literal["index", "elapsed", "hour", "weekday", "week", "belief", "clock"]
+Present = Literal["index", "elapsed", "hour", "weekday", "week", "off", "belief", "clock"]
 
 
 class Feature(NamedTuple):
@@ -17,7 +17,10 @@ class Feature(NamedTuple):
 
     kind: Remembered | Present
     source: str = ""
-    """A column of the batch, `gap` or `blend`. For a belief or a clock, the number of a group or of a forecast."""
+    """A column of the batch, `gap` or `blend`. For a belief or a clock, the number of a group or of a forecast.
+
+    For days `off`: 0 for today, or how many days ahead to count them in.
+    """
     symbol: str | None = None
     """If given, the signal is whether the column equals it."""
 
@@ -108,7 +111,7 @@ class Readout(Part):
         )
         require(all(f"@{term.sensor}" in sources for term in self.blend), "the blend reads an unknown sensor")
         for feature in self.features:
-            numbered = {"belief": groups, "clock": 4}.get(feature.kind)
+            numbered = {"belief": groups, "clock": 4, "off": 15}.get(feature.kind)
             known = set(map(str, range(numbered))) if numbered else sources
             require(feature.source in known, f"the read-out reads {feature.source!r}, which the model lacks")
         for forest, outputs in ((self.time.median, 1), (self.time.interval, 2), (self.time.unseen, 1)):

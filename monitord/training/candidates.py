@@ -22,6 +22,10 @@ def candidates(model: Model, cases: Cases) -> list[Feature]:
         present += ["elapsed", "hour", "weekday", "week"] if cases.is_dated else ["elapsed"]
         flags += ["ago", "first"]
     found = [Feature(kind) for kind in present] + [Feature("belief", str(group)) for group in range(groups)]
+    if model.calendar.holidays and cases.is_dated:
+        # Days off in place of weekdays, so that every weekend teaches what a holiday does.
+        found = [each for each in found if each.kind not in ("weekday", "week")]
+        found += [Feature("off", str(ahead)) for ahead in (0, 1, 2, 3, 4, 5, 7, 14)]
     if columns.time:
         found.append(Feature("last", GAP))
     if columns.activity:

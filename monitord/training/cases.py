@@ -59,6 +59,11 @@ class Cases:
         """[event] Since 1970. Only for logs with times."""
         return np.asarray(self.events["time"].to_physical().to_numpy() / SECOND)
 
+    @cached_property
+    def gaps(self) -> Array:
+        """[event] Seconds to its case's next event; 0 at the last."""
+        return np.where(self.is_last, 0, np.diff(self.seconds, append=0))
+
     @property
     def is_dated(self) -> bool:
         """False for no times, and for counts such as cycles, whose hour and weekday mean nothing."""

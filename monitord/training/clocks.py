@@ -1,10 +1,14 @@
 """Learning how long things take in each state."""
 
+from collections.abc import Iterable
+from datetime import date
+
 import numpy as np
 
 from monitord.engine.snapshots import Snapshots
 from monitord.inference.compiled import kernel
 from monitord.model import Array, Clocks, Durations, Hmm
+from monitord.model.calendar import Calendar
 from monitord.training.cases import Cases
 from monitord.units import HOUR
 
@@ -15,8 +19,7 @@ _PRIOR = 0.5
 
 def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
     """None if no time passes in the log."""
-    seconds, going = cases.seconds, ~cases.is_last
-    gaps = np.diff(seconds, append=0)
+    seconds, gaps, going = cases.seconds, cases.gaps, ~cases.is_last
     if not (gaps[going] > 0).any():
         return None
     known = np.isfinite(cases.remaining)
@@ -27,6 +30,17 @@ def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
         elapsed=_fit(cases.elapsed, np.ones_like(going), traced, activities),
         idle_seconds=_far_beyond(gaps[going]),
         quiet_seconds=max(_far_beyond(np.diff(np.sort(seconds))), HOUR),
+    )
+
+
+def fit_calendar(cases: Cases, holidays: Iterable[date]) -> Calendar:
+    """A weekday is a working day if it has at least a third of the busiest one's events."""
+    if not cases.is_dated:
+        return Calendar()
+    weekdays = cases.events["time"].dt.convert_time_zone(cases.columns.timezone).dt.weekday().to_numpy()
+    counts = np.bincount(weekdays - 1, minlength=7)
+    return Calendar(
+        holidays=tuple(sorted(set(holidays))), working_days=tuple((3 * counts >= counts.max()).tolist())
     )
 
 

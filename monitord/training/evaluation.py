@@ -7,8 +7,9 @@ import polars as pl
 
 from monitord.events.batch import measured
 from monitord.model import Model
-from monitord.training import evaluation_intentions, evaluation_steps
+from monitord.training import evaluation_deviations, evaluation_intentions, evaluation_steps, evaluation_times
 from monitord.training.cases import Cases
+from monitord.training.censoring import with_open_cases
 from monitord.training.trace import trace
 
 Scores = dict[str, Any]
@@ -23,25 +24,34 @@ class Section(NamedTuple):
 SECTIONS = {
     "intentions": Section(evaluation_intentions.score, evaluation_intentions.text),
     "next_activity": Section(evaluation_steps.score_next, evaluation_steps.next_text),
+    "time_remaining": Section(evaluation_times.score, evaluation_times.text),
+    "deviations": Section(evaluation_deviations.score, evaluation_deviations.text),
     "surprise": Section(evaluation_steps.score_surprise, evaluation_steps.surprise_text),
 }
 
 
 def with_truth(model: Model, cases: Cases, estimates: pl.DataFrame) -> pl.DataFrame:
-    """`estimates`, with each `event` record's `label`, its `surprise` and its activity or sensors as `reading`."""
+    """`estimates`, with each `event` record's `label`, `surprise`, `true_remaining`, and its activity or sensors
+    as `reading`. `ended` is false for a case that the log cuts short.
+    """
     sensors = [pl.col(measured(name)).cast(pl.String).fill_null("") for name in model.columns.sensors]
+    cases = with_open_cases(cases)
     truth = cases.events.select(
         "case",
         trigger=pl.lit("event"),
         label="label" if "label" in cases.events.columns else pl.lit(None, pl.String),
         reading=pl.concat_str(sensors, separator="\x1f") if sensors else "activity",
+        true_remaining=pl.Series(cases.remaining, nan_to_null=True)
+        if cases.columns.time
+        else pl.lit(None, pl.Float64),
         surprise=pl.Series(trace(model, cases).records["surprise"].astype(float)),
     )
     place = pl.int_range(pl.len()).over("case", "trigger").alias("place")
     joined = estimates.with_columns(place).join(
         truth.with_columns(place), on=["case", "trigger", "place"], how="left", maintain_order="left"
     )
-    return joined.drop("place")
+    cut_short = cases.events["case"].gather(cases.bounds[:-1][~cases.ended])
+    return joined.drop("place").with_columns(ended=~pl.col("case").is_in(cut_short.implode()))
 
 
 def score(model: Model, estimates: pl.DataFrame) -> Scores:

@@ -19,6 +19,8 @@ from monitord.training.trace import feature_values, trace
 
 _FOLDS = 4
 _FEWEST_LABELS = 100
+_PLENTY = 200_000
+"""Labelled events that no chain can learn by heart, so that it need not be trained again for each fold."""
 _MOST_ROWS = 30_000
 _RECIPE = Recipe(trees=300, depth=5, rate=0.1, feature_share=0.3)
 _PATIENCE = 40
@@ -65,7 +67,9 @@ def fit_intention_readout(
     if len(labelled) < _FEWEST_LABELS or len(names) < 2:
         return None
     fold = _folds(cases, labelled)
-    if has_labels:
+    if has_labels and len(labelled) > _PLENTY:
+        groups = totals(trace(model, cases).beliefs, model.hmm.intention_of, len(names))
+    elif has_labels:
         groups = _held_out_beliefs(model, cases, fold, refit)
     else:
         agreement = (trace(model, cases).records["intention"] == truth).mean()

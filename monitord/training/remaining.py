@@ -24,6 +24,8 @@ _MOST_FEATURES = 32
 _HALF_LIVES = (1.0, 0.3, 0.1)
 _CLEARLY = 0.985
 """A shorter half-life is taken only if it cuts the error to this share."""
+_HEAD_START = 1.1
+"""The chain has seen the later cases, which flatters a plan that uses its belief."""
 _PATIENCE = 40
 _MEDIAN = Recipe(trees=200, depth=6, rate=0.2, feature_share=0.35, smallest_leaf=50)
 _LEAN = Recipe(trees=200, depth=4, rate=0.1, feature_share=0.5, smallest_leaf=50)
@@ -143,7 +145,7 @@ def _choose(trial: _Sample, dated: bool) -> tuple[_Plan, _Fit]:
         lean = np.array([each.source == BLEND or each.kind in ("index", "elapsed") for each in names])
         low, middle, high = map(float, np.quantile(trial.truth, odds.LEVELS))
         other = replace(plan, recipe=_LEAN, usable=lean, anchor=(low, middle, high))
-        if (fit := trial.median(other)).error < best.error:
+        if (fit := trial.median(other)).error < _HEAD_START * best.error:
             plan, best = other, fit
     for half_life in _HALF_LIVES[1:] if dated else ():
         if (fit := trial.median(replace(plan, half_life=half_life))).error > _CLEARLY * best.error:

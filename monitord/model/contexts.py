@@ -1,0 +1,50 @@
+"""What followed each recent past in training. It sharpens the chain's view of the next step, which is coarse."""
+
+from pydantic import Field
+
+from monitord.model.part import Floats, Integers, Part, require, require_shape
+
+LEVELS = 4
+"""A context is the last activity, the last two, the last three, or how often each has happened."""
+
+
+class Contexts(Part):
+    counted: Integers
+    """[activity] 1 if its count is part of the last level; 0 if it repeats freely, and only having happened is."""
+    floor: float = Field(ge=0, le=1)
+    """The share of the chain's forecast that is spread evenly."""
+    strength: Floats
+    """[level] Observations that the level below is worth."""
+    discount: Floats
+    """[level] Taken off each count and left to the level below."""
+    keys: Integers
+    """[context] Its hash."""
+    level: Integers
+    """[context]"""
+    bounds: Integers
+    """[context + 1] Its entries in `symbols` and `counts`, commonest first."""
+    symbols: Integers
+    """[entry] An activity, or their number for the end of the case."""
+    counts: Integers
+
+    def check(self, activities: int) -> None:
+        contexts, entries = self.keys.size, self.symbols.size
+        for name, size in (
+            ("counted", activities),
+            ("strength", LEVELS),
+            ("discount", LEVELS),
+            ("keys", contexts),
+            ("level", contexts),
+            ("bounds", contexts + 1),
+            ("symbols", entries),
+            ("counts", entries),
+        ):
+            require_shape(f"the contexts' {name}", getattr(self, name), size)
+        in_range = (
+            (self.bounds[0] == 0) & (self.bounds[-1] == entries),
+            self.bounds[1:] > self.bounds[:-1],
+            (self.level >= 0) & (self.level < LEVELS),
+            (self.symbols >= 0) & (self.symbols <= activities) & (self.counts > 0),
+            (self.strength > 0) & (self.discount >= 0) & (self.discount <= 1),
+        )
+        require(all(each.all() for each in in_range), "the contexts hold a value out of range")
