@@ -9,6 +9,8 @@ from monitord.inference.filtering import BEGINS, MIDWAY
 from monitord.model import Array
 from monitord.model.contexts import LEVELS, Contexts
 
+KNOWN_FROM = 2
+"""Cases that must have ended with some counts for those to be known."""
 _NOTHING = -2
 """The activity before a case's first."""
 _TRUSTED = 8
@@ -32,6 +34,8 @@ class Table(NamedTuple):
     next: Array
     """[context] The commonest activity to follow, or -1 if there is too little to go by."""
     next_chance: Array
+    known_ending: Array
+    """[context]"""
     floor: float
     end: int
 
@@ -59,6 +63,7 @@ class Table(NamedTuple):
             ending=np.bincount(owner, shares * ~goes_on, size).astype(float),
             next=np.where(onward >= _TRUSTED, best, -1),
             next_chance=chance,
+            known_ending=np.bincount(owner, counts * ~goes_on, size) >= KNOWN_FROM,
             floor=contexts.floor,
             end=end,
         )
@@ -120,7 +125,9 @@ def sharpen(table: Table, records: Array, previous: Array, keys: Array, evidence
     Returns chances [4, event]: of the step and of ending after it, and both again without the level of counts.
     `evidence` [event] is the chain's chance of the step.
     """
-    slots, known, bounds, symbols, shares, escape, endings, nexts, next_chances, floor, end = table
+    slots, known, bounds, symbols, shares, escape, endings, nexts, next_chances, known_endings, floor, end = (
+        table
+    )
     found = np.empty(keys.shape, np.int32)
     for row in range(len(keys)):
         for level in range(LEVELS):
@@ -153,5 +160,6 @@ def sharpen(table: Table, records: Array, previous: Array, keys: Array, evidence
                 ending = endings[context] + escape[context] * ending
                 if nexts[context] >= 0 and (level < LEVELS - 1 or next_chances[context] > record.next_chance):
                     record.next, record.next_chance = nexts[context], next_chances[context]
+        record.novel = not record.midway and (context < 0 or not known_endings[context])
         chances[0, event], chances[1, event], record.finished = step, ending, ending
     return chances

@@ -36,6 +36,8 @@ class Forecaster:
     def __init__(self, clocks: Clocks, readout: TimeReadout, features: list[Feature]) -> None:
         self._gap, self._elapsed = Mixture.of(clocks.gap), Mixture.of(clocks.elapsed)
         self._remaining = Mixture.of(clocks.remaining) if clocks.remaining else None
+        self._lifetime = Mixture.of(clocks.lifetime) if clocks.lifetime else None
+        self._lifetime_weight = np.float32(clocks.lifetime_weight)
         self._anchor, self._stretch = readout.anchor, readout.stretch
         self._median, self._interval, self._unseen = (
             Trees.of(forest, features) if forest else None
@@ -46,9 +48,13 @@ class Forecaster:
         """[4, row] What the clocks alone say, as roots: the time left at `odds.LEVELS`, and the time unseen."""
         records, told = snapshots.records, np.zeros((4, len(snapshots)), np.float32)
         told[:3] = root(_ask(self._remaining, snapshots, odds.LEVELS)[0]).T if self._remaining else np.nan
+        age = (records["latest"] - records["began"]) / SECOND
         if len(rows := np.flatnonzero(records["midway"])):
-            age = (records["latest"][rows] - records["began"][rows]) / SECOND
-            told[3, rows] = root(_ask(self._elapsed, snapshots.take(rows), [0.5], age)[0][:, 0] - age)
+            elapsed = _ask(self._elapsed, snapshots.take(rows), [0.5], age[rows])[0][:, 0]
+            told[3, rows], age[rows] = root(elapsed - age[rows]), elapsed
+        if self._lifetime:
+            by_age = root(_ask(self._lifetime, snapshots, odds.LEVELS, age)[0].T - age)
+            told[:3] += self._lifetime_weight * (by_age - told[:3])
         return told
 
     def remaining(self, by_clocks: Array, values: Array, stretch: float = 1.0) -> Array:
@@ -100,10 +106,15 @@ def interval_start(by_clocks: Array, median: Array) -> Array:
     return np.asarray(median + scale.clip(max=2) * (by_clocks[0:3:2] - by_clocks[1]))
 
 
+def last_activities(records: Array) -> Array:
+    """For the clocks by activity. What opens a case often means something else later, so only the belief speaks then."""
+    return np.where(records["index"] > 1, records["symbol"], -1).astype(np.int64)
+
+
 def _ask(
     mixture: Mixture, snapshots: Snapshots, levels: Array | Sequence[float], beyond: Array | None = None
 ) -> tuple[Array, Array]:
     rows = np.empty((len(snapshots), np.shape(levels)[-1]))
     rows[:] = levels
     beyond = np.zeros(len(rows)) if beyond is None else beyond
-    return quantiles(mixture, snapshots.beliefs, snapshots.records["symbol"].astype(np.int64), rows, beyond)
+    return quantiles(mixture, snapshots.beliefs, last_activities(snapshots.records), rows, beyond)

@@ -36,6 +36,8 @@ def fall_silent(estimator: Estimator, snapshots: Snapshots, silence: Array | Non
     records["deviation"] = np.choose(timer, [quiet, AT_RISK, STALLING, early])
     oddness = np.choose(timer, [0, 0, estimator.model.limits.surprise, records["ending"]])
     records["score"] = np.maximum(records["score"], oddness)
+    if contexts := estimator.model.contexts:
+        records["score"] += contexts.novelty * (closed & records["novel"] & ~records["final"])
     missed = records["latest"] > records["deadline"]
     if len(moving := np.flatnonzero(waited > 0)):
         moved = snapshots.take(moving)

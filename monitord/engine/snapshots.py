@@ -69,6 +69,7 @@ RECORD = np.dtype(
         ("final", "?"),  # closed for good: the next event under this id begins a new case
         ("midway", "?"),
         ("ends_early", "?"),  # ending here would deviate
+        ("novel", "?"),  # no case in training ended with these counts of activities
         ("warned", "?"),  # of the risk to this deadline
     ],
     align=True,

@@ -31,6 +31,10 @@ class Clocks(Part):
     """To the next event, for a case that goes on."""
     remaining: Durations | None
     """To the end, for a case that goes on. None if no case ended in training."""
+    lifetime: Durations | None = None
+    """From the beginning to the end. Where cases are of much the same length, age says more than the state."""
+    lifetime_weight: float = Field(default=0.0, ge=0, le=1)
+    """Its share in the forecast of the time left."""
     elapsed: Durations
     """Since the beginning, for a case first seen midway."""
     idle_seconds: float = Field(gt=0)
@@ -39,5 +43,5 @@ class Clocks(Part):
     """Silence of the whole source that is far beyond its usual gap."""
 
     def check(self, states: int, activities: int) -> None:
-        for durations in filter(None, (self.gap, self.remaining, self.elapsed)):
+        for durations in filter(None, (self.gap, self.remaining, self.lifetime, self.elapsed)):
             durations.check(states, activities)

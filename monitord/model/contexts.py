@@ -13,6 +13,8 @@ class Contexts(Part):
     """[activity] 1 if its count is part of the last level; 0 if it repeats freely, and only having happened is."""
     floor: float = Field(ge=0, le=1)
     """The share of the chain's forecast that is spread evenly."""
+    novelty: float = Field(ge=0)
+    """Nats: how rarely a case ends with counts that are new. Such a case adds it to its closing score."""
     strength: Floats
     """[level] Observations that the level below is worth."""
     discount: Floats

@@ -49,7 +49,10 @@ def candidates(model: Model, cases: Cases) -> list[Feature]:
 
 
 def fit_blend(cases: Cases) -> tuple[Term, ...]:
-    """The sum of numeric sensors that best follows the log of the time left, within a case."""
+    """The sum of numeric sensors that best follows the nearing of the end.
+
+    Differences between cases count half: most are how a unit was built, and some are how worn it is.
+    """
     sensors = [name for name in cases.columns.sensors if name in cases.columns.numeric]
     events = cases.events.filter(np.isfinite(cases.remaining))
     columns = [events[measured(name)] for name in sensors]
@@ -61,12 +64,16 @@ def fit_blend(cases: Cases) -> tuple[Term, ...]:
     if not varied:
         return ()
     scales = np.array([column.std() for column in varied.values()], float)
-    within = [
-        (pl.col(each.name) - pl.col(each.name).mean().over("case")).fill_null(0) for each in varied.values()
+    centres = [
+        (pl.col(each.name).mean() + pl.col(each.name).mean().over("case")) / 2 for each in varied.values()
     ]
-    readings = events.select(within).to_numpy() / scales
+    centred = [
+        (pl.col(each.name) - centre).fill_null(0)
+        for each, centre in zip(varied.values(), centres, strict=True)
+    ]
+    readings = events.select(centred).to_numpy() / scales
     left = cases.remaining[np.isfinite(cases.remaining)]
-    target = np.log(left + left.mean() / 5 + 1e-6)
+    target = -np.exp(-left / (0.7 * left.mean() + 1e-6))
     ridge = 0.005 * len(left) * np.eye(len(varied))
     weights = np.linalg.solve(readings.T @ readings + ridge, readings.T @ (target - target.mean())) / scales
     means = np.array([column.mean() for column in varied.values()], float)

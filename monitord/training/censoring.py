@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from monitord.engine.forecast import last_activities
 from monitord.engine.snapshots import Snapshots
 from monitord.inference.durations import Mixture, quantiles
 from monitord.model import Array, Clocks
@@ -45,7 +46,7 @@ def with_guessed_ends(cases: Cases, clocks: Clocks, traced: Snapshots, seed: int
         return cases
     levels = np.random.default_rng(seed).uniform(0, 0.99, (len(last), 1))
     symbols, silence = (
-        traced.records["symbol"][last].astype(np.int64),
+        last_activities(traced.records)[last],
         cases.seconds.max() - cases.seconds[last],
     )
     ends = cases.seconds[cases.bounds[1:] - 1]

@@ -5,14 +5,17 @@ from datetime import date
 
 import numpy as np
 
+from monitord.engine.forecast import Forecaster, last_activities
 from monitord.engine.snapshots import Snapshots
 from monitord.inference.compiled import kernel
 from monitord.model import Array, Clocks, Durations, Hmm
 from monitord.model.calendar import Calendar
+from monitord.model.readout import TimeReadout
 from monitord.training.cases import Cases
 from monitord.units import HOUR
 
 _POINTS = 64
+_SAMPLE = 20_000
 _PRIOR = 0.5
 """Observations' worth of the overall distribution that every state starts with."""
 
@@ -24,13 +27,26 @@ def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
         return None
     known = np.isfinite(cases.remaining)
     activities = len(hmm.activities.symbols) if hmm.activities else 0
-    return Clocks(
+    clocks = Clocks(
         gap=_fit(gaps, going, traced, activities),
         remaining=_fit(cases.remaining, known, traced, activities) if known.any() else None,
         elapsed=_fit(cases.elapsed, np.ones_like(going), traced, activities),
         idle_seconds=_far_beyond(gaps[going]),
         quiet_seconds=max(_far_beyond(np.diff(np.sort(seconds))), HOUR),
     )
+    if not known.any():
+        return clocks
+    aged = clocks.replace(lifetime=_fit(cases.elapsed + cases.remaining, known, traced, activities))
+    rows = np.flatnonzero(known)[:: known.sum() // _SAMPLE + 1]
+
+    def error(each: Clocks) -> float:
+        median = Forecaster(each, TimeReadout(), []).by_clocks(traced.take(rows))[1]
+        return float(np.abs(median**2 - cases.remaining[rows]).mean())
+
+    best = min((aged.replace(lifetime_weight=weight) for weight in (0.5, 1.0)), key=error)
+    return (
+        best if error(best) < 0.85 * error(clocks) else clocks
+    )  # measured in sample, so it must win clearly
 
 
 def fit_calendar(cases: Cases, holidays: Iterable[date]) -> Calendar:
@@ -62,7 +78,7 @@ def _fit(seconds: Array, chosen: Array, traced: Snapshots, activities: int) -> D
         )
     if not activities:
         return Durations(grid=grid, by_state=_cumulative(masses))
-    symbols = traced.records["symbol"][rows].astype(np.int64)
+    symbols = last_activities(traced.records)[rows]
     counts = np.bincount((symbols * len(grid) + points)[symbols >= 0], minlength=activities * len(grid))
     by_activity = _cumulative(_normalised(counts.reshape(activities, -1) + _PRIOR * overall))
     return Durations(grid=grid, by_state=_cumulative(masses), by_activity=by_activity, activity_weight=0.5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from monitord.engine.contexts import context_keys
+from monitord.engine.contexts import KNOWN_FROM, context_keys
 from monitord.engine.deviations import MOST_SURPRISE
 from monitord.model import Array
 from monitord.model.contexts import LEVELS, Contexts
@@ -63,12 +63,14 @@ def fit_contexts(cases: Cases, records: Array, units: Array) -> tuple[Contexts, 
         owner, follower = np.divmod(pairs, end + 1)
         entries = np.stack([np.full(len(pairs), level), distinct[owner], follower, counts])
         tables.append(entries[:, np.lexsort([-counts, owner])][:, sizes[owner] >= fewest])
+    novel = others.step[events:] < KNOWN_FROM  # of the last level, which is that of the counts
     level, key, follower, counts = np.hstack(tables)
     starts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
     strength, discount = np.array(settings).T
     contexts = Contexts(
         counted=counted,
         floor=_FLOOR,
+        novelty=round(-np.log((novel.sum() + 1) / (len(novel) + 1)), 3) + 0.0,
         strength=strength,
         discount=discount,
         keys=key[starts],

@@ -26,6 +26,8 @@ _CLEARLY = 0.985
 """A shorter half-life is taken only if it cuts the error to this share."""
 _HEAD_START = 1.1
 """The chain has seen the later cases, which flatters a plan that uses its belief."""
+_SIGNIFICANT = 2.0
+"""Standard errors, over the later cases, by which a forest must help."""
 _PATIENCE = 40
 _MEDIAN = Recipe(trees=200, depth=6, rate=0.2, feature_share=0.35, smallest_leaf=50)
 _LEAN = Recipe(trees=200, depth=4, rate=0.1, feature_share=0.5, smallest_leaf=50)
@@ -61,6 +63,7 @@ class _Sample:
         self.truth, self.lead = root(cases.remaining[events]), root(cases.lead[cases.case[events]])
         self._age = cut - cases.case[events] / len(cases)
         self.later = np.flatnonzero((self._age <= 0) & cases.ended[cases.case[events]])
+        self._later_case = np.unique(cases.case[events][self.later], return_inverse=True)[1]
 
     def median(self, plan: _Plan, trees: int | None = None) -> _Fit:
         return self.fit(self.truth, (0.5,), self._start(plan)[1:2], plan, trees)
@@ -88,6 +91,10 @@ class _Sample:
             elif grown > best.trees + _PATIENCE:
                 break
             booster.grow()
+        before, after = (loss.errors(each[:, self.later], self.later) for each in (start, best.scores))
+        gains = np.bincount(self._later_case, before - after)
+        if plan.anchor is None and gains.sum() < _SIGNIFICANT * np.sqrt(len(gains)) * gains.std():
+            return _Fit(booster, 0, float(before.mean()), start)
         return best
 
     def _start(self, plan: _Plan) -> Array:
@@ -111,7 +118,7 @@ def fit_time_readout(model: Model, cases: Cases, seed: int) -> tuple[TimeReadout
     past = cases.select(np.arange(len(cases)) < first_later)
     past_model = model.replace(clocks=fit_clocks(model.hmm, past, trace(model, past)) or model.clocks)
     trial = _Sample(past_model, cases, events, first_later / len(cases), seed)
-    plan, median = _choose(trial, cases.is_dated)
+    plan, median = _choose(trial, cases.is_dated, _followed_long_enough(cases, first_later))
     interval = trial.interval(plan, median)
     later = trial.later
     stretch, coverage = _stretch(median.scores[0, later], interval.scores[:, later], trial.truth[later] ** 2)
@@ -134,7 +141,14 @@ def fit_time_readout(model: Model, cases: Cases, seed: int) -> tuple[TimeReadout
     }
 
 
-def _choose(trial: _Sample, dated: bool) -> tuple[_Plan, _Fit]:
+def _followed_long_enough(cases: Cases, first_later: int) -> bool:
+    """A log of finished cases alone ends in short ones, which looks like a process speeding up and is not."""
+    began, stopped = cases.seconds[cases.bounds[:-1]], cases.seconds[cases.bounds[1:] - 1]
+    long = np.quantile((stopped - began)[:first_later], 0.8)
+    return bool(not cases.ended.all() or np.median(stopped.max() - began[first_later:]) > long)
+
+
+def _choose(trial: _Sample, dated: bool, may_drift: bool) -> tuple[_Plan, _Fit]:
     names = trial.data.names
     plan = _Plan(_MEDIAN, np.ones(len(names), bool), _HALF_LIVES[0] if dated else np.inf)
     best = trial.median(plan)
@@ -147,7 +161,7 @@ def _choose(trial: _Sample, dated: bool) -> tuple[_Plan, _Fit]:
         other = replace(plan, recipe=_LEAN, usable=lean, anchor=(low, middle, high))
         if (fit := trial.median(other)).error < _HEAD_START * best.error:
             plan, best = other, fit
-    for half_life in _HALF_LIVES[1:] if dated else ():
+    for half_life in _HALF_LIVES[1:] if dated and may_drift else ():
         if (fit := trial.median(replace(plan, half_life=half_life))).error > _CLEARLY * best.error:
             break
         plan, best = replace(plan, half_life=half_life), fit
