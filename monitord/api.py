@@ -113,18 +113,19 @@ def replay_frames(
     updates: Updates | None = None,
     at: str | datetime | None = None,
     rules: Rules | None = None,
+    midway: bool = False,
     **columns: Any,
 ) -> Iterator[pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
     log = read(source, model.columns, **columns)
-    events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log())
+    events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins().checks())
     engine.update(updates or Updates())
     if at is not None:
         if not model.clocks:
             raise InputError(f"{model.id} was trained without times, so it cannot project to one")
         moment = parse_time(str(at), log.columns.timezone, columns.get("day_first"))
         events = events.filter(pl.col("time").to_physical() <= moment)
-    yield from _estimates(engine, events)
+    yield from _estimates(engine, events, midway)
     if at is not None:
         yield engine.advance_to(moment)
         yield engine.latest(at=moment).drop("finished_probability").with_columns(trigger=pl.lit("silence"))
@@ -132,9 +133,9 @@ def replay_frames(
         yield engine.close()
 
 
-def _estimates(engine: Engine, events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _estimates(engine: Engine, events: pl.DataFrame, midway: bool = False) -> Iterator[pl.DataFrame]:
     for start in range(0, max(events.height, 1), _FRAME_EVENTS):
-        yield engine.process(events.slice(start, _FRAME_EVENTS)).estimates
+        yield engine.process(events.slice(start, _FRAME_EVENTS), midway).estimates
 
 
 def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
@@ -143,7 +144,7 @@ def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
 
 
 def _estimates_with_truth(model: Model, log: Log) -> pl.DataFrame:
-    events, engine = _without_retries(log), Engine(model, Rules().for_whole_log())
+    events, engine = _without_retries(log), Engine(model, Rules().for_whole_log(), Plugins().checks())
     estimates = pl.concat([*_estimates(engine, events), engine.close()], how="diagonal")
     return evaluation.with_truth(model, Cases.of(events, log.columns), estimates)
 

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from monitord.cli import demo, evaluate, hindsight, inspect, label, publish, replay, run, simulate, train
+from monitord.cli import (
+    demo,
+    evaluate,
+    hindsight,
+    inspect,
+    label,
+    patterns,
+    publish,
+    replay,
+    run,
+    simulate,
+    train,
+)
 from monitord.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -21,6 +33,7 @@ for command in (
     simulate.simulate,
     run.run,
     publish.publish,
+    patterns.patterns,
 ):
     app.command()(command)
 

@@ -28,6 +28,9 @@ def replay(
     updates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A daemon's revision, as JSON from /api/v1/updates.")
     ] = None,
+    midway: Annotated[
+        bool, typer.Option("--midway", help="Cases may have begun before the log did.")
+    ] = False,
     **columns: Any,
 ) -> None:
     """Run a log through the daemon's engine, in time order, and write the estimates.
@@ -48,6 +51,8 @@ def replay(
     )
     revision = Updates.load(updates) if updates else None
     write_frames(
-        api.replay_frames(api.load(model), log, close=close, at=at, rules=rules, updates=revision, **columns),
+        api.replay_frames(
+            api.load(model), log, close=close, at=at, rules=rules, updates=revision, midway=midway, **columns
+        ),
         output,
     )

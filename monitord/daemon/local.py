@@ -3,23 +3,55 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
+from monitord.daemon import revisions
+from monitord.daemon.board import Board, Entries
 from monitord.daemon.logs import log
 from monitord.daemon.processor import TICK_SECONDS, Commit, Processor
-from monitord.daemon.service import Service, Unavailable, posted, rest
+from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.sqlite import Journal, SqliteStore
-from monitord.engine import Engine
+from monitord.daemon.waiting import Unavailable, rest, running
+from monitord.engine.checks import DeviationCheck
 from monitord.model.model import Model
 
 PARTITION = 0
+OFFSET_KEY = "offset"
+"""Holds the number of records posted so far, which stands in for an input offset."""
+
+
+class TableBoard(Board):
+    """The board as a table. Its one reader is its one writer."""
+
+    def __init__(
+        self, turn: Callable[[], AbstractAsyncContextManager[tuple[SqliteStore, Processor]]]
+    ) -> None:
+        super().__init__()
+        self._turn = turn
+
+    def load(self, entries: dict[str, bytes]) -> None:
+        self._entries = entries
+
+    async def write(self, entries: Entries) -> None:
+        async with self._turn() as (store, _):
+            await asyncio.to_thread(store.write_board, entries)
+            self._apply(entries)
+
+    async def sync(self) -> None:
+        async with self._turn():
+            pass
 
 
 class LocalService(Service):
-    def __init__(self, settings: Settings, model: Model) -> None:
-        super().__init__(settings, model)
+    board: TableBoard
+
+    def __init__(self, settings: Settings, model: Model, checks: Sequence[DeviationCheck] = ()) -> None:
+        super().__init__(settings, model, checks)
+        self.board = TableBoard(self._working)
         self._store: SqliteStore | None = None
         self._processor: Processor | None = None
         self._turn = asyncio.Lock()
@@ -30,16 +62,19 @@ class LocalService(Service):
         return self._processor is not None
 
     @property
-    def engines(self) -> list[Engine]:
-        return [self._processor.engine] if self._processor else []
+    def processors(self) -> dict[int, Processor]:
+        return {PARTITION: self._processor} if self._processor else {}
 
     async def run(self, stop: asyncio.Event) -> None:
         self._store = store = SqliteStore(self.settings.state_dir, self.settings.local)
         try:
-            while not stop.is_set():
-                with suppress(Unavailable):
-                    await self._tick()
-                await rest(stop, TICK_SECONDS)
+            async with running(revisions.lead(self)) as leading:
+                while not stop.is_set():
+                    if leading.done():
+                        leading.result()
+                    with suppress(Unavailable):
+                        await self._tick()
+                    await rest(stop, TICK_SECONDS)
         finally:
             async with self._turn:
                 self._store = self._processor = None
@@ -47,10 +82,21 @@ class LocalService(Service):
 
     async def submit(self, lines: Sequence[bytes]) -> Commit:
         async with self._working() as (store, processor):
+            processor.revise(revisions.current(self.board), processor.committed)
             commit = processor.process(lines, None, posted)
-            await self._commit(store, commit)
+            await self._commit(store, processor, commit, len(lines))
             self._quiet_since = time.monotonic()
             return commit
+
+    async def ask(
+        self, question: Callable[..., Awaitable[Answer]], within: float = ASK_SECONDS, **arguments: Any
+    ) -> list[Answer]:
+        if not self.ready:
+            raise Unavailable("the state is not restored yet")
+        return [await question(self, **arguments)]
+
+    async def decree(self, entries: Entries) -> None:
+        await self.board.write(entries)
 
     async def read(self, journal: Journal, after: int, limit: int) -> tuple[list[bytes], int]:
         async with self._working() as (store, _):
@@ -60,8 +106,9 @@ class LocalService(Service):
         async with self._working() as (store, processor):
             if (quiet := time.monotonic() - self._quiet_since) >= TICK_SECONDS:
                 self._quiet_since += quiet
+                processor.revise(revisions.current(self.board), processor.committed)
                 if commit := processor.idle(quiet):
-                    await self._commit(store, commit)
+                    await self._commit(store, processor, commit)
 
     @asynccontextmanager
     async def _working(self) -> AsyncIterator[tuple[SqliteStore, Processor]]:
@@ -83,14 +130,22 @@ class LocalService(Service):
                 raise Unavailable(f"the state folder cannot be used: {error}") from error
 
     async def _restore(self, store: SqliteStore) -> Processor:
-        processor = await asyncio.to_thread(lambda: Processor(store.state(), self.model, self.settings.cases))
+        self.board.load(await asyncio.to_thread(store.board))
+        state = await asyncio.to_thread(store.state)
+        processor = await self.processor_from(state)
+        processor.committed = int(state.get(OFFSET_KEY, 0))
         open_cases = processor.engine.open_cases()
         self.metrics.restored(PARTITION, open_cases)
         log.info("restored", folder=str(self.settings.state_dir), open_cases=sum(open_cases.values()))
         self._processor, self._quiet_since = processor, time.monotonic()
         return processor
 
-    async def _commit(self, store: SqliteStore, commit: Commit) -> None:
-        began = time.monotonic()
-        await asyncio.to_thread(store.commit, commit)
+    async def _commit(
+        self, store: SqliteStore, processor: Processor, commit: Commit, records: int = 0
+    ) -> None:
+        began, offset = time.monotonic(), processor.committed + records
+        await asyncio.to_thread(
+            store.commit, replace(commit, state={**commit.state, OFFSET_KEY: b"%d" % offset})
+        )
+        processor.committed = offset
         self.metrics.committed(PARTITION, commit, time.monotonic() - began)

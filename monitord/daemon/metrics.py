@@ -1,7 +1,7 @@
 """Every metric of the daemon. They change only after a commit, so they never count work that was undone."""
 
 from collections import Counter as Tally
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -16,7 +16,7 @@ Family = TypeVar("Family", bound=MetricWrapperBase)
 
 
 class Metrics:
-    def __init__(self, process: str, model: Model) -> None:
+    def __init__(self, process: str, model: Model, added_kinds: Sequence[str] = ()) -> None:
         self.registry = CollectorRegistry()
         self.process = process
         ProcessCollector(registry=self.registry)
@@ -41,7 +41,7 @@ class Metrics:
 
         for reason in (*REASONS, TOO_MANY_CASES):
             self._rejected.labels(process, reason)
-        for kind in DEVIATIONS:
+        for kind in (*DEVIATIONS, *added_kinds):
             self._deviations.labels(process, kind)
         self._open_by_partition: dict[int, Mapping[str, int]] = {}
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0)

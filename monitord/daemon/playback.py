@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
+from monitord.daemon.client import authorization
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.topics import ensure
 from monitord.daemon.processor import Records
@@ -52,9 +53,7 @@ async def to_kafka(
 
 async def to_daemon(messages: Messages, url: str, token: str | None, speed: float | None) -> Played:
     played = Played()
-    headers = {"Content-Type": "application/x-ndjson"} | (
-        {"Authorization": f"Bearer {token}"} if token else {}
-    )
+    headers = {"Content-Type": "application/x-ndjson"} | authorization(token)
     try:
         async with aiohttp.ClientSession(headers=headers) as session:
             async for due in _paced(messages, speed):

@@ -1,16 +1,22 @@
 """Raw records in, and out comes everything that must be committed together. Both stores use this."""
 
 import base64
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from monitord.engine import Engine, Rules
-from monitord.events.batch import SECOND
+from monitord.daemon.calibration import Calibration, Epoch
+from monitord.daemon.midway import WarmUp
+from monitord.daemon.settings import Settings
+from monitord.engine import Engine, Outcome, Updates
+from monitord.engine.checks import DeviationCheck
+from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
 from monitord.events.writers import json_lines
 from monitord.model.model import Model
@@ -20,6 +26,8 @@ TICK_SECONDS = 1.0
 PARKED_BYTES = 65_536
 """A parked record keeps this much of the original, so that parking it cannot fail in turn."""
 TOO_MANY_CASES = "too_many_cases"
+KEPT_SWITCHES = 100
+_LEDGER = "ledger"
 
 Raw = Sequence[bytes | None]
 Origin = Callable[[int], dict[str, Any]]
@@ -48,16 +56,62 @@ class Commit:
     open_cases: Mapping[str, int] | None = None
 
 
+class Switch(msgspec.Struct):
+    revision: int
+    offset: int
+    """The first input record to which it applies."""
+
+
+class Ledger(msgspec.Struct):
+    """What a partition stores beside its engine's state."""
+
+    switches: list[Switch] = []
+    warm_up: WarmUp = msgspec.field(default_factory=WarmUp)
+    epochs: dict[str, Epoch] = {}
+
+
 class Processor:
     """One partition's engine. After each call it is ahead of the store, until the result is committed."""
 
-    def __init__(self, state: Mapping[str, bytes], model: Model, rules: Rules) -> None:
-        self.engine = Engine.restore(state, model, rules)
+    def __init__(
+        self,
+        state: Mapping[str, bytes],
+        model: Model,
+        settings: Settings,
+        checks: Sequence[DeviationCheck] = (),
+    ) -> None:
+        self.engine = Engine.restore(state, model, settings.cases, checks)
+        self.committed = 0
+        """The input offset before which all is committed. The store's side keeps this and `live`."""
+        self.live = True
+        """Whether the partition keeps up with its source."""
+        self._settings = settings
         self._decoder = Decoder(model.columns)
+        self._stored_ledger = state.get(_LEDGER, b"{}")
+        self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
+        self._switched = False
+        self.calibration = Calibration(self._ledger.epochs)
+
+    def attach_midway(self) -> None:
+        """Begins a warm-up, for a source whose beginning is gone. Without times it could never end."""
+        model, seconds = self.engine.model, self._settings.kafka.warm_up_seconds
+        seconds = self.engine.rules.idle(model) if seconds is None else seconds
+        if model.clocks and math.isfinite(seconds):
+            self._ledger.warm_up = WarmUp(seconds)
+
+    def revise(self, updates: Updates, offset: int) -> None:
+        """Applies `updates` to the input from `offset` on. The next commit records that."""
+        if updates != self.engine.updates:
+            self.engine.update(updates)
+            self._ledger.switches = [*self._ledger.switches, Switch(updates.revision, offset)][
+                -KEPT_SWITCHES:
+            ]
+            self._switched = True
+            self.calibration.follow(self.engine)
 
     def process(self, values: Raw, keys: Raw | None, origin: Origin) -> Commit:
         decoded = self._decoder.decode(values, keys)
-        outcome = self.engine.process(decoded.batch)
+        outcome = self._filter(decoded.batch)
         refused = [
             Rejection(int(decoded.accepted[row]), TOO_MANY_CASES, "cases.max_cases cases are open already")
             for row in outcome.refused
@@ -72,14 +126,31 @@ class Processor:
     def idle(self, seconds: float) -> Commit | None:
         """Lets time pass. None if nothing fell due: the clock alone is not worth a commit."""
         estimates = self.engine.advance(round(seconds * SECOND))
-        return self._commit(estimates) if estimates.height else None
+        return self._commit(estimates) if estimates.height or self._switched else None
+
+    def _filter(self, batch: Batch) -> Outcome:
+        midway = batch.height if self._settings.midway else self._ledger.warm_up.covers(batch, self.engine)
+        if midway in (0, batch.height):
+            return self.engine.process(batch, midway > 0)
+        during, after = self.engine.process(batch[:midway], True), self.engine.process(batch[midway:])
+        return Outcome(
+            pl.concat([during.estimates, after.estimates]),
+            np.concatenate([during.refused, after.refused + midway]),
+            during.duplicates + after.duplicates,
+            during.late + after.late,
+        )
 
     def _commit(self, estimates: pl.DataFrame) -> Commit:
+        self.calibration.learn(self.engine, estimates)
+        state, ledger = self.engine.changes(), msgspec.json.encode(self._ledger)
+        if ledger != self._stored_ledger:
+            state[_LEDGER] = self._stored_ledger = ledger
+        self._switched = False
         deviations = estimates.filter(estimates["deviation"].is_not_null())
         return Commit(
             estimates=_encode(estimates),
             deviations=_encode(deviations),
-            state=self.engine.changes(),
+            state=state,
             kinds=Counter(deviations["deviation"].to_list()),
             open_cases=self.engine.open_cases(),
         )

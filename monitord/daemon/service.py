@@ -2,28 +2,29 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
-import polars as pl
-
+from monitord.daemon.board import Board, Entries
 from monitord.daemon.metrics import Metrics
-from monitord.daemon.processor import Commit
+from monitord.daemon.processor import Commit, Processor
 from monitord.daemon.settings import Settings
 from monitord.engine import Engine
+from monitord.engine.checks import DeviationCheck
 from monitord.model.model import Model
 
-
-class Unavailable(Exception):
-    """The store cannot take or give this now. The sender should try again."""
+Answer = TypeVar("Answer")
+ASK_SECONDS = 5.0
 
 
 class Service(ABC):
-    def __init__(self, settings: Settings, model: Model) -> None:
+    board: Board
+
+    def __init__(self, settings: Settings, model: Model, checks: Sequence[DeviationCheck] = ()) -> None:
         self.settings = settings
         self.model = model
-        self.metrics = Metrics(settings.process or model.name, model)
+        self.checks = checks
+        self.metrics = Metrics(settings.process or model.name, model, [check.kind for check in checks])
 
     @abstractmethod
     async def run(self, stop: asyncio.Event) -> None:
@@ -36,31 +37,35 @@ class Service(ABC):
 
     @property
     @abstractmethod
-    def engines(self) -> list[Engine]:
-        """One for each restored partition."""
+    def processors(self) -> dict[int, Processor]:
+        """This worker's restored partitions, by number."""
 
     @abstractmethod
     async def submit(self, lines: Sequence[bytes]) -> Commit:
-        """Takes one event from each line, and returns once they are durable."""
+        """Takes one event from each line, and returns once they are durable and applied."""
 
-    def latest(self, case: str, at: int | None = None) -> pl.DataFrame | None:
-        found = (engine.latest([case], at) for engine in self.engines)
-        return next((estimate for estimate in found if estimate.height), None)
+    @abstractmethod
+    async def ask(
+        self, question: Callable[..., Awaitable[Answer]], within: float = ASK_SECONDS, **arguments: Any
+    ) -> list[Answer]:
+        """One answer from each worker that has partitions, or `Unavailable` after `within` seconds."""
 
-    def busiest(self, limit: int) -> pl.DataFrame:
-        frames = [engine.busiest(limit) for engine in self.engines]
-        if not frames:
-            return pl.DataFrame()
-        return pl.concat(frames).sort("time", descending=True, maintain_order=True).head(limit)
+    @abstractmethod
+    async def decree(self, entries: Entries) -> None:
+        """Writes to the board as the leader: all or nothing, and nothing if another worker has taken over."""
+
+    @property
+    def engines(self) -> list[Engine]:
+        return [processor.engine for processor in self.processors.values()]
+
+    @property
+    def leading(self) -> bool:
+        return 0 in self.processors
+
+    async def processor_from(self, state: Mapping[str, bytes]) -> Processor:
+        return await asyncio.to_thread(Processor, state, self.model, self.settings, self.checks)
 
 
 def posted(position: int) -> dict[str, Any]:
     """The origin of a record that came over HTTP."""
     return {"source": "http", "line": position + 1}
-
-
-async def rest(stop: asyncio.Event, seconds: float) -> None:
-    """Sleeps, but no longer than until `stop`."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await stop.wait()

@@ -26,11 +26,14 @@ class KafkaSettings(Table):
     deviations_topic: TopicName | None = None
     parked_topic: TopicName | None = None
     changelog_topic: TopicName | None = None
+    control_topic: TopicName | None = None
+    questions_topic: TopicName | None = None
     group: str = Field(default="monitord", min_length=1)
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "snappy"
     commit_seconds: float = Field(default=0.025, ge=0, le=5)
     batch_records: int = Field(default=25_000, ge=1)
     session_seconds: float = Field(default=10, ge=1)
+    warm_up_seconds: float | None = Field(default=None, ge=0)
 
     @field_validator("brokers")
     @classmethod
@@ -38,6 +41,11 @@ class KafkaSettings(Table):
         for address in [] if brokers is None else brokers.split(","):
             split_address(address)
         return brokers
+
+
+class CalibrationSettings(Table):
+    enabled: bool = True
+    every_seconds: float = Field(default=3600, gt=0)
 
 
 class LocalSettings(Table):
@@ -70,7 +78,9 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
     process: str | None = None
     listen: str = DEFAULT_LISTEN
     state_dir: Path = Path("monitord-state")
+    midway: bool = False
     cases: Rules = Rules()
+    calibration: CalibrationSettings = CalibrationSettings()
     kafka: KafkaSettings = KafkaSettings()
     local: LocalSettings = LocalSettings()
     http: HttpSettings = HttpSettings()

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Literal
 
+from monitord.daemon.board import Entries
 from monitord.daemon.processor import Commit, Raw
 from monitord.daemon.settings import LocalSettings
 from monitord.errors import InputError
@@ -55,17 +56,21 @@ class SqliteStore:
             self._db.executescript(_SCHEMA)
         elif found != FORMAT:
             raise InputError(f"{file} has format {found}, and this monitord reads format {FORMAT}")
+        self._db.execute("CREATE TABLE IF NOT EXISTS board (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
 
     def state(self) -> dict[str, bytes]:
         return dict(self._db.execute("SELECT key, value FROM state"))
 
+    def board(self) -> dict[str, bytes]:
+        return dict(self._db.execute("SELECT key, value FROM board"))
+
+    def write_board(self, entries: Entries) -> None:
+        with self._db:
+            self._put("board", entries)
+
     def commit(self, commit: Commit) -> None:
         with self._db:
-            for key, value in commit.state.items():
-                if value is None:
-                    self._db.execute("DELETE FROM state WHERE key = ?", (key,))
-                else:
-                    self._db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
+            self._put("state", commit.state)
             self._append("estimates", commit.estimates.values, self._limits.keep_estimates)
             self._append("parked", commit.parked.values, self._limits.keep_parked)
 
@@ -82,6 +87,13 @@ class SqliteStore:
                 if len(found) == limit:
                     break
         return found, after
+
+    def _put(self, table: Literal["state", "board"], entries: Entries) -> None:
+        for key, value in entries.items():
+            if value is None:
+                self._db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
+            else:
+                self._db.execute(f"REPLACE INTO {table} VALUES (?, ?)", (key, value))
 
     def _append(self, journal: Journal, lines: Raw, keep: int) -> None:
         (last,) = self._db.execute(f"SELECT coalesce(max(last), 0) FROM {journal}").fetchone()

@@ -3,11 +3,13 @@
 import asyncio
 import gc
 import signal
+from importlib import import_module
 
 from monitord.daemon.service import Service
 from monitord.daemon.settings import Settings
 from monitord.engine import warm_up
 from monitord.errors import InputError
+from monitord.hooks import Plugins
 from monitord.model.model import Model
 
 
@@ -19,13 +21,15 @@ async def create_service(settings: Settings) -> Service:
     model = Model.load(settings.model)
     # Compiling later would block heartbeats for long enough to be dropped from the group.
     await asyncio.to_thread(warm_up, model)
+    await asyncio.to_thread(import_module, "river.stats")
+    checks = await asyncio.to_thread(lambda: Plugins().checks())
     if settings.kafka.brokers:
         from monitord.daemon.kafka.group import KafkaService
 
-        return KafkaService(settings, model)
+        return KafkaService(settings, model, checks)
     from monitord.daemon.local import LocalService
 
-    return LocalService(settings, model)
+    return LocalService(settings, model, checks)
 
 
 def stop_on_signals() -> asyncio.Event:

@@ -1,25 +1,31 @@
 """The JSON API under /api/v1."""
 
 from collections import Counter
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import msgspec
-import polars as pl
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from monitord.daemon import questions, revisions
 from monitord.daemon.local import LocalService
-from monitord.daemon.service import Service, Unavailable
+from monitord.daemon.service import Service
 from monitord.daemon.sqlite import Journal
+from monitord.daemon.waiting import Unavailable, Unconfirmed
+from monitord.engine.patterns import Pattern, merged
 from monitord.errors import InputError
 from monitord.events.times import parse_time
-from monitord.events.writers import json_lines
 
 SERVICE = web.AppKey("service", Service)
 MAX_LINES = 200_000
 """A request is one batch, and holds up everything else while it is processed."""
 ERRORS_SHOWN = 100
 routes = web.RouteTableDef()
+
+
+class Decision(msgspec.Struct, forbid_unknown_fields=True):
+    pattern: Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
+    verdict: revisions.Verdict
 
 
 @routes.post("/api/v1/events")
@@ -47,31 +53,64 @@ async def post_events(request: web.Request) -> web.Response:
 async def get_case(request: web.Request) -> web.Response:
     service, case = request.app[SERVICE], request.match_info["id"]
     at = parse_time(request.query["at"], service.model.columns.timezone) if "at" in request.query else None
-    if (estimate := service.latest(case, at)) is not None:
-        return _json(_records(estimate)[0])
-    if not service.ready:
-        raise Unavailable("the state is not restored yet")
-    raise web.HTTPNotFound(text=f"this worker has no case {case!r}")
+    for answer in await service.ask(questions.latest, case=case, at=at):
+        if answer:
+            return _json(msgspec.Raw(answer[0].json))
+    raise web.HTTPNotFound(text=f"there is no case {case!r}")
 
 
 @routes.get("/api/v1/cases")
 async def get_cases(request: web.Request) -> web.Response:
     limit = _number(request, "limit", default=50, least=1, most=1000)
-    return _json({"cases": _records(request.app[SERVICE].busiest(limit))})
+    answers = await request.app[SERVICE].ask(questions.busiest, limit=limit)
+    found = questions.newest([each for answer in answers for each in answer], limit)
+    return _json({"cases": [msgspec.Raw(each.json) for each in found]})
 
 
 @routes.get("/api/v1/status")
 async def get_status(request: web.Request) -> web.Response:
     service = request.app[SERVICE]
+    try:
+        counts, ready = questions.total(await service.ask(questions.counts)), service.ready
+    except Unavailable:
+        counts, ready = await questions.counts(service), False
     return _json(
-        {
-            "process": service.metrics.process,
-            "model": service.model.id,
-            "ready": service.ready,
-            "events": service.metrics.events,
-            "open_cases": service.metrics.open_cases,
-        }
+        {"process": service.metrics.process, "model": service.model.id, "ready": ready, **counts._asdict()}
     )
+
+
+@routes.get("/api/v1/updates")
+async def get_updates(request: web.Request) -> web.Response:
+    board = request.app[SERVICE].board
+    await board.sync()
+    revision = _number(request, "revision", default=revisions.current(board).revision, least=0, most=2**62)
+    if (updates := revisions.numbered(board, revision)) is None:
+        raise web.HTTPNotFound(text=f"revision {revision} is not among the last {revisions.KEPT_REVISIONS}")
+    return _json(updates.model_dump())
+
+
+@routes.get("/api/v1/patterns")
+async def get_patterns(request: web.Request) -> web.Response:
+    service = request.app[SERVICE]
+    found = merged(each for answer in await service.ask(questions.patterns) for each in answer)
+    verdicts = revisions.verdicts(revisions.current(service.board))
+    # A verdict stays in view, to be taken back, even if no partition counts its pattern.
+    unseen = sorted(verdicts.keys() - {each.pattern for each in found})
+    found += [Pattern(pattern, 0, None, None, [], None) for pattern in unseen]
+    listed = [
+        msgspec.structs.asdict(each) | {"verdict": verdicts.get(each.pattern, "undecided")} for each in found
+    ]
+    return _json({"patterns": listed})
+
+
+@routes.post("/api/v1/patterns/verdict")
+async def post_verdict(request: web.Request) -> web.Response:
+    try:
+        decision = msgspec.json.decode(await request.read(), type=Decision)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"send a pattern and a verdict of accepted, fault or undecided: {error}") from error
+    updates = await revisions.decide(request.app[SERVICE], decision.pattern, decision.verdict)
+    return _json(msgspec.structs.asdict(decision) | {"revision": updates.revision})
 
 
 @routes.get("/api/v1/{journal:estimates|parked}")
@@ -94,6 +133,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         return _json({"error": str(error)}, 400)
     except Unavailable as error:
         return _json({"error": str(error)}, 503, {"Retry-After": "1"})
+    except Unconfirmed as error:
+        return _json({"error": str(error)}, 504)
     except web.HTTPError as error:
         headers = {
             name: error.headers[name] for name in ("Allow", "WWW-Authenticate") if name in error.headers
@@ -106,11 +147,6 @@ def _number(request: web.Request, name: str, default: int, least: int, most: int
     if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
         raise InputError(f"{name} must be a whole number from {least} to {most}")
     return int(text)
-
-
-def _records(estimates: pl.DataFrame) -> list[msgspec.Raw]:
-    """Encoded by the writer that the topic and `replay` use, so that the three cannot differ."""
-    return [msgspec.Raw(line) for line in json_lines(estimates).splitlines()] if estimates.height else []
 
 
 def _json(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:

@@ -67,10 +67,13 @@ def producer(
     return _started(client, stop)
 
 
-async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: Records) -> None:
-    """Returns once the broker has acknowledged every record. aiokafka's own commit does not check that."""
+async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: Records) -> int:
+    """Returns the offset after the last record, once the broker has acknowledged them all.
+
+    aiokafka's own commit does not check that.
+    """
     if not records.values:
-        return
+        return 0
     now = int(time.time() * 1000)
     batches = [producer.create_batch()]
     append = batches[-1].append
@@ -83,31 +86,37 @@ async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: 
     try:
         for batch in batches:
             deliveries.append(await producer.send_batch(batch, topic, partition=partition))
-        await together(deliveries)
+        # A batch's delivery names the offset of its first record.
+        return int((await together(deliveries))[-1].offset + batches[-1].record_count())
     finally:
         for delivery in deliveries:
             delivery.cancel()
 
 
-async def send_by_key(producer: AIOKafkaProducer, topic: str, partitions: int, records: Records) -> None:
-    """Places each key where Java's producer would."""
+async def send_by_key(
+    producer: AIOKafkaProducer, topic: str, partitions: int, records: Records
+) -> dict[int, int]:
+    """Places each key where Java's producer would. Returns the offset after the last, by partition."""
     every = list(range(partitions))
     partitioner = DefaultPartitioner()
     places = {key: partitioner(key, every, every) for key in set(records.keys)}
     shares: dict[int, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
     for record in zip(*records, strict=True):
         shares[places[record[0]]].append(record)
-    await together(
+    ends = await together(
         send(producer, topic, partition, Records(*zip(*share, strict=True)))
         for partition, share in shares.items()
     )
+    return dict(zip(shares, ends, strict=True))
 
 
-async def together(work: Iterable[Awaitable[Any]]) -> None:
+async def together(work: Iterable[Awaitable[Any]]) -> list[Any]:
     """Like `gather`, but leaves nothing running behind a failure."""
-    for result in await asyncio.gather(*work, return_exceptions=True):
+    results = await asyncio.gather(*work, return_exceptions=True)
+    for result in results:
         if isinstance(result, BaseException):
             raise result
+    return results
 
 
 def _connection(settings: KafkaSettings) -> dict[str, Any]:

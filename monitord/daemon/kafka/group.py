@@ -2,20 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any
 
 import polars as pl
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
 
+from monitord.daemon import questions, revisions
+from monitord.daemon.board import Entries
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.board import TopicBoard
 from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, send_by_key
+from monitord.daemon.kafka.forum import Forum
 from monitord.daemon.kafka.partition import Partition
 from monitord.daemon.kafka.topics import Topics, prepare
 from monitord.daemon.logs import log
-from monitord.daemon.processor import Commit, Records, park
-from monitord.daemon.service import Service, Unavailable, posted
+from monitord.daemon.processor import Commit, Processor, Records, park
+from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
-from monitord.engine import Engine
+from monitord.daemon.waiting import Unavailable, Unconfirmed, uncancelled
+from monitord.engine.checks import DeviationCheck
 from monitord.events.messages import Decoder
 from monitord.model.model import Model
 
@@ -24,10 +30,14 @@ REMINDER_SECONDS = 30.0
 
 
 class KafkaService(Service):
-    def __init__(self, settings: Settings, model: Model) -> None:
-        super().__init__(settings, model)
+    board: TopicBoard
+
+    def __init__(self, settings: Settings, model: Model, checks: Sequence[DeviationCheck] = ()) -> None:
+        super().__init__(settings, model, checks)
         self._kafka = settings.kafka
         self._topics = Topics.of(settings.kafka)
+        self.board = TopicBoard(settings.kafka, self._topics.control)
+        self._forum = Forum(self, self._topics.questions)
         self._decoder = Decoder(model.columns)
         self._running: dict[int, tuple[Partition, asyncio.Task[None]]] = {}
         self._settled = asyncio.Event()
@@ -40,11 +50,11 @@ class KafkaService(Service):
         return self._settled.is_set() and len(self.engines) == len(self._running)
 
     @property
-    def engines(self) -> list[Engine]:
-        return [partition.processor.engine for partition, _ in self._running.values() if partition.processor]
+    def processors(self) -> dict[int, Processor]:
+        return {number: each.processor for number, (each, _) in self._running.items() if each.processor}
 
     async def run(self, stop: asyncio.Event) -> None:
-        tasks = [asyncio.create_task(self._attend()), asyncio.create_task(stop.wait())]
+        tasks = [asyncio.create_task(work) for work in (self._attend(), revisions.lead(self), stop.wait())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -64,18 +74,47 @@ class KafkaService(Service):
         began = time.monotonic()
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                await send_by_key(producer, self._topics.events, partitions, events)
+                ends = await send_by_key(producer, self._topics.events, partitions, events)
                 await send(producer, self._topics.parked, 0, park(decoded.rejected, lines, None, posted))
         except FAILURES as error:
             self._inlet = None
             raise Unavailable(f"Kafka did not confirm the events, and may hold some: {error!r}") from error
         # The accepted events are counted by whichever worker applies them.
         self.metrics.committed(0, Commit(rejections=decoded.rejected), time.monotonic() - began)
+        try:
+            await self._ask(questions.reached, {"offsets": ends}, set(ends), DEADLINE_SECONDS)
+        except Unavailable as error:
+            raise Unconfirmed(f"Kafka holds the events, but they are not applied yet: {error}") from error
         return Commit(events=len(keys), rejections=decoded.rejected)
+
+    async def ask(
+        self, question: Callable[..., Awaitable[Answer]], within: float = ASK_SECONDS, **arguments: Any
+    ) -> list[Answer]:
+        if self._inlet is None:
+            raise Unavailable("the daemon is waiting for Kafka")
+        return await self._ask(question, arguments, set(range(self._inlet[1])), within)
+
+    async def decree(self, entries: Entries) -> None:
+        if not self.leading:
+            raise Unavailable("this worker no longer leads")
+        await self.board.sync(await self._running[0][0].decree(entries))
+
+    async def _ask(
+        self, question: questions.Question, arguments: dict[str, Any], partitions: set[int], seconds: float
+    ) -> list[Any]:
+        if partitions <= (owned := self.processors).keys():
+            try:
+                async with asyncio.timeout(seconds):
+                    answer = await question(self, **arguments)
+            except TimeoutError as error:
+                raise Unavailable(f"no answer in time for partitions {sorted(partitions)}") from error
+            if owned == self.processors:
+                return [answer]
+        return await self._forum.ask(question, arguments, partitions, seconds)
 
     async def _attend(self) -> None:
         said, said_at = "", 0.0
-        while True:
+        while uncancelled():
             try:
                 await self._be_member()
             except FAILURES as error:
@@ -98,22 +137,31 @@ class KafkaService(Service):
             heartbeat_interval_ms=min(500, session_ms // 3),
             rebalance_timeout_ms=(DEADLINE_SECONDS + 5) * 1000,
         )
-        async with membership as member, clients.producer(self._kafka) as producer:
+        async with (
+            membership as member,
+            clients.producer(self._kafka) as producer,
+            self.board.connected(producer) as reading,
+            self._forum.connected(producer) as listening,
+        ):
             self._inlet = producer, partitions
             member.subscribe([self._topics.events], listener=_Listener(self, member))
             try:
-                await self._watch(member, partitions)
+                await self._watch(member, partitions, reading, listening)
             finally:
                 self._inlet = None
                 await self.hold()
                 await self._release(set(self._running))
 
-    async def _watch(self, member: AIOKafkaConsumer, partitions: int) -> None:
+    async def _watch(self, member: AIOKafkaConsumer, partitions: int, *tails: asyncio.Task[None]) -> None:
         """Returns when the membership has to be set up anew."""
-        while self._inlet and len(member.partitions_for_topic(self._topics.events) or ()) <= partitions:
+        while (
+            uncancelled()
+            and self._inlet
+            and len(member.partitions_for_topic(self._topics.events) or ()) <= partitions
+        ):
             # A member that does not poll is dropped. Polling also raises the coordinator's errors.
             await member.getmany()
-            for _, task in self._running.values():
+            for task in (*tails, *(task for _, task in self._running.values())):
                 if task.done():
                     task.result()
             await asyncio.sleep(0.2)

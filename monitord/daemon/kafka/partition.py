@@ -5,9 +5,9 @@ topics hold the results of exactly that input. One transaction moves them all.
 
 1. Fence. Start a producer whose transactional id names the partition and nothing else. That ends the
    previous owner's open transaction and refuses its later ones, so it comes before any read.
-2. Restore. Read the changelog up to its true end.
+2. Restore. Read the changelog up to its true end, and the board.
 3. Seek to the input offset stored there.
-4. Process a batch.
+4. Process a batch, under the revision now on the board.
 5. Commit the results, the changed state and the next offset in one transaction.
 6. After any failure, memory may be ahead of Kafka: discard it all and return to step 1.
 
@@ -17,23 +17,31 @@ these steps alone: the group only keeps workers from fencing one another in turn
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError, ProducerFenced
 
+from monitord.daemon import revisions
+from monitord.daemon.board import Entries
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, together
 from monitord.daemon.kafka.topics import Topics
 from monitord.daemon.logs import log
 from monitord.daemon.processor import TICK_SECONDS, Commit, Processor, Records
 from monitord.daemon.service import Service
+from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.errors import InputError
 
 OFFSET_KEY = b"offset"
 STATE_PREFIX = b"state/"
 RETRY_SECONDS = 1.0
 POLL_SECONDS = 0.005
+LIVE_SECONDS = 2.0
+"""A partition that reached the end of its input this recently is keeping up."""
 
 
 class Partition:
@@ -42,6 +50,8 @@ class Partition:
         self.processor: Processor | None = None
         """None until restored."""
         self.committing = asyncio.Lock()
+        self._producer: AIOKafkaProducer | None = None
+        """None unless restored, and fit for another transaction."""
         self._number = number
         self._service = service
         self._settings = service.settings.kafka
@@ -52,7 +62,7 @@ class Partition:
 
     async def run(self) -> None:
         """Works until cancelled. Holding `committing` while cancelling leaves no transaction open."""
-        while True:
+        while uncancelled():
             await self._owned.wait()
             try:
                 await self._own()
@@ -62,10 +72,24 @@ class Partition:
                     "stopped: retention deleted unread events, or the topic was made anew. To start afresh, "
                     f"delete {self._topics.changelog}"
                 ) from error
-            except FAILURES as error:
+            except (*FAILURES, Unavailable) as error:
                 self._service.metrics.failures.inc()
                 self._log.warning("Kafka failed or fenced this worker; will restore", error=repr(error))
             await asyncio.sleep(RETRY_SECONDS)
+
+    async def decree(self, entries: Entries) -> int:
+        """Writes to the board through a producer that a later owner fences. Returns the offset after."""
+        async with self.committing:
+            if (producer := self._producer) is None:
+                raise Unavailable("this worker no longer leads")
+            self._producer = None
+            try:
+                async with _transaction(producer):
+                    end = await send(producer, self._topics.control, 0, as_records(entries))
+            except FAILURES as error:
+                raise Unavailable(f"{self._topics.control} cannot be written: {error!r}") from error
+            self._producer = producer
+            return end
 
     async def _own(self) -> None:
         identity = f"{self._settings.group}-{self._topics.events}-{self._number}"
@@ -75,17 +99,21 @@ class Partition:
         ):
             try:
                 processor, offset = await self._restore(consumer)  # 2. Restore.
+                await self._service.board.sync()
                 consumer.assign([self._input])
                 if offset is None:
                     offset = (await consumer.beginning_offsets([self._input]))[self._input]
+                    if offset > 0:
+                        processor.attach_midway()
                 consumer.seek(self._input, offset)  # 3. Seek.
                 open_cases = processor.engine.open_cases()
-                self.processor = processor
+                processor.committed, processor.live = offset, False
+                self.processor, self._producer = processor, producer
                 self._service.metrics.restored(self._number, open_cases)
                 self._log.info("restored", offset=offset, open_cases=sum(open_cases.values()))
                 await self._follow(consumer, producer, processor)
             finally:  # 6. Discard.
-                self.processor = None
+                self.processor = self._producer = None
                 self._service.metrics.released(self._number)
 
     async def _restore(self, consumer: AIOKafkaConsumer) -> tuple[Processor, int | None]:
@@ -97,7 +125,7 @@ class Partition:
         consumer.seek(changelog, (await consumer.beginning_offsets([changelog]))[changelog])
         stored: dict[bytes, bytes] = {}
         # Transaction markers take offsets too, so it is the position that reaches the end, and no record.
-        while await consumer.position(changelog) < end:
+        while uncancelled() and await consumer.position(changelog) < end:
             for record in (await consumer.getmany(timeout_ms=50)).get(changelog, ()):
                 if record.value is None:
                     stored.pop(record.key, None)
@@ -105,32 +133,41 @@ class Partition:
                     stored[record.key] = record.value
         offset = stored.pop(OFFSET_KEY, None)
         state = {key.removeprefix(STATE_PREFIX).decode(): value for key, value in stored.items()}
-        service = self._service
-        processor = await asyncio.to_thread(Processor, state, service.model, service.settings.cases)
+        processor = await self._service.processor_from(state)
         return processor, None if offset is None else int(offset)
 
     async def _follow(
         self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer, processor: Processor
     ) -> None:
         records: list[ConsumerRecord] = []
-        while True:
+        caught_up_at = -LIVE_SECONDS
+        while uncancelled():
             began = time.monotonic()
             records = records or await self._fetch(consumer, TICK_SECONDS)
             quiet = time.monotonic() - began
             await self._owned.wait()
             async with self.committing:
+                if self._producer is None:
+                    raise Unavailable("a write to the board failed")
                 due = time.monotonic() + self._settings.commit_seconds
                 offset = await consumer.position(self._input)
+                if caught_up := self._caught_up(consumer, offset):
+                    caught_up_at = time.monotonic()
+                processor.live = time.monotonic() < caught_up_at + LIVE_SECONDS
+                processor.revise(
+                    revisions.current(self._service.board), records[0].offset if records else offset
+                )
                 if records:
                     commit: Commit | None = self._process(processor, records)  # 4. Process.
                 else:
-                    commit = processor.idle(quiet) if self._caught_up(consumer, offset) else None
+                    commit = processor.idle(quiet) if caught_up else None
                 if commit:
                     transaction = asyncio.create_task(self._commit(producer, commit, offset))  # 5. Commit.
                     try:
                         records = await self._fetch_during(consumer, transaction, due)
                     finally:
                         await transaction
+                    processor.committed = offset
 
     def _process(self, processor: Processor, records: list[ConsumerRecord]) -> Commit:
         def origin(position: int) -> dict[str, Any]:
@@ -148,23 +185,17 @@ class Partition:
             [*commit.state.values(), b"%d" % offset],
         )
         began = time.monotonic()
-        try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
-                await producer.begin_transaction()
-                await together(
-                    [
-                        send(producer, self._topics.estimates, self._number, commit.estimates),
-                        send(producer, self._topics.deviations, self._number, commit.deviations),
-                        send(producer, self._topics.parked, self._number, commit.parked),
-                        send(producer, self._topics.changelog, self._number, changes),
-                        # For tools that show lag. These offsets expire, so we trust the changelog's.
-                        producer.send_offsets_to_transaction({self._input: offset}, self._settings.group),
-                    ]
-                )
-                await producer.commit_transaction()
-        except AssertionError as error:
-            # This is how aiokafka refuses a producer that has been fenced in the meantime.
-            raise ProducerFenced from error
+        async with _transaction(producer):
+            await together(
+                [
+                    send(producer, self._topics.estimates, self._number, commit.estimates),
+                    send(producer, self._topics.deviations, self._number, commit.deviations),
+                    send(producer, self._topics.parked, self._number, commit.parked),
+                    send(producer, self._topics.changelog, self._number, changes),
+                    # For tools that show lag. These offsets expire, so we trust the changelog's.
+                    producer.send_offsets_to_transaction({self._input: offset}, self._settings.group),
+                ]
+            )
         self._service.metrics.committed(self._number, commit, time.monotonic() - began)
 
     async def _fetch_during(
@@ -192,3 +223,16 @@ class Partition:
         heard = consumer.last_poll_timestamp(self._input)
         recent = heard is not None and time.time() - heard / 1000 < 2 * TICK_SECONDS
         return recent and bool(offset >= consumer.highwater(self._input))
+
+
+@asynccontextmanager
+async def _transaction(producer: AIOKafkaProducer) -> AsyncIterator[None]:
+    """After a failure the producer is of no further use: its successor aborts what was begun."""
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            await producer.begin_transaction()
+            yield
+            await producer.commit_transaction()
+    except AssertionError as error:
+        # This is how aiokafka refuses a producer that has been fenced in the meantime.
+        raise ProducerFenced from error

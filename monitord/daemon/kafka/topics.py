@@ -13,6 +13,8 @@ from monitord.errors import InputError
 
 # The segment being written is never compacted, and a restore has to read all of it.
 CHANGELOG = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+CONTROL = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
+QUESTIONS = {"retention.ms": "60000", "segment.ms": "60000"}
 
 
 class Topics(NamedTuple):
@@ -21,6 +23,8 @@ class Topics(NamedTuple):
     deviations: str
     parked: str
     changelog: str
+    control: str
+    questions: str
 
     @classmethod
     def of(cls, settings: KafkaSettings) -> Self:
@@ -30,6 +34,8 @@ class Topics(NamedTuple):
             settings.deviations_topic or f"{settings.topic}.deviations",
             settings.parked_topic or f"{settings.topic}.parked",
             settings.changelog_topic or f"{settings.topic}.changelog",
+            settings.control_topic or f"{settings.topic}.control",
+            settings.questions_topic or f"{settings.topic}.questions",
         )
         if len(set(topics)) < len(topics):
             raise InputError(f"each topic needs a name of its own, but they are {', '.join(topics)}")
@@ -41,18 +47,19 @@ async def prepare(admin: AIOKafkaAdminClient, topics: Topics) -> int:
     partitions = (await partition_counts(admin)).get(topics.events)
     if partitions is None:
         raise UnknownTopicOrPartitionError(f"topic {topics.events} does not exist yet")
-    wanted = {name: CHANGELOG if name == topics.changelog else {} for name in topics[1:]}
+    wanted = {topics.estimates: {}, topics.deviations: {}, topics.parked: {}, topics.changelog: CHANGELOG}
     for name, found in (await ensure(admin, wanted, partitions)).items():
         if found < partitions or (found > partitions and name == topics.changelog):
             raise InputError(
                 f"topic {name} has {found} partitions and {topics.events} has {partitions}. If the input's "
                 "count has changed, cases have moved away from their state: start afresh with new topics"
             )
-    if (policy := await _cleanup_policy(admin, topics.changelog)) != "compact":
-        raise InputError(
-            f"topic {topics.changelog} has cleanup.policy={policy}, which deletes state by age; "
-            "set it to compact"
-        )
+    await ensure(admin, {topics.control: CONTROL, topics.questions: QUESTIONS}, 1)
+    for name in topics.changelog, topics.control:
+        if (policy := await _cleanup_policy(admin, name)) != "compact":
+            raise InputError(
+                f"topic {name} has cleanup.policy={policy}, which deletes state by age; set it to compact"
+            )
     return partitions
 
 

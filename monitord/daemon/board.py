@@ -1,0 +1,39 @@
+"""A small key-value store that every worker of a group sees."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+Entries = Mapping[str, bytes | None]
+"""Values to store by key. None deletes."""
+
+
+class Board(ABC):
+    """Reads come from a copy in memory. The last write to a key wins, so each decision gets a key of its own.
+
+    A value must fit in a Kafka record, which holds about a megabyte.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, bytes] = {}
+
+    def get(self, key: str) -> bytes | None:
+        return self._entries.get(key)
+
+    def under(self, prefix: str) -> dict[str, bytes]:
+        """The entries whose keys begin with `prefix`, by the rest of their keys."""
+        return {key[len(prefix) :]: value for key, value in self._entries.items() if key.startswith(prefix)}
+
+    @abstractmethod
+    async def write(self, entries: Entries) -> None:
+        """Returns once the entries are durable, and show in this copy."""
+
+    @abstractmethod
+    async def sync(self) -> None:
+        """Returns once this copy shows every write that was complete before the call."""
+
+    def _apply(self, entries: Entries) -> None:
+        for key, value in entries.items():
+            if value is None:
+                self._entries.pop(key, None)
+            else:
+                self._entries[key] = value

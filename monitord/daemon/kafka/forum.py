@@ -1,0 +1,134 @@
+"""Carries questions and answers between workers over a topic, so that they need no way to reach each other."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import msgspec
+from aiokafka import AIOKafkaProducer, ConsumerRecord
+
+from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.tail import FETCH_MS, Tail
+from monitord.daemon.logs import log
+from monitord.daemon.processor import Records
+from monitord.daemon.questions import QUESTIONS, Question
+from monitord.daemon.service import Service
+from monitord.daemon.waiting import Unavailable, running, until
+from monitord.errors import InputError
+
+REPEAT_SECONDS = 1.0
+"""A partition that was between owners missed the question, so it is put again."""
+
+
+class _Asked(msgspec.Struct, tag="asked"):
+    id: str
+    name: str
+    arguments: dict[str, msgspec.Raw]
+    partitions: set[int]
+    """Those not answered for yet."""
+    seconds: float
+
+
+class _Answered(msgspec.Struct, tag="answered"):
+    id: str
+    partitions: set[int]
+    answer: msgspec.Raw
+    refusal: str | None = None
+
+
+_decode = msgspec.json.Decoder(_Asked | _Answered).decode
+
+
+class Forum:
+    def __init__(self, service: Service, topic: str) -> None:
+        self._service, self._topic = service, topic
+        self._producer: AIOKafkaProducer | None = None
+        self._heard: dict[str, list[_Answered]] = {}
+        """By the id of each open question of ours."""
+        self._answering: dict[str, asyncio.Task[None]] = {}
+
+    @asynccontextmanager
+    async def connected(self, producer: AIOKafkaProducer) -> AsyncIterator[asyncio.Task[None]]:
+        """Yields the task that listens."""
+        settings = self._service.settings.kafka
+        async with clients.consumer(settings, fetch_max_wait_ms=FETCH_MS) as consumer:
+            tail = await Tail.of(consumer, self._topic, from_start=False)
+            self._producer = producer
+            try:
+                async with running(tail.follow(self._take)) as task:
+                    yield task
+            finally:
+                self._producer = None
+                for answering in self._answering.values():
+                    answering.cancel()
+                await asyncio.gather(*self._answering.values(), return_exceptions=True)
+
+    async def ask(
+        self, question: Question, arguments: dict[str, Any], partitions: set[int], seconds: float
+    ) -> list[Any]:
+        name, encoded = uuid.uuid4().hex, {key: _raw(value) for key, value in arguments.items()}
+        heard = self._heard[name] = []
+
+        def missing() -> set[int]:
+            return partitions.difference(*(each.partitions for each in heard))
+
+        try:
+            async with asyncio.timeout(seconds):
+                while missing():
+                    await self._say(_Asked(name, question.__name__, encoded, missing(), seconds))
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(REPEAT_SECONDS):
+                            await until(lambda: not missing())
+        except clients.FAILURES as error:
+            raise Unavailable(f"no worker answered for partitions {sorted(missing())}") from error
+        finally:
+            del self._heard[name]
+        if refusal := next((each.refusal for each in heard if each.refusal), None):
+            raise InputError(refusal)
+        return [msgspec.json.decode(each.answer, type=question.__annotations__["return"]) for each in heard]
+
+    def _take(self, records: list[ConsumerRecord]) -> None:
+        for record in records:
+            try:
+                message = _decode(record.value or b"")
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                log.warning("passed over a foreign record", topic=self._topic, offset=record.offset)
+                continue
+            if isinstance(message, _Asked):
+                self._consider(message)
+            elif (heard := self._heard.get(message.id)) is not None:
+                # A partition that has moved must not count twice.
+                heard[:] = [*(each for each in heard if not each.partitions & message.partitions), message]
+
+    def _consider(self, asked: _Asked) -> None:
+        if asked.id not in self._answering and asked.partitions & self._service.processors.keys():
+            task = self._answering[asked.id] = asyncio.create_task(self._answer(asked))
+            task.add_done_callback(lambda _: self._answering.pop(asked.id))
+
+    async def _answer(self, asked: _Asked) -> None:
+        try:
+            question, owned = QUESTIONS[asked.name], self._service.processors
+            arguments = {
+                key: msgspec.json.decode(value, type=question.__annotations__[key])
+                for key, value in asked.arguments.items()
+            }
+            async with asyncio.timeout(asked.seconds):
+                try:
+                    answer, refusal = await question(self._service, **arguments), None
+                except InputError as error:
+                    answer, refusal = None, str(error)
+                if owned and owned == self._service.processors:
+                    await self._say(_Answered(asked.id, set(owned), _raw(answer), refusal))
+        except Exception as error:
+            log.warning("could not answer", question=asked.name, error=repr(error))
+
+    async def _say(self, message: _Asked | _Answered) -> None:
+        if self._producer is None:
+            raise Unavailable("the daemon is waiting for Kafka")
+        await clients.send(self._producer, self._topic, 0, Records([None], [msgspec.json.encode(message)]))
+
+
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))

@@ -1,0 +1,29 @@
+"""The warm-up, during which a case may have begun before the first event that we saw."""
+
+from copy import copy
+
+import msgspec
+import numpy as np
+
+from monitord.engine import Engine
+from monitord.engine.estimator import times_of
+from monitord.engine.ordering import NEVER
+from monitord.events.batch import SECOND, Batch
+
+
+class WarmUp(msgspec.Struct):
+    seconds: float = 0.0
+    began: int | None = None
+    """The partition's clock when it first had a time."""
+
+    def covers(self, batch: Batch, engine: Engine) -> int:
+        """How many of the batch's first events it covers. By the clock, so one absurd date cannot end it."""
+        length = self.seconds * SECOND
+        if not length or (self.began is not None and engine.clock.now >= self.began + length):
+            return 0
+        clock = copy(engine.clock).read(times_of(batch), batch["case"], engine.rules.leap(engine.model))
+        if self.began is None:
+            if not len(known := clock[clock > -NEVER]):
+                return batch.height
+            self.began = int(known[0])
+        return int(np.count_nonzero(clock < self.began + length))

@@ -1,0 +1,47 @@
+"""Waiting for the store or for other workers, and giving up."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+POLL_SECONDS = 0.005
+
+
+class Unavailable(Exception):
+    """The store cannot take or give this now. The sender should try again."""
+
+
+class Unconfirmed(Exception):
+    """A write is durable, but did not take effect in time. The sender should not repeat it."""
+
+
+def uncancelled() -> bool:
+    """The condition of an endless loop: aiokafka can swallow a cancellation while a client starts or stops."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    return True
+
+
+async def until(condition: Callable[[], object]) -> None:
+    """The caller sets the deadline."""
+    while not condition():  # noqa: ASYNC110 - conditions span objects that come and go with rebalances
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@asynccontextmanager
+async def running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
+    """A task that ends with the block. The block must watch it for failure."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def rest(stop: asyncio.Event, seconds: float) -> None:
+    """Sleeps, but no longer than until `stop`."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await stop.wait()
