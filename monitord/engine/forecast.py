@@ -107,7 +107,7 @@ def interval_start(by_clocks: Array, median: Array) -> Array:
 
 
 def last_activities(records: Array) -> Array:
-    """For the clocks by activity. What opens a case often means something else later, so only the belief speaks then."""
+    """For the clocks by activity. What opens a case means something else later, so there the belief speaks alone."""
     return np.where(records["index"] > 1, records["symbol"], -1).astype(np.int64)
 
 
