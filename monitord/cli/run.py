@@ -45,6 +45,8 @@ def run(
     )
     if (topic or output_topic or group) and not settings.kafka.brokers:
         raise InputError("--topic, --output-topic and --group need --kafka HOST:PORT")
+    if (topic or output_topic) and settings.processes:
+        raise InputError("with [[processes]], set the topics in each process's table")
     configure_logs(settings.log)
 
     async def until_signalled() -> None:

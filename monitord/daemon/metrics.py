@@ -1,10 +1,10 @@
 """Every metric of the daemon. They change only after a commit, so they never count work that was undone."""
 
 from collections import Counter as Tally
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.metrics import MetricWrapperBase
 
 from monitord.daemon.processor import TOO_MANY_CASES, Commit
@@ -15,11 +15,30 @@ from monitord.model.model import Model
 Family = TypeVar("Family", bound=MetricWrapperBase)
 
 
+class Merged:
+    """A registry to scrape. The format allows each family once, however many processes or workers have it."""
+
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families: dict[str, Metric] = {}
+        for family in families:
+            empty = Metric(family.name, family.documentation, family.type)
+            self._families.setdefault(family.name, empty).samples += family.samples
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families.values()
+
+
+def of_worker(processes: Iterable["Metrics"]) -> Merged:
+    registries = [ProcessCollector(registry=None), *(each.registry for each in processes)]
+    return Merged(family for registry in registries for family in registry.collect())
+
+
 class Metrics:
+    """Of one process."""
+
     def __init__(self, process: str, model: Model, added_kinds: Sequence[str] = ()) -> None:
         self.registry = CollectorRegistry()
         self.process = process
-        ProcessCollector(registry=self.registry)
 
         def family(kind: type[Family], name: str, meaning: str, *labels: str) -> Family:
             return kind(f"monitord_{name}", meaning, ["process", *labels], registry=self.registry)

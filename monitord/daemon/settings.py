@@ -71,10 +71,20 @@ class LogSettings(Table):
     format: Literal["auto", "json", "text"] = "auto"
 
 
+class ProcessSettings(Table):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")
+    model: Path | None = None
+    topic: TopicName | None = None
+    output_topic: TopicName | None = None
+    changelog_topic: TopicName | None = None
+    cases: Rules = Rules()
+
+
 class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", extra="forbid", frozen=True):
     """config.example.toml explains each setting."""
 
     model: Path = Path("monitord.model")
+    processes: tuple[ProcessSettings, ...] = ()
     process: str | None = None
     listen: str = DEFAULT_LISTEN
     state_dir: Path = Path("monitord-state")
@@ -91,6 +101,35 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
     def _address(cls, listen: str) -> str:
         split_address(listen)
         return listen
+
+    @field_validator("processes")
+    @classmethod
+    def _distinct(cls, processes: tuple[ProcessSettings, ...]) -> tuple[ProcessSettings, ...]:
+        for names in [each.name for each in processes], [each.topic or each.name for each in processes]:
+            if len(set(names)) < len(names):
+                raise ValueError("each needs a name and a topic of its own")
+        return processes
+
+    def each_process(self) -> list["Settings"]:
+        """For each process, the settings of a daemon that has only that one."""
+        return [self._only(process) for process in self.processes] or [self]
+
+    def _only(self, process: ProcessSettings) -> "Settings":
+        name = process.name
+        own = process.model_dump(exclude={"name", "model", "cases"}, exclude_none=True)
+        kafka = {"topic": name, "group": f"{self.kafka.group}.{name}"} | own
+        shared = {key: value for key, value in self.kafka if "topic" not in key}
+        overrides = {key: getattr(process.cases, key) for key in process.cases.model_fields_set}
+        return self.model_copy(
+            update={
+                "processes": (),
+                "process": name,
+                "state_dir": self.state_dir / name,
+                "cases": self.cases.model_copy(update=overrides),
+                "kafka": KafkaSettings(**shared | kafka),
+                **({"model": process.model} if process.model else {}),
+            }
+        )
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
@@ -132,10 +171,20 @@ def _read(file: Path) -> dict[str, Any]:
         stored = tomllib.loads(file.read_text(encoding="utf-8"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not valid TOML: {error}") from error
-    for table, key in (stored, "model"), (stored, "state_dir"), (stored.get("http"), "token_file"):
-        if isinstance(table, dict) and isinstance(table.get(key), str):
-            table[key] = file.parent / Path(table[key]).expanduser()
+    _anchor_paths(stored, file.parent)
     return stored
+
+
+def _anchor_paths(stored: object, folder: Path) -> None:
+    if isinstance(stored, list):
+        for each in stored:
+            _anchor_paths(each, folder)
+    elif isinstance(stored, dict):
+        for key, value in stored.items():
+            if isinstance(value, str) and (key == "model" or key.endswith(("_file", "_dir"))):
+                stored[key] = folder / Path(value).expanduser()
+            else:
+                _anchor_paths(value, folder)
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+from collections.abc import Sequence
 from importlib import import_module
 
 from monitord.daemon.service import Service
@@ -30,6 +31,16 @@ async def create_service(settings: Settings) -> Service:
     from monitord.daemon.local import LocalService
 
     return LocalService(settings, model, checks)
+
+
+async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None:
+    """If one fails, the others commit what they have in hand before its error is raised."""
+    tasks = [asyncio.create_task(service.run(stop)) for service in services]
+    for task in tasks:
+        task.add_done_callback(lambda _: stop.set())
+    for result in await asyncio.gather(*tasks, return_exceptions=True):
+        if result:
+            raise result
 
 
 def stop_on_signals() -> asyncio.Event:

@@ -16,7 +16,7 @@ from monitord.engine.patterns import Pattern, merged
 from monitord.errors import InputError
 from monitord.events.times import parse_time
 
-SERVICE = web.AppKey("service", Service)
+SERVICES = web.AppKey("services", tuple[Service, ...])
 MAX_LINES = 200_000
 """A request is one batch, and holds up everything else while it is processed."""
 ERRORS_SHOWN = 100
@@ -28,12 +28,29 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
     verdict: revisions.Verdict
 
 
+def service_of(request: web.Request) -> Service:
+    """The one that `?process=NAME` names, or the only one."""
+    services = {each.metrics.process: each for each in request.app[SERVICES]}
+    name = request.query.get("process", next(iter(services)) if len(services) == 1 else None)
+    if name is None:
+        raise InputError(f"add ?process=NAME, one of {', '.join(services)}")
+    if name not in services:
+        raise web.HTTPNotFound(text=f"there is no process {name!r}, only {', '.join(services)}")
+    return services[name]
+
+
+@routes.get("/api/v1/processes")
+async def get_processes(request: web.Request) -> web.Response:
+    listed = [{"process": each.metrics.process, "ready": each.ready} for each in request.app[SERVICES]]
+    return _json({"processes": listed})
+
+
 @routes.post("/api/v1/events")
 async def post_events(request: web.Request) -> web.Response:
     body = await request.read()
     if body.count(b"\n") > MAX_LINES:
         raise web.HTTPRequestEntityTooLarge(0, 0, text=f"send at most {MAX_LINES} lines in a request")
-    commit = await request.app[SERVICE].submit([line for line in body.split(b"\n") if line.strip()])
+    commit = await service_of(request).submit([line for line in body.split(b"\n") if line.strip()])
     errors = [
         {"line": each.position + 1, "reason": each.reason, "detail": each.detail}
         for each in commit.rejections[:ERRORS_SHOWN]
@@ -51,7 +68,7 @@ async def post_events(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/cases/{id:.+}")
 async def get_case(request: web.Request) -> web.Response:
-    service, case = request.app[SERVICE], request.match_info["id"]
+    service, case = service_of(request), request.match_info["id"]
     at = parse_time(request.query["at"], service.model.columns.timezone) if "at" in request.query else None
     for answer in await service.ask(questions.latest, case=case, at=at):
         if answer:
@@ -62,14 +79,14 @@ async def get_case(request: web.Request) -> web.Response:
 @routes.get("/api/v1/cases")
 async def get_cases(request: web.Request) -> web.Response:
     limit = _number(request, "limit", default=50, least=1, most=1000)
-    answers = await request.app[SERVICE].ask(questions.busiest, limit=limit)
+    answers = await service_of(request).ask(questions.busiest, limit=limit)
     found = questions.newest([each for answer in answers for each in answer], limit)
     return _json({"cases": [msgspec.Raw(each.json) for each in found]})
 
 
 @routes.get("/api/v1/status")
 async def get_status(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
+    service = service_of(request)
     try:
         counts, ready = questions.total(await service.ask(questions.counts)), service.ready
     except Unavailable:
@@ -81,7 +98,7 @@ async def get_status(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/updates")
 async def get_updates(request: web.Request) -> web.Response:
-    board = request.app[SERVICE].board
+    board = service_of(request).board
     await board.sync()
     revision = _number(request, "revision", default=revisions.current(board).revision, least=0, most=2**62)
     if (updates := revisions.numbered(board, revision)) is None:
@@ -91,7 +108,7 @@ async def get_updates(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/patterns")
 async def get_patterns(request: web.Request) -> web.Response:
-    service = request.app[SERVICE]
+    service = service_of(request)
     found = merged(each for answer in await service.ask(questions.patterns) for each in answer)
     verdicts = revisions.verdicts(revisions.current(service.board))
     # A verdict stays in view, to be taken back, even if no partition counts its pattern.
@@ -109,13 +126,13 @@ async def post_verdict(request: web.Request) -> web.Response:
         decision = msgspec.json.decode(await request.read(), type=Decision)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"send a pattern and a verdict of accepted, fault or undecided: {error}") from error
-    updates = await revisions.decide(request.app[SERVICE], decision.pattern, decision.verdict)
+    updates = await revisions.decide(service_of(request), decision.pattern, decision.verdict)
     return _json(msgspec.structs.asdict(decision) | {"revision": updates.revision})
 
 
 @routes.get("/api/v1/{journal:estimates|parked}")
 async def get_journal(request: web.Request) -> web.Response:
-    service, journal = request.app[SERVICE], cast(Journal, request.match_info["journal"])
+    service, journal = service_of(request), cast(Journal, request.match_info["journal"])
     if not isinstance(service, LocalService):
         raise web.HTTPNotFound(text=f"with Kafka, read the {journal} topic")
     after = _number(request, "after", default=0, least=0, most=2**62)

@@ -39,7 +39,8 @@ def monitor_orders(
         model.save(path := Path(folder, "orders.model"))
         address = listen or _free_address()
         settings = load_settings(model=path, listen=address, state_dir=Path(folder))
-        settings = settings.model_copy(update={"kafka": KafkaSettings()})  # whatever the environment says
+        # Whatever the environment says.
+        settings = settings.model_copy(update={"kafka": KafkaSettings(), "processes": ()})
         configure_logs(settings.log)
         asyncio.run(_run(settings, seconds, announce))
 
