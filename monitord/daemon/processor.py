@@ -50,6 +50,9 @@ class Commit:
     # The rest is for metrics and replies, to be published once the above is durable.
     rejections: Sequence[Rejection] = ()
     events: int = 0
+    """Applied to their cases."""
+    accepted: int = 0
+    """Of this input. The same, except that a grace period applies them later."""
     duplicates: int = 0
     late: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
@@ -86,7 +89,9 @@ class Processor:
         self.live = True
         """Whether the partition keeps up with its source."""
         self._settings = settings
-        self._decoder = Decoder(model.columns)
+        self._decoder = Decoder(
+            model.columns.replace(event_id=settings.cases.event_id or model.columns.event_id or "event_id")
+        )
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
         self._switched = False
@@ -119,7 +124,7 @@ class Processor:
         commit = self._commit(outcome.estimates)
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, origin)
-        commit.events = decoded.batch.height - len(refused) - outcome.duplicates
+        commit.accepted = decoded.batch.height - len(refused) - outcome.duplicates
         commit.duplicates, commit.late = outcome.duplicates, outcome.late
         return commit
 
@@ -151,6 +156,7 @@ class Processor:
             estimates=_encode(estimates),
             deviations=_encode(deviations),
             state=state,
+            events=int((estimates["trigger"] == "event").sum()),
             kinds=Counter(deviations["deviation"].to_list()),
             open_cases=self.engine.open_cases(),
         )

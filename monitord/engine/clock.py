@@ -9,12 +9,20 @@ from monitord.events.batch import SECOND
 from monitord.inference.compiled import kernel
 from monitord.model import Array
 
+_FADING = 0.999
+_SURPRISE = 10 * SECOND
+"""`pause` at most doubles and gains this, so that one outage does not become the usual gap."""
+
 
 class Clock(msgspec.Struct):
     now: int = -NEVER
     claim: int = 0
     """A time far ahead of `now` that only `claimant` has named so far."""
     claimant: str | None = None
+    silent: int = 0
+    """Microseconds that have passed without an event."""
+    pause: int = 0
+    """The longest silence lately that an event ended."""
 
     def read(self, times: Array, cases: pl.Series, leap_seconds: float) -> Array:
         """[event] The clock once each event has arrived.
@@ -23,6 +31,10 @@ class Clock(msgspec.Struct):
         """
         if not len(times):
             return times
+        self.pause, self.silent = (
+            max(min(self.silent, 2 * self.pause + _SURPRISE), int(self.pause * _FADING)),
+            0,
+        )
         newcomer = (cases != cases.shift(1, fill_value=self.claimant)).fill_null(True).to_numpy(writable=True)
         claim = NEVER if self.claimant is None else self.claim
         readings, claim = _follow(
@@ -32,6 +44,7 @@ class Clock(msgspec.Struct):
         return readings
 
     def tick(self, microseconds: int) -> None:
+        self.silent += microseconds
         if self.now == -NEVER and self.claimant is not None:  # all that there is to go by
             self.now, self.claimant = self.claim, None
         if self.now > -NEVER:

@@ -1,6 +1,5 @@
 """The cases of a partition that run under one model."""
 
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,8 +9,9 @@ import polars as pl
 from monitord.engine.checks import DeviationCheck, checked
 from monitord.engine.estimates import Presenter, endings, rounded
 from monitord.engine.estimator import Estimator
-from monitord.engine.ordering import NEVER, link, retries
+from monitord.engine.ordering import NEVER, link
 from monitord.engine.reasons import Note, Reasons
+from monitord.engine.retries import among_last
 from monitord.engine.rules import Rules
 from monitord.engine.silence import fall_silent
 from monitord.engine.snapshots import CLOSE, CLOSED, EVENT, NO_DEVIATION, Snapshots
@@ -20,9 +20,6 @@ from monitord.engine.timers import ring
 from monitord.engine.updates import Updates
 from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
-
-ID_SLOTS = 32
-"""Event ids that a case remembers, to tell a retry by."""
 
 
 class Arrival(NamedTuple):
@@ -56,18 +53,18 @@ class Cohort:
         self.endings: list[pl.DataFrame] | None = None
         """Where to note how each case turned out, if anyone asks."""
         self.update(Updates())
-        id_slots = ID_SLOTS if model.columns.event_id else 0
-        self.table = CaseTable(
-            self._estimator.empty, len(model.hmm.intentions), id_slots, rules.retention(model)
-        )
+        self.table = CaseTable(self._estimator.empty, len(model.hmm.intentions), rules.retention(model))
 
     def step(self, batch: Batch, arrival: Arrival, room: int, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile. Opens at most `room` new cases."""
         table = self.table
         rows = table.admit(batch["case"].to_list(), room)
         refused, taken = arrival.positions[rows < 0], rows >= 0
-        if self.model.columns.event_id and "event_id" in batch.columns:
-            taken[taken] = ~retries(table.event_ids, rows[taken], _digests(batch["event_id"])[taken])
+        if "digest" in batch.columns:
+            table.keep_ids()
+            taken[taken] = ~among_last(
+                table.event_ids, rows[taken], batch["digest"].fill_null(0).to_numpy()[taken]
+            )
         positions, duplicates = arrival.positions[taken], len(rows) - len(refused) - int(taken.sum())
         if not taken.all():
             batch, rows = batch.filter(taken), rows[taken]
@@ -180,8 +177,3 @@ class Cohort:
             closed = table.having(CLOSED)
             oldest_first = closed[np.argsort(table.snapshots.records["serial"][closed])]
             table.forget(oldest_first[: len(closed) - most * 7 // 8])  # in bulk, so that the scan is rare
-
-
-def _digests(ids: pl.Series) -> Array:
-    """Hashes that are the same in every process and release, unlike Python's and polars's."""
-    return np.array([(zlib.crc32(text.encode()) or 1) if text else 0 for text in ids.to_list()], np.uint32)

@@ -11,17 +11,23 @@ from monitord.engine.checks import DeviationCheck
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Arrival, Cohort, Stepped
 from monitord.engine.estimator import times_of
-from monitord.engine.journal import Changes, Journal, Progress
+from monitord.engine.grace import Grace
+from monitord.engine.journal import Journal, Progress
 from monitord.engine.patterns import Pattern, merged, patterns_in
+from monitord.engine.pieces import Changes
+from monitord.engine.retries import RecentIds, digests, has_ids
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import OPEN, STALLED
 from monitord.engine.updates import Updates
 from monitord.errors import InputError
-from monitord.events.batch import TIME, Batch, measured
+from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
 
 _CHUNK = 16_384
 """Events stepped at once. Their working set stays in the processor's cache."""
+_CROWD = 20
+"""With fewer open cases, their all being silent is no sign of an outage."""
+_SHORTEST_OUTAGE = 5.0
 _NO_EVENTS = pl.DataFrame(schema={"case": pl.String})
 
 
@@ -39,6 +45,7 @@ class Engine:
     ) -> None:
         self.rules, self._checks = rules or Rules(), checks
         self._progress, self._journal = Progress(), Journal()
+        self._recent, self._grace = RecentIds({}), Grace({})
         self._endings: list[pl.DataFrame] | None = None
         self._cohorts: list[Cohort] = []
         """New cases join the last."""
@@ -56,6 +63,7 @@ class Engine:
         engine = cls(model, rules, checks)
         engine._progress, cohorts = engine._journal.restore(records, engine.rules)
         engine._cohorts, engine._endings = cohorts or engine._cohorts, []
+        engine._recent, engine._grace = RecentIds(records), Grace(records)
         engine.use(model)
         return engine
 
@@ -108,23 +116,51 @@ class Engine:
 
         With `midway`, a case that opens with an activity that cannot open one is taken to have begun earlier.
         """
-        starts = range(0, max(batch.height, 1), _CHUNK)
-        parts = [self._step(batch.slice(start, _CHUNK), midway) for start in starts]
-        return Outcome(
-            self._tally(pl.concat([part.estimates for part in parts])),
-            np.concatenate([part.refused + start for part, start in zip(parts, starts, strict=True)]),
-            sum(part.duplicates for part in parts),
-            sum(part.late for part in parts),
+        given, rows = batch.height, np.arange(batch.height)
+        if has_ids(batch):
+            ids = digests(batch)
+            rows = np.flatnonzero(~self._recent.repeated(ids))
+            batch = batch.with_columns(digest=ids)[rows]
+        if self.rules.grace_seconds and "time" in batch.columns:
+            refused = self._without_room(batch)
+            waited = self._grace.take(
+                batch.filter(~refused), self.rules.grace_seconds, self.rules.leap(self.model)
+            )
+            outcome = self._apply(waited, midway, limited=False)._replace(refused=np.flatnonzero(refused))
+        else:
+            left_over = self._grace.flush()  # from a run that had a grace period
+            earlier = [] if left_over is None else [self._apply(left_over, midway, limited=False).estimates]
+            outcome = self._apply(batch, midway)
+            outcome = outcome._replace(estimates=pl.concat([*earlier, outcome.estimates]))
+        if "digest" in batch.columns:
+            self._recent.add(np.delete(batch["digest"].to_numpy(), outcome.refused))
+        return outcome._replace(
+            refused=rows[outcome.refused], duplicates=outcome.duplicates + given - len(rows)
         )
 
     def advance(self, microseconds: int) -> pl.DataFrame:
-        """Lets time pass without events."""
-        self.clock.tick(int(microseconds))
-        return self.process(_NO_EVENTS).estimates
+        """Lets time pass without events, unless the whole source has fallen silent."""
+        waited = self._grace.tick(int(microseconds)) if self.rules.grace_seconds else self._grace.flush()
+        if waited is None and self.source_silent:
+            self.clock.silent += int(microseconds)
+        elif waited is None:
+            self.clock.tick(int(microseconds))
+        return self._apply(waited, midway=False, limited=False).estimates
+
+    @property
+    def source_silent(self) -> bool:
+        """Whether many cases have all been silent for far longer than the source ever is. None stalls meanwhile."""
+        usual = max(self.model.clocks.quiet_seconds, _SHORTEST_OUTAGE) if self.model.clocks else np.inf
+        return self.clock.silent > max(usual * SECOND, 3 * self.clock.pause) and self._open >= _CROWD
+
+    @property
+    def waiting(self) -> int:
+        """Events that the grace period holds."""
+        return self._grace.waiting
 
     def advance_to(self, time: int) -> pl.DataFrame:
         self.clock.now = max(self.clock.now, time)
-        return self.advance(0)
+        return self._apply(None, midway=False).estimates
 
     def close(self, cases: Iterable[str] | None = None, final: bool = False) -> pl.DataFrame:
         """Closes the named cases, or all."""
@@ -155,11 +191,37 @@ class Engine:
 
     def changes(self) -> Changes:
         """The state records to commit with every estimate since the last call."""
-        return self._journal.changes(self._progress, self._cohorts)
+        return (
+            self._journal.changes(self._progress, self._cohorts)
+            | self._recent.spool.changes()
+            | self._grace.changes()
+        )
 
-    def _step(self, batch: Batch, midway: bool) -> Stepped:
+    @property
+    def _open(self) -> int:
+        return sum(int(cohort.table.open.sum()) for cohort in self._cohorts)
+
+    def _without_room(self, batch: Batch) -> Array:
+        """[event] Whether it would open a case too many. Judged on arrival, while its sender can still be told."""
+        if self._open < self.rules.max_cases:
+            return np.zeros(batch.height, bool)
+        names = batch["case"].to_list()
+        return np.asarray(np.all([cohort.table.find(names) < 0 for cohort in self._cohorts], axis=0))
+
+    def _apply(self, batch: Batch | None, midway: bool, limited: bool = True) -> Outcome:
+        batch = _NO_EVENTS if batch is None else batch
+        starts = range(0, max(batch.height, 1), _CHUNK)
+        parts = [self._step(batch.slice(start, _CHUNK), midway, limited) for start in starts]
+        return Outcome(
+            self._tally(pl.concat([part.estimates for part in parts])),
+            np.concatenate([part.refused + start for part, start in zip(parts, starts, strict=True)]),
+            sum(part.duplicates for part in parts),
+            sum(part.late for part in parts),
+        )
+
+    def _step(self, batch: Batch, midway: bool, limited: bool) -> Stepped:
         clock = self.clock.read(times_of(batch), batch["case"], self.rules.leap(self.model))
-        room = self.rules.max_cases - sum(int(cohort.table.open.sum()) for cohort in self._cohorts)
+        room = self.rules.max_cases - self._open if limited else batch.height
         positions, parts = np.arange(batch.height), []
         for cohort in self._cohorts[:-1]:
             own = cohort.table.find(batch["case"].to_list()) >= 0
@@ -205,22 +267,3 @@ def _inputs(model: Model) -> set[object]:
     columns = model.columns
     read = {(name, name in columns.numeric) for name in (*columns.sensors, *columns.attributes)}
     return {*read, ("activity", bool(columns.activity)), ("time", bool(columns.time))}
-
-
-def warm_up(model: Model) -> None:
-    """Compiles or loads every kernel that `model` needs, so that none does so in the middle of a stream."""
-    columns = model.columns
-    batch = pl.DataFrame(
-        {"case": ["a", "b", "a"], "time": pl.Series([0, 1, 2]).cast(TIME), "event_id": list("123")}
-    )
-    batch = batch.with_columns(
-        pl.lit(None, pl.Float64 if name in columns.numeric else pl.String).alias(measured(name))
-        for name in (*columns.sensors, *columns.attributes)
-    )
-    batch = batch.with_columns(
-        activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
-    )
-    engine = Engine(model, Rules(deadline_seconds=1))
-    engine.process(batch if columns.time else batch.drop("time"), midway=True)
-    engine.latest(at=10**6)
-    engine.close()

@@ -15,6 +15,7 @@ import numpy as np
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Cohort
 from monitord.engine.patterns import Pattern
+from monitord.engine.pieces import Changes, join, split
 from monitord.engine.reasons import Note
 from monitord.engine.rules import Rules
 from monitord.engine.snapshots import FREE
@@ -24,10 +25,7 @@ from monitord.errors import InputError
 from monitord.model import Array, Model
 
 FORMAT = 1
-Changes = dict[str, bytes | None]
-"""Records to store by key. None deletes."""
 
-_PIECE_BYTES = 800_000
 _BLOCK_ROWS = 8192
 _BLOCK_OVERHEAD = 16
 """Rows that a block counts for beyond its own, so that a trickle of tiny blocks gets merged."""
@@ -109,13 +107,13 @@ class _Log:
         rows = rows[np.diff(rows, prepend=-1) > 0]
         for first in range(0, len(rows), _BLOCK_ROWS):
             part = rows[first : first + _BLOCK_ROWS]
-            pieces = _split(f"cases/{self._name}/{self._following}", _encode(table, part))
+            pieces = split(f"cases/{self._name}/{self._following}", _encode(table, part))
             changes.update(pieces)
             self._append(part, list(pieces))
 
     def read(self, records: Mapping[str, bytes]) -> None:
         """Applies the next block."""
-        data, keys = _join(records, f"cases/{self._name}/{self._following}")
+        data, keys = join(records, f"cases/{self._name}/{self._following}")
         self._append(_apply(self._table, data), keys)
         self._table.changed.clear()
 
@@ -140,7 +138,7 @@ class Journal:
             changes.update(dict.fromkeys(self._logs.pop(cohort).keys))
         for cohort in cohorts:
             if cohort not in self._logs:
-                pieces = _split(f"model/{cohort.model.hash}", cohort.model.to_bytes())
+                pieces = split(f"model/{cohort.model.hash}", cohort.model.to_bytes())
                 changes.update(pieces)
                 self._logs[cohort] = _Log(cohort, list(pieces))
                 cohort.table.changed.append(np.arange(len(cohort.table.names)))
@@ -165,7 +163,7 @@ class Journal:
             )
         head = msgspec.json.decode(records["head"], type=_Head)
         for span in head.cohorts:
-            data, keys = _join(records, f"model/{span.model}")
+            data, keys = join(records, f"model/{span.model}")
             cohort = Cohort(Model.from_bytes(data, "the model in the stored state"), rules)
             log = self._logs[cohort] = _Log(cohort, keys, span.oldest)
             for _ in range(span.oldest, span.following):
@@ -175,20 +173,6 @@ class Journal:
         patterns = msgspec.json.decode(records["patterns"], type=list[Pattern])
         self._saved = {"head": records["head"], "updates": updates, "patterns": patterns}
         return Progress(head.clock, head.serial, updates, patterns), list(self._logs)
-
-
-def _split(name: str, data: bytes) -> dict[str, bytes]:
-    starts = range(0, len(data), _PIECE_BYTES)
-    return {f"{name}/{piece}": data[start : start + _PIECE_BYTES] for piece, start in enumerate(starts)}
-
-
-def _join(records: Mapping[str, bytes], name: str) -> tuple[bytes, list[str]]:
-    keys: list[str] = []
-    while (key := f"{name}/{len(keys)}") in records:
-        keys.append(key)
-    if not keys:
-        raise InputError(f"the stored state lacks its record {name}; it was damaged or expired")
-    return b"".join(records[key] for key in keys), keys
 
 
 def _encode(table: CaseTable, rows: Array) -> bytes:
@@ -202,16 +186,16 @@ def _encode(table: CaseTable, rows: Array) -> bytes:
 def _apply(table: CaseTable, data: bytes) -> Array:
     block = msgspec.msgpack.decode(data, type=_Block)
     rows = np.frombuffer(block.rows, "<i4").astype(np.int64)
-    snapshots, event_ids = (
-        table.snapshots.blank(len(rows)),
-        np.zeros_like(table.event_ids[:1].repeat(len(rows), 0)),
-    )
+    if block.arrays[-1].nbytes:
+        table.keep_ids()
+    snapshots = table.snapshots.blank(len(rows))
+    event_ids = np.zeros((len(rows), table.event_ids.shape[1] if block.arrays[-1].nbytes else 0), np.int64)
     for array, stored in zip((*snapshots.arrays, event_ids), block.arrays, strict=True):
         array.reshape(-1).view(np.uint8)[:] = np.frombuffer(stored, np.uint8)
     table.names.extend([""] * (int(rows.max()) + 1 - len(table.names)))
     table.reserve(len(table.names))
     table.store(rows, snapshots)
-    table.event_ids[rows] = event_ids
+    table.event_ids[rows, : event_ids.shape[1]] = event_ids
     for row, name in zip(rows.tolist(), block.names, strict=True):
         table.names[row] = name
     for row in table.notes.keys() & rows.tolist():

@@ -72,18 +72,3 @@ def order(records: Array, before: Array, times: Array, final: Array, retention: 
             )
         record.time, record.status, record.final = times[event], OPEN, final[event]
     return Order(previous, gaps, origin)
-
-
-@kernel
-def retries(seen: Array, rows: Array, ids: Array) -> Array:
-    """[event] Whether its id is among its case's last few in `seen` [row, slot], which it joins if not. 0 is no id."""
-    repeated = np.zeros(len(rows), np.bool_)
-    for event, row in enumerate(rows):
-        if ids[event] != 0:
-            for slot in range(seen.shape[1]):
-                repeated[event] |= seen[row, slot] == ids[event]
-            if not repeated[event]:
-                for slot in range(seen.shape[1] - 1, 0, -1):
-                    seen[row, slot] = seen[row, slot - 1]
-                seen[row, 0] = ids[event]
-    return repeated

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from monitord.model import Model
-from monitord.units import DAY
+from monitord.units import DAY, HOUR
 
 
 class Rules(BaseModel):
@@ -21,6 +21,10 @@ class Rules(BaseModel):
     """A case should end this long after its first event, unless an event states a deadline."""
     deadline_risk: float = Field(default=0.8, gt=0, le=1)
     """The chance of missing its deadline at which a case deviates."""
+    grace_seconds: float = Field(default=0.0, ge=0, le=30 * DAY)
+    """Events wait this long in event time, so that those that arrive out of order are applied in order."""
+    event_id: str | None = Field(default=None, min_length=1)
+    """The field of a message by which a retry is dropped. By default the model's, or else `event_id`."""
     max_cases: int = Field(default=5_000_000, gt=0)
     """Open cases in a partition. An event that would open one more is refused."""
     max_closed: int = Field(default=250_000, gt=0)
@@ -36,9 +40,9 @@ class Rules(BaseModel):
         return max(self.retention_seconds, idle) if self.retention_seconds else max(10 * idle, 30 * DAY)
 
     def leap(self, model: Model) -> float:
-        return self.leap_seconds or (model.clocks.quiet_seconds if model.clocks else DAY)
+        return self.leap_seconds or (max(model.clocks.quiet_seconds, HOUR) if model.clocks else DAY)
 
     def for_whole_log(self) -> "Rules":
         """A finished log forgets no case, and only an absurd date in it is doubted."""
         unlimited = {"max_cases": 2**62, "max_closed": 2**62, "retention_seconds": float("inf")}
-        return self.model_copy(update=unlimited | {"leap_seconds": 3650 * DAY})
+        return self.model_copy(update=unlimited | {"leap_seconds": 3650 * DAY, "grace_seconds": 0})

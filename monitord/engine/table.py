@@ -6,15 +6,16 @@ import numpy as np
 
 from monitord.engine.ordering import NEVER
 from monitord.engine.reasons import Note
+from monitord.engine.retries import CASE_IDS
 from monitord.engine.snapshots import CLOSED, FREE, OPEN, STALLED, Snapshots
 from monitord.engine.timers import BLOCK, due_rows, set_alarms
 from monitord.model import Array
 
 
 class CaseTable:
-    def __init__(self, empty: Snapshots, intentions: int, id_slots: int, retention: float) -> None:
+    def __init__(self, empty: Snapshots, intentions: int, retention: float) -> None:
         self.snapshots = empty
-        self.event_ids = np.zeros((0, id_slots), np.uint32)
+        self.event_ids = np.zeros((0, 0), np.int64)
         self.names: list[str] = []
         self.row_of: dict[str, int] = {}
         self.notes: dict[int, Note] = {}
@@ -72,6 +73,11 @@ class CaseTable:
             self.names[row] = ""
             self.notes.pop(row, None)
             self._free.append(row)
+
+    def keep_ids(self) -> None:
+        """Makes room for event ids, which most streams never send."""
+        if not self.event_ids.shape[1]:
+            self.event_ids = np.zeros((len(self.snapshots), CASE_IDS), np.int64)
 
     def due(self, now: int) -> Array:
         """The rows with an alarm before `now`. The caller must store or forget each of them."""

@@ -12,7 +12,6 @@ from monitord.model import Array, Clocks, Durations, Hmm
 from monitord.model.calendar import Calendar
 from monitord.model.readout import TimeReadout
 from monitord.training.cases import Cases
-from monitord.units import HOUR
 
 _POINTS = 64
 _SAMPLE = 20_000
@@ -32,7 +31,7 @@ def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
         remaining=_fit(cases.remaining, known, traced, activities) if known.any() else None,
         elapsed=_fit(cases.elapsed, np.ones_like(going), traced, activities),
         idle_seconds=_far_beyond(gaps[going]),
-        quiet_seconds=max(_far_beyond(np.diff(np.sort(seconds))), HOUR),
+        quiet_seconds=_far_beyond(np.diff(np.sort(seconds))),
     )
     if not known.any():
         return clocks

@@ -57,7 +57,7 @@ async def post_events(request: web.Request) -> web.Response:
     ]
     return _json(
         {
-            "accepted": commit.events,
+            "accepted": commit.accepted,
             "duplicates": commit.duplicates,
             "rejected": len(commit.rejections),
             "reasons": Counter(each.reason for each in commit.rejections),

@@ -85,7 +85,7 @@ class KafkaService(Service):
             await self._ask(questions.reached, {"offsets": ends}, set(ends), DEADLINE_SECONDS)
         except Unavailable as error:
             raise Unconfirmed(f"Kafka holds the events, but they are not applied yet: {error}") from error
-        return Commit(events=len(keys), rejections=decoded.rejected)
+        return Commit(accepted=len(keys), rejections=decoded.rejected)
 
     async def ask(
         self, question: Callable[..., Awaitable[Answer]], within: float = ASK_SECONDS, **arguments: Any

@@ -1,0 +1,27 @@
+"""Compiling ahead of the stream."""
+
+import polars as pl
+
+from monitord.engine.engine import Engine
+from monitord.engine.rules import Rules
+from monitord.events.batch import TIME, measured
+from monitord.model import Model
+
+
+def warm_up(model: Model) -> None:
+    """Compiles or loads every kernel that `model` needs, so that none does so in the middle of a stream."""
+    columns = model.columns
+    batch = pl.DataFrame(
+        {"case": ["a", "b", "a"], "time": pl.Series([0, 1, 2]).cast(TIME), "event_id": list("123")}
+    )
+    batch = batch.with_columns(
+        pl.lit(None, pl.Float64 if name in columns.numeric else pl.String).alias(measured(name))
+        for name in (*columns.sensors, *columns.attributes)
+    )
+    batch = batch.with_columns(
+        activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
+    )
+    engine = Engine(model, Rules(deadline_seconds=1))
+    engine.process(batch if columns.time else batch.drop("time"), midway=True)
+    engine.latest(at=10**6)
+    engine.close()
