@@ -52,10 +52,10 @@ def replayed(model, log):
 
 
 class Daemon:
-    def __init__(self, log, arguments):
+    def __init__(self, log, arguments, launcher=(MONITORD,)):
         self.log = log
         with log.open("w") as stderr:
-            command = [MONITORD, "run", "--listen", "127.0.0.1:0", *map(str, arguments)]
+            command = [*launcher, "run", "--listen", "127.0.0.1:0", *map(str, arguments)]
             self.process = subprocess.Popen(command, stderr=stderr)
 
     def said(self, event):
@@ -132,15 +132,27 @@ class Orders(NamedTuple):
     expected: dict
 
 
+def beginning(case):
+    return datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=case)
+
+
+def order(case, chance):
+    """The events of the order with this number."""
+    moment = beginning(case)
+    for activity in ["order", *chance.choices(["check", "amend"], k=chance.randint(1, 5)), "pay", "ship"]:
+        moment += timedelta(seconds=chance.randint(600, 7200))
+        yield {"case": f"order {case}", "activity": activity, "time": moment.isoformat()}
+
+
 @pytest.fixture(scope="session")
 def orders(tmp_path_factory):
+    return learn_orders(tmp_path_factory.mktemp("orders"))
+
+
+def learn_orders(folder):
     """A few thousand interleaved events, a model of them, and what `replay` makes of the two."""
-    folder, chance, events = tmp_path_factory.mktemp("orders"), random.Random(0), []
-    for case in range(600):
-        moment = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(minutes=case)
-        for activity in ["order", *chance.choices(["check", "amend"], k=chance.randint(1, 5)), "pay", "ship"]:
-            moment += timedelta(seconds=chance.randint(600, 7200))
-            events.append({"case": f"order {case}", "activity": activity, "time": moment.isoformat()})
+    chance = random.Random(0)
+    events = [event for case in range(600) for event in order(case, chance)]
     lines = [json.dumps(event).encode() for event in sorted(events, key=lambda event: event["time"])]
     log, model = folder / "orders.jsonl", folder / "orders.model"
     log.write_bytes(b"\n".join(lines))
@@ -148,14 +160,14 @@ def orders(tmp_path_factory):
     return Orders(log, model, lines, replayed(model, log))
 
 
-def committed(broker, topic):
-    """Every record of the topic that is committed by now."""
+def committed(broker, topic, isolation="read_committed"):
+    """Every record of the topic that is committed by now; under read_uncommitted, aborted ones too."""
 
     async def read():
         consumer = AIOKafkaConsumer(
             topic,
             bootstrap_servers=broker,
-            isolation_level="read_committed",
+            isolation_level=isolation,
             auto_offset_reset="earliest",
             fetch_max_wait_ms=20,
         )

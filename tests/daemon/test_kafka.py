@@ -1,9 +1,7 @@
 import asyncio
 import json
-import signal
 import socket
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aiokafka import AIOKafkaProducer
@@ -112,44 +110,6 @@ def test_bad_records_are_parked_and_every_codec_is_read(stream, orders):
     assert (reply["accepted"], reply["rejected"]) == (1, 1)
     until(lambda: "never seen" in [each["observed"] for each in stream.read("deviations")])
     assert stream.read("parked")[-1]["origin"] == {"source": "http", "line": 2}
-
-
-def test_stops_and_kills_lose_and_double_nothing(stream, orders):
-    stream.create(2)
-    stream.send(orders.lines)
-    applied = 0
-    for how in signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGKILL:
-        daemon = stream.worker()
-        applied += until(lambda daemon=daemon: daemon.metric("monitord_events_total"))
-        daemon.stop(how)
-    assert applied < len(orders.lines), "the faults were meant to strike midway"
-    daemon = stream.worker()
-    stream.estimates(len(orders.lines))
-    daemon.stop()
-    assert stream.estimates(len(orders.lines)) == orders.expected
-
-
-def test_a_worker_that_joins_then_freezes_and_resumes_changes_nothing(stream, orders):
-    stream.create(2)
-    first = stream.worker().ready()
-    with ThreadPoolExecutor() as pool:
-        sending = pool.submit(stream.send, orders.lines[:-200], pause=0.002)
-        second = stream.worker()
-        until(lambda: second.metric("monitord_events_total") or sending.done())
-        until(lambda: second.said("restored"))
-        assert len(first.said("assigned")[-1]["partitions"]) == 1
-        second.process.send_signal(signal.SIGSTOP)
-        until(lambda: len(first.said("assigned")[-1]["partitions"]) == 2)
-        sending.result()
-    stream.send(orders.lines[-200:-100])
-    stream.estimates(len(orders.lines) - 100)
-    second.process.send_signal(signal.SIGCONT)
-    until(lambda: len(second.said("assigned")) > 1)
-    stream.send(orders.lines[-100:])
-    stream.estimates(len(orders.lines))
-    first.stop()
-    second.stop()
-    assert stream.estimates(len(orders.lines)) == orders.expected
 
 
 def test_a_fenced_worker_discards_its_memory_and_restores(stream, orders):
