@@ -4,6 +4,7 @@ import logging
 import sys
 
 import structlog
+from aiohttp.http_exceptions import HttpProcessingError
 from structlog.typing import Processor
 
 from monitord.daemon.settings import LogSettings
@@ -33,5 +34,13 @@ def configure_logs(settings: LogSettings) -> None:
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=stamps))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("monitord").setLevel(settings.level.upper())
+    logging.getLogger("aiohttp.server").addFilter(_without_request_text)
     # aiokafka logs an error for each retry, ten a second. We report the failures that last, once.
     logging.getLogger("aiokafka").setLevel(logging.INFO if settings.level == "debug" else logging.CRITICAL)
+
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """The HTTP parser quotes a malformed header, which may hold the token."""
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.exc_info = f"{record.msg}: {type(error).__name__}", None
+    return True

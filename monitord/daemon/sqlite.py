@@ -14,6 +14,7 @@ from monitord.errors import InputError
 FORMAT = 1
 CHUNK = 1000
 """Records in a row. A row for each would cost more than the rest of an event's work together."""
+WAL_BYTES = 16 * 2**20
 
 Journal = Literal["estimates", "parked"]
 
@@ -51,6 +52,8 @@ class SqliteStore:
     def _prepare(self, file: Path) -> None:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
+        # Otherwise the log stays as large as the largest commit made it.
+        self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
         (found,) = self._db.execute("PRAGMA user_version").fetchone()
         if found == 0:
             self._db.executescript(_SCHEMA)

@@ -23,10 +23,9 @@ def guard(settings: Settings) -> Middleware:
         # A site can point its own name at 127.0.0.1, and the browser then takes us for that site.
         if private and not is_loopback(_host_name(request.host)):
             raise web.HTTPForbidden(text="the Host header must be localhost or a loopback address")
-        origin = request.headers.get("Origin")
-        if origin and request.method not in ("GET", "HEAD") and origin.partition("://")[2] != request.host:
-            raise web.HTTPForbidden(text="writes from another origin are refused")
-        if request.path.startswith("/api/"):
+        if request.path.startswith("/api/") or request.method not in ("GET", "HEAD"):
+            if _from_another_site(request):
+                raise web.HTTPForbidden(text="requests from another origin are refused")
             if token:
                 _require(request, token)
             elif not private:
@@ -39,7 +38,16 @@ def guard(settings: Settings) -> Middleware:
 async def add_safety_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers["Content-Security-Policy"] = "default-src 'self'; frame-ancestors 'none'"
     response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
     response.headers["Cache-Control"] = "no-store"
+
+
+def _from_another_site(request: web.Request) -> bool:
+    """Browsers send Sec-Fetch-Site only to loopback and over TLS, and Origin with every write."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.host
 
 
 def _require(request: web.Request, token: str) -> None:

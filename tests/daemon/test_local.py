@@ -1,8 +1,12 @@
 import json
+import random
+import resource
 import signal
 import sqlite3
-from contextlib import closing
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from http.client import HTTPException
+from itertools import islice, pairwise
 
 import pytest
 
@@ -10,6 +14,7 @@ from monitord.daemon.processor import Commit, Records
 from monitord.daemon.settings import LocalSettings
 from monitord.daemon.sqlite import SqliteStore
 from tests.daemon.harness import events_by_case, monitord, until
+from tests.faults.load import endless_orders
 
 
 @pytest.fixture
@@ -32,6 +37,64 @@ def test_acknowledged_events_survive_stops_and_kills(start, flags, orders):
         assert daemon.post(orders.lines[first:last])["accepted"] == last - first
         daemon.stop(how)
     assert events_by_case(estimates(start(*flags).ready())) == orders.expected
+
+
+def test_a_kill_amid_requests_keeps_what_was_acknowledged_and_all_or_none_of_the_rest(start, flags, orders):
+    size, acknowledged = 10, 0
+
+    def post_until_killed(daemon):
+        nonlocal acknowledged
+        with suppress(OSError, HTTPException):
+            while acknowledged < len(orders.lines):
+                acknowledged += daemon.post(orders.lines[acknowledged : acknowledged + size])["accepted"]
+
+    def wait_for(count):
+        until(lambda: acknowledged >= count)
+
+    daemon = start(*flags).ready()
+    for mark in 200, 500, 900:
+        with ThreadPoolExecutor() as pool:
+            posting = pool.submit(post_until_killed, daemon)
+            wait_for(mark)
+            daemon.stop(signal.SIGKILL)
+            posting.result()
+        assert acknowledged < len(orders.lines), "the kill was meant to strike midway"
+        daemon = start(*flags).ready()
+        kept = sum(map(len, events_by_case(estimates(daemon)).values()))
+        assert kept in (acknowledged, acknowledged + size)
+        acknowledged = kept
+    daemon.post(orders.lines[acknowledged:])
+    assert events_by_case(estimates(daemon)) == orders.expected
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_full_disk_is_refused_and_said_and_loses_nothing(start, flags, orders, tmp_path):
+    daemon = start(*flags).ready()
+    daemon.post(orders.lines[:1000])
+    room = (tmp_path / "state" / "state.sqlite-wal").stat().st_size + 100_000
+    usual = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (room, usual[1]))
+    for _ in range(2):
+        status, reply = daemon.request("/api/v1/events", b"\n".join(orders.lines[1000:]))
+        assert (status, "disk" in reply["error"]) == (503, True)
+    assert "disk" in daemon.said("the store failed")[0]["error"]
+    assert daemon.metric("monitord_store_failures_total") == 2
+    assert sum(map(len, events_by_case(estimates(daemon)).values())) == 1000
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, usual)
+    daemon.post(orders.lines[1000:])
+    daemon.stop(signal.SIGKILL)
+    assert events_by_case(estimates(start(*flags).ready())) == orders.expected
+
+
+def test_the_state_folder_stops_growing_while_cases_open_and_close(start, flags, tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text("cases.retention_seconds = 86_400\nlocal.keep_estimates = 2000")
+    daemon, events, sizes = start(*flags, "-c", config).ready(), endless_orders(random.Random(0)), []
+    for _ in range(2):
+        for _ in range(30):
+            daemon.post([json.dumps(event).encode() for event in islice(events, 2000)])
+        sizes.append(sum(file.stat().st_size for file in (tmp_path / "state").iterdir()))
+    assert sizes[1] < 1.2 * sizes[0]
 
 
 def test_a_failed_commit_is_refused_uncounted_and_undone(start, flags, orders, tmp_path):
