@@ -1,6 +1,6 @@
 """Kafka in to estimates out, exactly once: `monitord run`, Quix Streams, and a loop that only copies.
 
-    python -m benchmarks.kafka --model MODEL
+    python -m benchmarks.kafka --model MODEL --log LOG
 
 Each worker first opens every case, so that its start-up is over before anything is measured.
 Throughput: a backlog appears at once; events per CPU second of the worker, all its threads included.
@@ -11,6 +11,7 @@ Its events per second include the wait for its last commit, so they mean little 
 
 import argparse
 import asyncio
+import itertools
 import statistics
 import sys
 import tempfile
@@ -30,6 +31,7 @@ from aiokafka.errors import (
     NotCoordinatorForGroupError,
 )
 
+import monitord
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.topics import ensure
 from monitord.daemon.processor import Records
@@ -66,6 +68,30 @@ def workload(model, cases, events):
             event = {columns.case: f"case-{case}", **parts[symbols[case]], columns.time: clock}
             values.append(msgspec.json.encode(event))
         states = draw(onward[states])
+    return Records(keys[: cases + events], values[: cases + events])
+
+
+def replayed(model, log, cases, events):
+    """Like `workload`, from the real cases of `log`: `cases` run side by side, and a new one follows each that ends."""
+    columns, random = model.columns, np.random.default_rng(0)
+    traces = (
+        monitord.read(log, columns).events.group_by("case", maintain_order=True).agg("activity")["activity"]
+    )
+    traces, numbers = traces.to_list(), itertools.count()
+
+    def lane():
+        for number in numbers:
+            for activity in traces[number % len(traces)]:
+                parts = activity.rsplit(ACTIVITY_SEPARATOR, len(columns.activity) - 1)
+                yield {columns.case: f"case-{number}", **dict(zip(columns.activity, parts, strict=True))}
+
+    lanes, keys, values, clock = [lane() for _ in range(cases)], [], [], datetime(2024, 1, 1, tzinfo=UTC)
+    while len(keys) < cases + events:
+        for place in random.permutation(cases).tolist():
+            clock += timedelta(microseconds=10)
+            event = next(lanes[place])
+            keys.append(event[columns.case].encode())
+            values.append(msgspec.json.encode(event | {columns.time: clock}))
     return Records(keys[: cases + events], values[: cases + events])
 
 
@@ -174,7 +200,7 @@ class Trial:
 
 async def measure(options):
     model = Model.load(options.model)
-    records = workload(model, options.cases, options.events)
+    records = replayed(model, options.log, options.cases, options.events)
     quieten_collector()
     runs = {worker: [] for worker in options.workers}
     for _ in range(options.runs):
@@ -200,6 +226,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--model", required=True, help="an activity model with times")
+    parser.add_argument("--log", required=True, help="the cases to play, over and over")
     parser.add_argument("--kafka", help="HOST:PORT; by default a broker is started for the run")
     parser.add_argument("--workers", nargs="+", choices=WORKERS, default=WORKERS)
     parser.add_argument("--cases", type=int, default=50_000)

@@ -10,7 +10,7 @@ from monitord.engine.checks import DeviationCheck, checked
 from monitord.engine.estimates import Presenter, endings, rounded
 from monitord.engine.estimator import Estimator
 from monitord.engine.ordering import NEVER, link
-from monitord.engine.reasons import Note, Reasons
+from monitord.engine.reasons import Facts, Note, Reasons
 from monitord.engine.retries import among_last
 from monitord.engine.rules import Rules
 from monitord.engine.silence import fall_silent
@@ -138,22 +138,32 @@ class Cohort:
         notes = {
             place: kept[listed[place]] for place in np.flatnonzero(spoke).tolist() if listed[place] in kept
         }
-        deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION)).tolist()
-        notes |= self._heard({place: self._reasons.of_state(records[place]) for place in deviating})
+        deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
+        said = map(self._reasons.of_state, Facts.of(records, deviating))
+        notes |= self._heard(dict(zip(deviating.tolist(), said, strict=True)))
         names = pl.Series([self.table.names[row] for row in listed], dtype=pl.String)
         return self._presenter.present(records, names, notes, self._updates.revision)
 
     def _explain(self, records: Array, previous: Array, batch: Batch) -> dict[int, Note]:
         new = records[len(records) - len(previous) :]
-        events = np.flatnonzero(new["deviation"] != NO_DEVIATION).tolist()
-        if not events:
+        events = np.flatnonzero(new["deviation"] != NO_DEVIATION)
+        if not len(events):
             return {}
         observed = (
             batch["activity"].gather(events).to_list() if self.model.hmm.activities else [None] * len(events)
         )
-        lasts = [records[row] if row >= 0 else None for row in previous[events].tolist()]
-        said = zip(events, lasts, observed, strict=True)
-        return {event: self._reasons.of_event(new[event], last, activity) for event, last, activity in said}
+        before = previous[events]
+        lasts = [
+            last if row >= 0 else None
+            for row, last in zip(before.tolist(), Facts.of(records, before.clip(min=0)), strict=True)
+        ]
+        return dict(
+            zip(
+                events.tolist(),
+                map(self._reasons.of_event, Facts.of(new, events), lasts, observed),
+                strict=True,
+            )
+        )
 
     def _heard(self, notes: dict[int, Note]) -> dict[int, Note]:
         """An accepted pattern is still named, so that it can be counted, but raises nothing."""

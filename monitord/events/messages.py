@@ -42,6 +42,10 @@ class Decoded(NamedTuple):
     rejected: list[Rejection]
 
 
+_RUN = 256
+"""Messages tried at once. One odd message costs its run a second, slower pass."""
+
+
 class _Refused(Exception):
     """Its arguments are the reason and the detail."""
 
@@ -99,21 +103,29 @@ class Decoder:
     ) -> tuple[list[Any], list[Rejection]]:
         records: list[Any] = []
         rejected: list[Rejection] = []
-        read_plain = self._read_plain
-        for value in values:
-            try:
-                # msgspec does not check the text of fields that it skips.
-                if len(value) <= MAX_MESSAGE_BYTES and (value.isascii() or value.decode()):
-                    records.append(read_plain(value))
-                    continue
-            except (TypeError, *JSON_ERRORS):
-                pass
-            position = len(records) + len(rejected)
-            try:
-                records.append(self._read_any(value, keys[position] if keys else None))
-            except _Refused as refusal:
-                rejected.append(Rejection(position, *refusal.args))
+        for first in range(0, len(values), _RUN):
+            if run := self._plain(values[first : first + _RUN]):
+                records += run
+                continue
+            for position, value in enumerate(values[first : first + _RUN], first):
+                try:
+                    records += self._plain([value]) or [
+                        self._read_any(value, keys[position] if keys else None)
+                    ]
+                except _Refused as refusal:
+                    rejected.append(Rejection(position, *refusal.args))
         return records, rejected
+
+    def _plain(self, values: Sequence[Any]) -> list[Any] | None:
+        """None unless every one of `values` is plain."""
+        try:
+            text = b"\n".join(values)
+            # msgspec does not check the text of fields that it skips.
+            if len(text) <= MAX_MESSAGE_BYTES and (text.isascii() or text.decode()):
+                return list(map(self._read_plain, values))
+        except (TypeError, *JSON_ERRORS):
+            pass
+        return None
 
     def _column(self, name: str, values: list[Any]) -> pl.Series:
         if name in self._numeric:
