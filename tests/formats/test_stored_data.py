@@ -1,0 +1,40 @@
+"""What any release stored must open whole, and go on as it would have."""
+
+import gzip
+
+import msgspec
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from monitord import InputError
+from monitord.engine import Engine, journal
+from monitord.model import Model
+from monitord.model import model as model_file
+from tests.formats.write import FOLDER, RULES, Fixture
+
+CURRENT = FOLDER / f"model-{model_file.FORMAT}-state-{journal.FORMAT}.gz"
+
+
+def read(path):
+    return msgspec.msgpack.decode(gzip.decompress(path.read_bytes()), type=Fixture)
+
+
+@pytest.mark.parametrize("path", sorted({CURRENT, *FOLDER.glob("*.gz")}), ids=lambda path: path.stem)
+def test_a_stored_model_and_state_go_on_as_they_did(path):
+    fixture = read(path)
+    engine = Engine.restore(fixture.state, Model.from_bytes(fixture.model), RULES)
+    expected = pl.read_ipc_stream(fixture.estimates)
+    outcome = engine.process(pl.read_ipc_stream(fixture.events))
+    assert outcome.duplicates == 10
+    # Processors differ in the last digits.
+    assert_frame_equal(
+        outcome.estimates.select(expected.columns).drop("time"), expected.drop("time"), abs_tol=0.01
+    )
+
+
+def test_state_from_a_later_release_is_refused():
+    fixture = read(CURRENT)
+    later = fixture.state | {"head": b'{"format": 99}'}
+    with pytest.raises(InputError, match="format 99"):
+        Engine.restore(later, Model.from_bytes(fixture.model))
