@@ -49,6 +49,14 @@ class Model(Part):
                 emission.sensor in self.columns.sensors if emission.sensor else bool(self.columns.activity)
             )
             require(found, f"{emission.sensor or 'the activity'} has no column")
+            require(
+                emission.kind == "categorical" or emission.sensor in self.columns.numeric,
+                f"sensor {emission.sensor} is not among the numeric columns",
+            )
+        require(
+            set(self.columns.numeric) <= {*self.columns.sensors, *self.columns.attributes},
+            "a numeric column is neither a sensor nor an attribute",
+        )
         timed = self.clocks is not None or self.hmm.clock == "time"
         require(self.columns.time is not None or not timed, "the model needs a time column")
         if self.clocks:

@@ -1,11 +1,19 @@
 import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
 
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from monitord import InputError
+from monitord import InputError, train
 from monitord.model import Model
 from monitord.model.model import _hash
-from tests.models import order_model
+from tests.models import order_log, order_model
+from tests.training.test_readout import shift_model, shifts
 
 
 def edited(change, rehash=True):
@@ -32,6 +40,7 @@ def test_a_saved_model_loads_whole(tmp_path):
         (lambda e: e["model"]["hmm"]["end"].__setitem__(0, 0.5), "does not sum to 1"),
         (lambda e: e["model"]["hmm"]["transition"][0].pop(), "hmm.transition"),
         (lambda e: e["model"]["clocks"]["gap"]["by_state"].pop(), "durations by state"),
+        (lambda e: e["model"]["columns"].update(numeric=["heat"]), "neither a sensor nor"),
         (lambda e: e["model"].update(code="import os"), "code: Extra inputs"),
     ],
 )
@@ -45,3 +54,30 @@ def test_damage_is_noticed():
         Model.from_bytes(edited(lambda e: e["model"].update(name="other"), rehash=False))
     with pytest.raises(InputError, match="cut short"):
         Model.from_bytes(order_model().to_bytes()[:-50])
+
+
+@given(st.floats(0, 1), st.integers(0, 50) | st.just(10**9), st.binary(max_size=4))
+def test_a_file_with_bytes_cut_or_replaced_is_refused_or_the_same_model(where, length, filling):
+    data = order_model().to_bytes()
+    start = int(where * len(data))
+    with suppress(InputError):
+        assert Model.from_bytes(data[:start] + filling + data[start + length :]).to_bytes() == data
+
+
+def test_a_changed_model_is_refused_or_runs_within_its_arrays(tmp_path, pytestconfig):
+    readings = shifts(20, 0).select(
+        "case", "time", "noise", heat=pl.int_range(pl.len()) % 30 / 7, tool="activity"
+    )
+    sensing = train(readings, sensors=("noise", "heat", "tool"))
+    pairs = (order_model(), order_log(10)), (shift_model(), shifts(3, 1)), (sensing, readings.head(90))
+    files = []
+    for number, (model, log) in enumerate(pairs):
+        files += [tmp_path / f"{number}.model", tmp_path / f"{number}.parquet"]
+        model.save(files[-2])
+        log.write_parquet(files[-1])
+    # A cache of its own, since cached kernels have no bounds checks.
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.model.mutants", "0", "400", *files]
+    done = subprocess.run(command, env=checked, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout).keys() == {"refused", "ran"}, done.stderr
