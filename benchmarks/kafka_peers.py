@@ -78,8 +78,8 @@ def quix(options):
         processing_guarantee="exactly-once",
         commit_interval=options.commit_seconds,
         consumer_poll_timeout=min(1.0, options.commit_seconds / 4),
-        # By default librdkafka sleeps a second whenever its queue is full.
-        consumer_extra_config={"fetch.queue.backoff.ms": 10},
+        # By default librdkafka sleeps a second whenever its queue is full, and waits 45 s for a dead worker.
+        consumer_extra_config={"fetch.queue.backoff.ms": 10, "session.timeout.ms": 10_000},
         producer_extra_config={"compression.type": "lz4"},
         state_dir=options.state_dir,
         loglevel="WARNING",
