@@ -19,10 +19,11 @@ def free_ports(count):
 
 
 @contextmanager
-def running_broker(folder, port=None):
+def running_broker(folder, port=None, secure_port=None):
     spare, controller = free_ports(2)
     port = port or spare
     options = ["--port", str(port), "--controller-port", str(controller), "--dir", folder]
+    options += ["--secure-port", str(secure_port)] if secure_port else []
     try:
         subprocess.run([SCRIPT, "start", *options], check=True, stdout=subprocess.DEVNULL)
         yield f"127.0.0.1:{port}"

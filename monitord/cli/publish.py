@@ -16,10 +16,12 @@ def publish(
     topic: Annotated[str | None, Option(help="Created if missing.", show_default="events")] = None,
     partitions: Annotated[int, Option(min=1, help="For a topic that has to be created.")] = 1,
     url: Annotated[str | None, Option(help="A running daemon.", show_default="http://127.0.0.1:9464")] = None,
+    process: Annotated[str | None, Option(help="For a daemon that has several.")] = None,
     speed: Annotated[
         float | None, Option(help="A multiple of event time.", show_default="as fast as possible")
     ] = None,
     model: Annotated[Path | None, Option(help="Read the log with this model's columns.")] = None,
+    config: Annotated[Path | None, Option("--config", "-c", help="For TLS, SASL or the token.")] = None,
     **columns: Any,
 ) -> None:
     """Play a log into a Kafka topic or a running daemon."""
@@ -33,7 +35,7 @@ def publish(
     from monitord.events.messages import encode_log
     from monitord.model.model import Model
 
-    settings = load_settings(kafka={"brokers": kafka, "topic": topic})
+    settings = load_settings(config, kafka={"brokers": kafka, "topic": topic})
     if url and (kafka or topic):
         raise InputError("choose either --url, or --kafka and --topic")
     if topic and not settings.kafka.brokers:
@@ -51,7 +53,7 @@ def publish(
     else:
         target = url or DEFAULT_LISTEN
         target = target if "://" in target else f"http://{target}"
-        played = asyncio.run(to_daemon(messages, target, settings.http.read_token(), speed))
+        played = asyncio.run(to_daemon(messages, target, settings.http.read_token(), speed, process))
     print(f"Published {played.accepted:,} events to {target}")
     if played.rejected:
         raise InputError(f"the daemon rejected {played.rejected:,} events: {'; '.join(played.examples)}")

@@ -21,11 +21,12 @@ def run(
     kafka: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Brokers. Without them, events come over HTTP.")
     ] = None,
-    topic: Annotated[str | None, Option(help="The input, keyed by case.", show_default="events")] = None,
+    topic: Annotated[str | None, Option(help="The input.", show_default="events")] = None,
     output_topic: Annotated[str | None, Option(help="For estimates.", show_default="TOPIC.estimates")] = None,
     group: Annotated[
         str | None, Option(help="Its workers share the partitions.", show_default="monitord")
     ] = None,
+    workers: Annotated[int | None, Option(help="How many to run here, with Kafka.", show_default="1")] = None,
 ) -> None:
     """Monitor live events, from Kafka or over HTTP."""
     import asyncio
@@ -40,6 +41,7 @@ def run(
         config,
         model=model,
         listen=listen,
+        workers=workers,
         state_dir=state_dir,
         kafka={"brokers": kafka, "topic": topic, "output_topic": output_topic, "group": group},
     )

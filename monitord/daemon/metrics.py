@@ -28,15 +28,15 @@ class Merged:
         return self._families.values()
 
 
-def of_worker(processes: Iterable["Metrics"]) -> Merged:
-    registries = [ProcessCollector(registry=None), *(each.registry for each in processes)]
-    return Merged(family for registry in registries for family in registry.collect())
+def of_worker(registries: Iterable[CollectorRegistry]) -> Merged:
+    families = [family for registry in registries for family in registry.collect()]
+    return Merged([*ProcessCollector(registry=None).collect(), *families])
 
 
 class Metrics:
     """Of one process."""
 
-    def __init__(self, process: str, model: Model, added_kinds: Sequence[str] = ()) -> None:
+    def __init__(self, process: str, model: Model | None, added_kinds: Sequence[str] = ()) -> None:
         self.registry = CollectorRegistry()
         self.process = process
 
@@ -56,15 +56,22 @@ class Metrics:
         self._restores = counter("restores", "Times that a partition's state was read from its store.")
         self.drifts = counter("drifts", "Drifts detected.")
         self.failures = counter("store_failures", "Commits and restores that failed and were tried again.")
-        family(Gauge, "model_info", "The model that new cases get.", "model").labels(process, model.id).set(1)
+        self._model = family(Gauge, "model_info", "The model that new cases get.", "model")
 
         for reason in (*REASONS, TOO_MANY_CASES):
             self._rejected.labels(process, reason)
         for kind in (*DEVIATIONS, *added_kinds):
             self._deviations.labels(process, kind)
         self._open_by_partition: dict[int, Mapping[str, int]] = {}
-        self.open_cases = dict.fromkeys(model.hmm.intentions, 0)
+        self.open_cases: dict[str, int] = {}
         self.events = 0
+        if model:
+            self.use(model)
+
+    def use(self, model: Model) -> None:
+        self._model.clear()
+        self._model.labels(self.process, model.id).set(1)
+        self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
 
     def committed(self, partition: int, commit: Commit, seconds: float) -> None:

@@ -51,14 +51,18 @@ async def to_kafka(
     return played
 
 
-async def to_daemon(messages: Messages, url: str, token: str | None, speed: float | None) -> Played:
-    played = Played()
+async def to_daemon(
+    messages: Messages, url: str, token: str | None, speed: float | None, process: str | None = None
+) -> Played:
+    played, query = Played(), {"process": process} if process else {}
     headers = {"Content-Type": "application/x-ndjson"} | authorization(token)
     try:
         async with aiohttp.ClientSession(headers=headers) as session:
             async for due in _paced(messages, speed):
                 body = io.BytesIO(b"\n".join(messages.values[due]))
-                async with session.post(f"{url.rstrip('/')}/api/v1/events", data=body) as response:
+                async with session.post(
+                    f"{url.rstrip('/')}/api/v1/events", data=body, params=query
+                ) as response:
                     if not response.ok:
                         raise InputError(
                             f"{url} answered {response.status} after {played.accepted} events: "

@@ -3,28 +3,54 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
+from monitord.daemon import models
 from monitord.daemon.board import Board, Entries
+from monitord.daemon.logs import log
 from monitord.daemon.metrics import Metrics
 from monitord.daemon.processor import Commit, Processor
 from monitord.daemon.settings import Settings
-from monitord.engine import Engine
+from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.engine import Engine, warm_up
 from monitord.engine.checks import DeviationCheck
+from monitord.events.messages import Decoder
 from monitord.model.model import Model
 
 Answer = TypeVar("Answer")
 ASK_SECONDS = 5.0
+LOOK_SECONDS = 0.1
 
 
 class Service(ABC):
     board: Board
 
-    def __init__(self, settings: Settings, model: Model, checks: Sequence[DeviationCheck] = ()) -> None:
+    def __init__(
+        self, settings: Settings, model: Model | None, checks: Sequence[DeviationCheck] = ()
+    ) -> None:
+        """`model` is that of the model file, warmed up. It gives way if the board has had it before."""
         self.settings = settings
-        self.model = model
         self.checks = checks
-        self.metrics = Metrics(settings.process or model.name, model, [check.kind for check in checks])
+        self.metrics = self._metrics_for(model)
+        self._model = self._offered = model
+        self._adopting = asyncio.Lock()
+
+    @property
+    def has_model(self) -> bool:
+        return self._model is not None
+
+    @property
+    def model(self) -> Model:
+        """The one that new cases get."""
+        if self._model is None:
+            raise Unavailable("the daemon is waiting for a model")
+        return self._model
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.model.columns)
 
     @abstractmethod
     async def run(self, stop: asyncio.Event) -> None:
@@ -63,7 +89,45 @@ class Service(ABC):
         return 0 in self.processors
 
     async def processor_from(self, state: Mapping[str, bytes]) -> Processor:
+        """Read the board first."""
+        await self.adopt_champion()
         return await asyncio.to_thread(Processor, state, self.model, self.settings, self.checks)
+
+    async def follow_champion(self) -> None:
+        """Works until cancelled."""
+        while uncancelled():
+            with suppress(Unavailable):
+                # Not before it is ready: a model that the stored cases refuse must not reach other workers.
+                if self._offered and self.ready:
+                    await self.board.sync()
+                    if not models.holds(self.board, self._offered.hash):
+                        await models.publish(self.board, self._offered, as_champion=True)
+                        log.info("made champion", process=self.metrics.process, model=self._offered.id)
+                    self._offered = None
+                await self.adopt_champion()
+            await asyncio.sleep(LOOK_SECONDS)
+
+    async def adopt_champion(self) -> None:
+        async with self._adopting:
+            wanted = models.champion(self.board)
+            about_to_win = self._offered and not models.holds(self.board, self._offered.hash)
+            if wanted and not about_to_win and not (self._model and self._model.hash == wanted):
+                model = await models.load(self.board, wanted)
+                await asyncio.to_thread(warm_up, model)
+                if self._model is None:
+                    self.metrics = self._metrics_for(model)
+                self._model = model
+                self.decoder = Decoder(model.columns)
+                self.metrics.use(model)
+                log.info("took the champion", process=self.metrics.process, model=model.id)
+        # A batch is processed without yielding to the loop, so this falls between two.
+        for engine in self.engines:
+            if engine.model.hash != self.model.hash and engine.model.columns == self.model.columns:
+                engine.use(self.model)
+
+    def _metrics_for(self, model: Model | None) -> Metrics:
+        process = self.settings.process or (model.name if model else self.settings.kafka.topic)
+        return Metrics(process, model, [check.kind for check in self.checks])
 
 
 def posted(position: int) -> dict[str, Any]:

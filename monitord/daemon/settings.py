@@ -3,15 +3,24 @@
 import ipaddress
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsError
 
 from monitord.engine import Rules
 from monitord.errors import InputError, explain
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
+DEFAULT_MODEL = Path("monitord.model")
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
@@ -22,6 +31,8 @@ class Table(BaseModel):
 class KafkaSettings(Table):
     brokers: str | None = None
     topic: TopicName = "events"
+    topics: tuple[TopicName, ...] = ()
+    repartition: bool = False
     output_topic: TopicName | None = None
     deviations_topic: TopicName | None = None
     parked_topic: TopicName | None = None
@@ -34,6 +45,30 @@ class KafkaSettings(Table):
     batch_records: int = Field(default=25_000, ge=1)
     session_seconds: float = Field(default=10, ge=1)
     warm_up_seconds: float | None = Field(default=None, ge=0)
+    tls: bool = False
+    ca_file: Path | None = None
+    certificate_file: Path | None = None
+    key_file: Path | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    token_file: Path | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.topics)) or (self.topic,)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.ca_file or self.certificate_file) and "tls" not in self.model_fields_set:
+            raise ValueError("certificates need tls = true")
+        if self.sasl == "OAUTHBEARER":
+            if not self.token_file:
+                raise ValueError("OAUTHBEARER needs token_file")
+        elif self.sasl and not (self.username and (self.password or self.password_file)):
+            raise ValueError(f"{self.sasl} needs username, and password_file or MONITORD_KAFKA__PASSWORD")
+        return self
 
     @field_validator("brokers")
     @classmethod
@@ -59,11 +94,7 @@ class HttpSettings(Table):
     max_request_bytes: int = Field(default=32 * 2**20, ge=1)
 
     def read_token(self) -> str | None:
-        if self.token_file is None:
-            return self.token.get_secret_value() if self.token else None
-        if token := self.token_file.read_text().strip():
-            return token
-        raise InputError(f"http.token_file: {self.token_file} is empty")
+        return read_secret("http.token_file", self.token_file, self.token)
 
 
 class LogSettings(Table):
@@ -77,18 +108,21 @@ class ProcessSettings(Table):
     topic: TopicName | None = None
     output_topic: TopicName | None = None
     changelog_topic: TopicName | None = None
+    topics: tuple[TopicName, ...] | None = None
+    repartition: bool | None = None
     cases: Rules = Rules()
 
 
 class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", extra="forbid", frozen=True):
     """config.example.toml explains each setting."""
 
-    model: Path = Path("monitord.model")
+    model: Path = DEFAULT_MODEL
     processes: tuple[ProcessSettings, ...] = ()
     process: str | None = None
     listen: str = DEFAULT_LISTEN
     state_dir: Path = Path("monitord-state")
     midway: bool = False
+    workers: int = Field(default=1, ge=1, le=256)
     cases: Rules = Rules()
     calibration: CalibrationSettings = CalibrationSettings()
     kafka: KafkaSettings = KafkaSettings()
@@ -144,12 +178,26 @@ def load_settings(file: Path | None = None, **flags: Any) -> Settings:
             return sources["init_settings"], sources["env_settings"], InitSettingsSource(settings_cls, stored)
 
     try:
-        return Layered(**_given(flags))
+        layered = Layered(**_given(flags))
     except ValidationError as error:
         complaint = explain(error).replace("Extra inputs are not permitted", "no such setting")
         raise InputError(f"bad settings: {complaint}") from error
     except SettingsError as error:
         raise InputError(f"bad settings in the environment: {error}") from error
+    # A local class could not be sent to a worker's process.
+    return Settings.model_construct(layered.model_fields_set, **dict(layered))
+
+
+def read_secret(setting: str, file: Path | None, given: SecretStr | None = None) -> str | None:
+    if file is None:
+        return given.get_secret_value() if given else None
+    try:
+        secret = file.read_text(encoding="utf-8").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{setting}: cannot read {file} as text ({type(error).__name__})") from None
+    if not secret:
+        raise InputError(f"{setting}: {file} is empty")
+    return secret
 
 
 def split_address(address: str) -> tuple[str, int]:

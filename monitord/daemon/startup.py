@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from monitord.daemon.service import Service
-from monitord.daemon.settings import Settings
+from monitord.daemon.settings import DEFAULT_MODEL, Settings
 from monitord.engine import warm_up
 from monitord.errors import InputError
 from monitord.hooks import Plugins
@@ -15,13 +15,13 @@ from monitord.model.model import Model
 
 
 async def create_service(settings: Settings) -> Service:
-    if not settings.model.exists():
-        raise InputError(
-            f"there is no model at {settings.model}; make one with `monitord train`, and pass --model"
-        )
-    model = Model.load(settings.model)
-    # Compiling later would block heartbeats for long enough to be dropped from the group.
-    await asyncio.to_thread(warm_up, model)
+    model = None
+    if settings.model.exists():
+        model = Model.load(settings.model)
+        # Compiling later would block heartbeats for long enough to be dropped from the group.
+        await asyncio.to_thread(warm_up, model)
+    elif settings.model != DEFAULT_MODEL:
+        raise _no_model(settings)
     await asyncio.to_thread(import_module, "river.stats")
     checks = await asyncio.to_thread(lambda: Plugins().checks())
     if settings.kafka.brokers:
@@ -30,16 +30,30 @@ async def create_service(settings: Settings) -> Service:
         return KafkaService(settings, model, checks)
     from monitord.daemon.local import LocalService
 
+    if model is None:
+        raise _no_model(settings)
     return LocalService(settings, model, checks)
+
+
+def _no_model(settings: Settings) -> InputError:
+    return InputError(
+        f"there is no model at {settings.model}; make one with `monitord train`, and pass --model"
+    )
 
 
 async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None:
     """If one fails, the others commit what they have in hand before its error is raised."""
     tasks = [asyncio.create_task(service.run(stop)) for service in services]
-    for task in tasks:
-        task.add_done_callback(lambda _: stop.set())
-    for result in await asyncio.gather(*tasks, return_exceptions=True):
-        if result:
+    followers = [asyncio.create_task(service.follow_champion()) for service in services]
+    try:
+        await asyncio.wait([*tasks, *followers], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stop.set()
+        for follower in followers:
+            follower.cancel()
+        results = await asyncio.gather(*tasks, *followers, return_exceptions=True)
+    for result in results:
+        if isinstance(result, Exception):
             raise result
 
 

@@ -92,7 +92,12 @@ async def get_status(request: web.Request) -> web.Response:
     except Unavailable:
         counts, ready = await questions.counts(service), False
     return _json(
-        {"process": service.metrics.process, "model": service.model.id, "ready": ready, **counts._asdict()}
+        {
+            "process": service.metrics.process,
+            "model": service.model.id if service.has_model else None,
+            "ready": ready,
+            **counts._asdict(),
+        }
     )
 
 

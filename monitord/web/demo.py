@@ -40,7 +40,7 @@ def monitor_orders(
         address = listen or _free_address()
         settings = load_settings(model=path, listen=address, state_dir=Path(folder))
         # Whatever the environment says.
-        settings = settings.model_copy(update={"kafka": KafkaSettings(), "processes": ()})
+        settings = settings.model_copy(update={"kafka": KafkaSettings(), "processes": (), "workers": 1})
         configure_logs(settings.log)
         asyncio.run(_run(settings, seconds, announce))
 

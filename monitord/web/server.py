@@ -1,22 +1,31 @@
 """Runs a service together with its HTTP server."""
 
 import asyncio
+import socket
+import tempfile
 from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
-from prometheus_client import disable_created_metrics, generate_latest
+from prometheus_client import CollectorRegistry, disable_created_metrics, generate_latest
 
 from monitord.daemon.logs import log
 from monitord.daemon.metrics import of_worker
 from monitord.daemon.service import Service
 from monitord.daemon.settings import Settings, split_address
+from monitord.daemon.siblings import Siblings
 from monitord.daemon.startup import create_service, quieten_collector, run_services
+from monitord.daemon.supervisor import supervise
 from monitord.errors import InputError
 from monitord.web import api
+from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
 STATIC = Path(__file__).parent / "static"
+HTTP_METRICS = web.AppKey("http_metrics", CollectorRegistry)
+SIBLINGS = web.AppKey("siblings", Siblings)
 routes = web.RouteTableDef()
 
 
@@ -24,35 +33,75 @@ async def serve(
     settings: Settings, stop: asyncio.Event, listening: Callable[[str], object] | None = None
 ) -> None:
     """Runs the daemon until `stop` is set. `listening` is told its URL, which matters when the port is 0."""
-    services = [await create_service(each) for each in settings.each_process()]
-    runner = web.AppRunner(create_app(*services), access_log=None, shutdown_timeout=5)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, *split_address(settings.listen)).start()
-        except OSError as error:
-            raise InputError(
-                f"cannot listen on {settings.listen}: {error.strerror}; choose another --listen"
-            ) from error
-        host, port = runner.addresses[0][:2]
+    if settings.workers > 1 and not settings.kafka.brokers:
+        raise InputError("--workers needs --kafka HOST:PORT")
+    with _bind(settings.listen) as listener:
+        host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        quieten_collector()
-        log.info("listening", url=url, processes=[each.metrics.process for each in services])
-        if listening:
-            listening(url)
-        await run_services(services, stop)
-    finally:
-        await runner.cleanup()
+
+        def announce() -> None:
+            log.info("listening", url=url)
+            if listening:
+                listening(url)
+
+        if settings.workers == 1:
+            await _work(settings, listener, None, stop, announce)
+        else:
+            with tempfile.TemporaryDirectory(prefix="monitord-") as folder:
+                sockets = [Path(folder, str(number)) for number in range(settings.workers)]
+                works = [
+                    partial(_work, settings, listener, Siblings(sockets, n)) for n in range(len(sockets))
+                ]
+                announce()
+                await supervise(works, settings.log, stop)
     log.info("stopped")
+
+
+def _bind(address: str) -> socket.socket:
+    host, port = split_address(address)
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"cannot listen on {address}: {error.strerror}; choose another --listen") from error
+
+
+async def _work(
+    settings: Settings,
+    listener: socket.socket,
+    siblings: Siblings | None,
+    stop: asyncio.Event,
+    announce: Callable[[], None] | None = None,
+) -> None:
+    services = [await create_service(each) for each in settings.each_process()]
+    async with AsyncExitStack() as stack:
+
+        async def runner_of(app: web.Application) -> web.AppRunner:
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            return runner
+
+        public = create_app(*services)
+        if siblings:
+            public[SIBLINGS] = siblings
+            private = web.Application()
+            private[api.SERVICES], private[HTTP_METRICS] = public[api.SERVICES], public[HTTP_METRICS]
+            private.add_routes(routes)
+            await web.UnixSite(await runner_of(private), siblings.sockets[siblings.own]).start()
+        await web.SockSite(await runner_of(public), listener).start()
+        quieten_collector()
+        if announce:
+            announce()
+        await run_services(services, stop)
 
 
 def create_app(*services: Service) -> web.Application:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     settings = services[0].settings
-    app = web.Application(
-        middlewares=[api.errors_as_json, guard(settings)], client_max_size=settings.http.max_request_bytes
-    )
-    app[api.SERVICES] = services
+    registry, largest = CollectorRegistry(), settings.http.max_request_bytes
+    middlewares = [api.errors_as_json, guard(settings), admission(largest, registry)]
+    app = web.Application(middlewares=middlewares, client_max_size=largest)
+    app[api.SERVICES], app[HTTP_METRICS] = services, registry
     app.on_response_prepare.append(add_safety_headers)
     app.add_routes([*routes, *api.routes, web.static("/static", STATIC)])
     return app
@@ -65,7 +114,9 @@ async def page(request: web.Request) -> web.FileResponse:
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
-    body = generate_latest(of_worker(each.metrics for each in request.app[api.SERVICES]))
+    siblings, services = request.app.get(SIBLINGS), request.app[api.SERVICES]
+    registries = [request.app[HTTP_METRICS], *(each.metrics.registry for each in services)]
+    body = generate_latest(await siblings.metrics() if siblings else of_worker(registries))
     return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
@@ -76,6 +127,7 @@ async def healthy(request: web.Request) -> web.Response:
 
 @routes.get("/-/ready")
 async def ready(request: web.Request) -> web.Response:
-    if all(each.ready for each in request.app[api.SERVICES]):
+    siblings, services = request.app.get(SIBLINGS), request.app[api.SERVICES]
+    if await siblings.ready() if siblings else all(each.ready for each in services):
         return web.Response(text="monitord is ready.\n")
     return web.Response(status=503, text="monitord is waiting for its store, or restoring its state.\n")

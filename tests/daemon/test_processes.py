@@ -2,6 +2,7 @@ import pytest
 
 from monitord.daemon.settings import load_settings
 from monitord.errors import InputError
+from tests.daemon.harness import monitord
 
 
 def test_processes_share_a_daemon_and_nothing_else(start, orders, tmp_path):
@@ -18,6 +19,8 @@ def test_processes_share_a_daemon_and_nothing_else(start, orders, tmp_path):
     assert daemon.get("/metrics").count("# TYPE monitord_events_total") == 1
     assert daemon.request("/api/v1/status") == (400, {"error": "add ?process=NAME, one of a, b"})
     assert daemon.request("/api/v1/status?process=c")[0] == 404
+    monitord("publish", orders.log, "--url", daemon.said("listening")[0]["url"], "--process", "a")
+    assert daemon.metric("monitord_events_total", process="a") == 5 + len(orders.lines)
     daemon.stop()
 
 

@@ -37,7 +37,7 @@ def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
     ("text", "complaint"),
     [
         ("modle = 'a'", "modle: no such setting"),
-        ("[kafka]\ntopics = 'a'", "kafka.topics: no such setting"),
+        ("[kafka]\ntopik = 'a'", "kafka.topik: no such setting"),
         ("[cases]\nmax = 1", "cases.max: no such setting"),
         ("listen = '9464'", "listen: '9464' is not HOST:PORT"),
         ("[kafka]\nbrokers = 'a:1,b'", "kafka.brokers: 'b' is not HOST:PORT"),

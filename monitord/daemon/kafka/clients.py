@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError
-from aiokafka.partitioner import DefaultPartitioner
+from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerFenced
 
+from monitord.daemon.kafka import security
+from monitord.daemon.kafka.partitioners import Partitioner, murmur2
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
 
@@ -26,7 +27,7 @@ BATCH_BYTES = 1_000_000
 
 def admin(settings: KafkaSettings) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
     client = AIOKafkaAdminClient(**_connection(settings))
-    return _started(client, client.close)
+    return _started(settings, client, client.close)
 
 
 def consumer(settings: KafkaSettings, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
@@ -38,7 +39,7 @@ def consumer(settings: KafkaSettings, **options: Any) -> AbstractAsyncContextMan
         "max_partition_fetch_bytes": 4 * 2**20,
     }
     client = AIOKafkaConsumer(**_connection(settings), **defaults | options)
-    return _started(client, client.stop)
+    return _started(settings, client, client.stop)
 
 
 def producer(
@@ -64,7 +65,7 @@ def producer(
                 sender.cancel()
             await client.client.close()
 
-    return _started(client, stop)
+    return _started(settings, client, stop)
 
 
 async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: Records) -> int:
@@ -94,20 +95,29 @@ async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: 
 
 
 async def send_by_key(
-    producer: AIOKafkaProducer, topic: str, partitions: int, records: Records
+    producer: AIOKafkaProducer, topic: str, partitions: int, records: Records, place: Partitioner = murmur2
 ) -> dict[int, int]:
-    """Places each key where Java's producer would. Returns the offset after the last, by partition."""
-    every = list(range(partitions))
-    partitioner = DefaultPartitioner()
-    places = {key: partitioner(key, every, every) for key in set(records.keys)}
-    shares: dict[int, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
-    for record in zip(*records, strict=True):
-        shares[places[record[0]]].append(record)
+    """Returns the offset after the last, by partition."""
+    places = place([key or b"" for key in records.keys], partitions)
+    shares = {each: np.flatnonzero(places == each).tolist() for each in np.unique(places).tolist()}
     ends = await together(
-        send(producer, topic, partition, Records(*zip(*share, strict=True)))
-        for partition, share in shares.items()
+        send(producer, topic, partition, Records(*([part[row] for row in rows] for part in records)))
+        for partition, rows in shares.items()
     )
     return dict(zip(shares, ends, strict=True))
+
+
+@asynccontextmanager
+async def transaction(producer: AIOKafkaProducer) -> AsyncIterator[None]:
+    """After a failure the producer is of no further use: its successor aborts what was begun."""
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            await producer.begin_transaction()
+            yield
+            await producer.commit_transaction()
+    except AssertionError as error:
+        # This is how aiokafka refuses a producer that has been fenced in the meantime.
+        raise ProducerFenced from error
 
 
 async def together(work: Iterable[Awaitable[Any]]) -> list[Any]:
@@ -120,14 +130,17 @@ async def together(work: Iterable[Awaitable[Any]]) -> list[Any]:
 
 
 def _connection(settings: KafkaSettings) -> dict[str, Any]:
-    return {"bootstrap_servers": settings.brokers, "client_id": "monitord"}
+    return {"bootstrap_servers": settings.brokers, "client_id": "monitord"} | security.options(settings)
 
 
 @asynccontextmanager
-async def _started(client: Any, stop: Any) -> AsyncIterator[Any]:
+async def _started(settings: KafkaSettings, client: Any, stop: Any) -> AsyncIterator[Any]:
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            await client.start()
+            try:
+                await client.start()
+            except KafkaConnectionError as error:
+                raise KafkaConnectionError(await security.diagnose(settings) or str(error)) from None
         yield client
     finally:
         with suppress(*FAILURES):

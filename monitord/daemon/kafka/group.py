@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AsyncExitStack
 from typing import Any
 
 import polars as pl
@@ -15,14 +16,15 @@ from monitord.daemon.kafka.board import TopicBoard
 from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, send_by_key
 from monitord.daemon.kafka.forum import Forum
 from monitord.daemon.kafka.partition import Partition
-from monitord.daemon.kafka.topics import Topics, prepare
+from monitord.daemon.kafka.repartition import Repartitioner
+from monitord.daemon.kafka.routing import Placement, choose_input
+from monitord.daemon.kafka.topics import METADATA_MS, Topics, prepare, prepare_board, source_counts
 from monitord.daemon.logs import log
 from monitord.daemon.processor import Commit, Processor, Records, park
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
-from monitord.daemon.waiting import Unavailable, Unconfirmed, uncancelled
+from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
 from monitord.engine.checks import DeviationCheck
-from monitord.events.messages import Decoder
 from monitord.model.model import Model
 
 RETRY_SECONDS = 1.0
@@ -32,18 +34,19 @@ REMINDER_SECONDS = 30.0
 class KafkaService(Service):
     board: TopicBoard
 
-    def __init__(self, settings: Settings, model: Model, checks: Sequence[DeviationCheck] = ()) -> None:
+    def __init__(
+        self, settings: Settings, model: Model | None, checks: Sequence[DeviationCheck] = ()
+    ) -> None:
         super().__init__(settings, model, checks)
         self._kafka = settings.kafka
         self._topics = Topics.of(settings.kafka)
         self.board = TopicBoard(settings.kafka, self._topics.control)
         self._forum = Forum(self, self._topics.questions)
-        self._decoder = Decoder(model.columns)
         self._running: dict[int, tuple[Partition, asyncio.Task[None]]] = {}
         self._settled = asyncio.Event()
         """Clear during a rebalance."""
-        self._inlet: tuple[AIOKafkaProducer, int] | None = None
-        """The producer for events posted over HTTP, and the input's number of partitions."""
+        self._inlet: tuple[AIOKafkaProducer, Placement] | None = None
+        """The producer for events posted over HTTP, and where they belong."""
 
     @property
     def ready(self) -> bool:
@@ -67,14 +70,16 @@ class KafkaService(Service):
     async def submit(self, lines: Sequence[bytes]) -> Commit:
         if self._inlet is None:
             raise Unavailable("the daemon is waiting for Kafka")
-        producer, partitions = self._inlet
-        decoded = self._decoder.decode(lines)
+        producer, placement = self._inlet
+        decoded = self.decoder.decode(lines)
         keys = decoded.batch["case"].cast(pl.Binary).to_list()
         events = Records(keys, [lines[position] for position in decoded.accepted])
         began = time.monotonic()
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
-                ends = await send_by_key(producer, self._topics.events, partitions, events)
+                ends = await send_by_key(
+                    producer, self._topics.events, placement.partitions, events, placement.partitioner
+                )
                 await send(producer, self._topics.parked, 0, park(decoded.rejected, lines, None, posted))
         except FAILURES as error:
             self._inlet = None
@@ -92,7 +97,7 @@ class KafkaService(Service):
     ) -> list[Answer]:
         if self._inlet is None:
             raise Unavailable("the daemon is waiting for Kafka")
-        return await self._ask(question, arguments, set(range(self._inlet[1])), within)
+        return await self._ask(question, arguments, set(range(self._inlet[1].partitions)), within)
 
     async def decree(self, entries: Entries) -> None:
         if not self.leading:
@@ -117,15 +122,43 @@ class KafkaService(Service):
         while uncancelled():
             try:
                 await self._be_member()
-            except FAILURES as error:
+            except (*FAILURES, Unavailable) as error:
                 if repr(error) != said or time.monotonic() > said_at + REMINDER_SECONDS:
                     said, said_at = repr(error), time.monotonic()
                     log.warning("waiting for Kafka", brokers=self._kafka.brokers, error=said)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _be_member(self) -> None:
+        topics = Topics.of(self._kafka)
         async with clients.admin(self._kafka) as admin, asyncio.timeout(DEADLINE_SECONDS):
-            partitions = await prepare(admin, self._topics)
+            widest = max((await source_counts(admin, self._kafka.sources)).values())
+            await prepare_board(admin, topics)
+        async with AsyncExitStack() as stack:
+            producer = await stack.enter_async_context(clients.producer(self._kafka))
+            reading = await stack.enter_async_context(self.board.connected(producer))
+            await self._await_model(reading)
+            chosen = await choose_input(self._kafka, self.board, topics, widest, self.decoder)
+            self._topics = topics = topics._replace(events=chosen)
+            async with clients.admin(self._kafka) as admin, asyncio.timeout(DEADLINE_SECONDS):
+                partitions = await prepare(admin, topics, widest)
+            tasks = [reading, await stack.enter_async_context(self._forum.connected(producer))]
+            if chosen == topics.by_case:
+                repartitioner = Repartitioner(self, topics, partitions)
+                tasks.append(await stack.enter_async_context(running(repartitioner.run())))
+            await self._take_part(producer, partitions, tasks)
+
+    async def _await_model(self, reading: asyncio.Task[None]) -> None:
+        await self.adopt_champion()
+        if not self.has_model:
+            log.warning("waiting for a model: start one worker with --model", topic=self._topics.control)
+        while uncancelled() and not self.has_model:
+            if (await asyncio.wait([reading], timeout=0.1))[0]:
+                reading.result()
+            await self.adopt_champion()
+
+    async def _take_part(
+        self, producer: AIOKafkaProducer, partitions: int, tasks: list[asyncio.Task[None]]
+    ) -> None:
         session_ms = round(self._kafka.session_seconds * 1000)
         # This consumer only holds our place in the group. Each partition fetches through its own, so that
         # a slow restore or commit holds up no other partition, and a rebalance loses no position.
@@ -133,20 +166,16 @@ class KafkaService(Service):
             self._kafka,
             group_id=self._kafka.group,
             auto_offset_reset="latest",
+            metadata_max_age_ms=METADATA_MS,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(500, session_ms // 3),
             rebalance_timeout_ms=(DEADLINE_SECONDS + 5) * 1000,
         )
-        async with (
-            membership as member,
-            clients.producer(self._kafka) as producer,
-            self.board.connected(producer) as reading,
-            self._forum.connected(producer) as listening,
-        ):
-            self._inlet = producer, partitions
+        async with membership as member:
+            self._inlet = producer, Placement(self.board, self._topics, partitions)
             member.subscribe([self._topics.events], listener=_Listener(self, member))
             try:
-                await self._watch(member, partitions, reading, listening)
+                await self._watch(member, partitions, *tasks)
             finally:
                 self._inlet = None
                 await self.hold()
@@ -180,7 +209,7 @@ class KafkaService(Service):
         if self._inlet is None:
             return
         for number in assigned - self._running.keys():
-            partition = Partition(number, self, self._topics, self._settled)
+            partition = Partition(number, self, self._topics, self._settled, self._inlet[1])
             self._running[number] = partition, asyncio.create_task(partition.run())
         self._settled.set()
         log.info("assigned", topic=self._topics.events, partitions=sorted(assigned))

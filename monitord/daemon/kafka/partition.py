@@ -7,7 +7,7 @@ topics hold the results of exactly that input. One transaction moves them all.
    previous owner's open transaction and refuses its later ones, so it comes before any read.
 2. Restore. Read the changelog up to its true end, and the board.
 3. Seek to the input offset stored there.
-4. Process a batch, under the revision now on the board.
+4. Process a batch, under the revision now on the board, and verify that its cases belong here.
 5. Commit the results, the changed state and the next offset in one transaction.
 6. After any failure, memory may be ahead of Kafka: discard it all and return to step 1.
 
@@ -17,21 +17,21 @@ these steps alone: the group only keeps workers from fencing one another in turn
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.errors import OffsetOutOfRangeError, ProducerFenced
+from aiokafka.errors import OffsetOutOfRangeError
 
 from monitord.daemon import revisions
 from monitord.daemon.board import Entries
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
-from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, together
+from monitord.daemon.kafka.changelog import Changelog
+from monitord.daemon.kafka.clients import FAILURES, send, together
+from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
 from monitord.daemon.logs import log
-from monitord.daemon.processor import TICK_SECONDS, Commit, Processor, Records
+from monitord.daemon.processor import TICK_SECONDS, Commit, Processor
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.errors import InputError
@@ -45,7 +45,9 @@ LIVE_SECONDS = 2.0
 
 
 class Partition:
-    def __init__(self, number: int, service: Service, topics: Topics, owned: asyncio.Event) -> None:
+    def __init__(
+        self, number: int, service: Service, topics: Topics, owned: asyncio.Event, placement: Placement
+    ) -> None:
         """`owned` is clear while the group is deciding who gets this partition."""
         self.processor: Processor | None = None
         """None until restored."""
@@ -57,6 +59,8 @@ class Partition:
         self._settings = service.settings.kafka
         self._topics = topics
         self._owned = owned
+        self._placement = placement
+        self._changelog = Changelog(self._settings, topics.changelog, number)
         self._input = TopicPartition(topics.events, number)
         self._log = log.bind(topic=topics.events, partition=number)
 
@@ -84,7 +88,7 @@ class Partition:
                 raise Unavailable("this worker no longer leads")
             self._producer = None
             try:
-                async with _transaction(producer):
+                async with clients.transaction(producer):
                     end = await send(producer, self._topics.control, 0, as_records(entries))
             except FAILURES as error:
                 raise Unavailable(f"{self._topics.control} cannot be written: {error!r}") from error
@@ -99,7 +103,6 @@ class Partition:
         ):
             try:
                 processor, offset = await self._restore(consumer)  # 2. Restore.
-                await self._service.board.sync()
                 consumer.assign([self._input])
                 if offset is None:
                     offset = (await consumer.beginning_offsets([self._input]))[self._input]
@@ -110,27 +113,21 @@ class Partition:
                 processor.committed, processor.live = offset, False
                 self.processor, self._producer = processor, producer
                 self._service.metrics.restored(self._number, open_cases)
-                self._log.info("restored", offset=offset, open_cases=sum(open_cases.values()))
+                self._log.info(
+                    "restored",
+                    offset=offset,
+                    open_cases=sum(open_cases.values()),
+                    skipped=self._changelog.skipped,
+                )
                 await self._follow(consumer, producer, processor)
             finally:  # 6. Discard.
                 self.processor = self._producer = None
                 self._service.metrics.released(self._number)
 
     async def _restore(self, consumer: AIOKafkaConsumer) -> tuple[Processor, int | None]:
-        changelog = TopicPartition(self._topics.changelog, self._number)
-        # The end that a read_committed reader is told may hide committed records behind an open transaction.
-        async with clients.consumer(self._settings, isolation_level="read_uncommitted") as uncommitted:
-            end = (await uncommitted.end_offsets([changelog]))[changelog]
-        consumer.assign([changelog])
-        consumer.seek(changelog, (await consumer.beginning_offsets([changelog]))[changelog])
-        stored: dict[bytes, bytes] = {}
-        # Transaction markers take offsets too, so it is the position that reaches the end, and no record.
-        while uncancelled() and await consumer.position(changelog) < end:
-            for record in (await consumer.getmany(timeout_ms=50)).get(changelog, ()):
-                if record.value is None:
-                    stored.pop(record.key, None)
-                else:
-                    stored[record.key] = record.value
+        self._changelog = Changelog(self._settings, self._topics.changelog, self._number)
+        stored = await self._changelog.read(consumer)
+        await self._service.board.sync()
         offset = stored.pop(OFFSET_KEY, None)
         state = {key.removeprefix(STATE_PREFIX).decode(): value for key, value in stored.items()}
         processor = await self._service.processor_from(state)
@@ -141,7 +138,8 @@ class Partition:
     ) -> None:
         records: list[ConsumerRecord] = []
         caught_up_at = -LIVE_SECONDS
-        while uncancelled():
+        # A processor decodes the columns of the model that it was restored under.
+        while uncancelled() and processor.engine.model.columns == self._service.model.columns:
             began = time.monotonic()
             records = records or await self._fetch(consumer, TICK_SECONDS)
             quiet = time.monotonic() - began
@@ -162,6 +160,7 @@ class Partition:
                 else:
                     commit = processor.idle(quiet) if caught_up else None
                 if commit:
+                    await self._placement.verify(self._number, cast(list[bytes], commit.estimates.keys))
                     transaction = asyncio.create_task(self._commit(producer, commit, offset))  # 5. Commit.
                     try:
                         records = await self._fetch_during(consumer, transaction, due)
@@ -180,18 +179,16 @@ class Partition:
         return processor.process([each.value for each in records], [each.key for each in records], origin)
 
     async def _commit(self, producer: AIOKafkaProducer, commit: Commit, offset: int) -> None:
-        changes = Records(
-            [*(STATE_PREFIX + key.encode() for key in commit.state), OFFSET_KEY],
-            [*commit.state.values(), b"%d" % offset],
-        )
+        changes = {STATE_PREFIX + key.encode(): value for key, value in commit.state.items()}
+        changes[OFFSET_KEY] = b"%d" % offset
         began = time.monotonic()
-        async with _transaction(producer):
+        async with clients.transaction(producer):
             await together(
                 [
                     send(producer, self._topics.estimates, self._number, commit.estimates),
                     send(producer, self._topics.deviations, self._number, commit.deviations),
                     send(producer, self._topics.parked, self._number, commit.parked),
-                    send(producer, self._topics.changelog, self._number, changes),
+                    self._changelog.write(producer, changes),
                     # For tools that show lag. These offsets expire, so we trust the changelog's.
                     producer.send_offsets_to_transaction({self._input: offset}, self._settings.group),
                 ]
@@ -223,16 +220,3 @@ class Partition:
         heard = consumer.last_poll_timestamp(self._input)
         recent = heard is not None and time.time() - heard / 1000 < 2 * TICK_SECONDS
         return recent and bool(offset >= consumer.highwater(self._input))
-
-
-@asynccontextmanager
-async def _transaction(producer: AIOKafkaProducer) -> AsyncIterator[None]:
-    """After a failure the producer is of no further use: its successor aborts what was begun."""
-    try:
-        async with asyncio.timeout(DEADLINE_SECONDS):
-            await producer.begin_transaction()
-            yield
-            await producer.commit_transaction()
-    except AssertionError as error:
-        # This is how aiokafka refuses a producer that has been fenced in the meantime.
-        raise ProducerFenced from error

@@ -1,7 +1,7 @@
 """The topics around one input topic: their names, their creation, and the checks that keep state sound."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -15,6 +15,9 @@ from monitord.errors import InputError
 CHANGELOG = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
 CONTROL = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
 QUESTIONS = {"retention.ms": "60000", "segment.ms": "60000"}
+BY_CASE = {"max.message.bytes": str(4 * 2**20)}
+METADATA_MS = 2000
+"""How soon a running worker sees added partitions. aiokafka's default is five minutes."""
 
 
 class Topics(NamedTuple):
@@ -25,6 +28,8 @@ class Topics(NamedTuple):
     changelog: str
     control: str
     questions: str
+    by_case: str
+    source_offsets: str
 
     @classmethod
     def of(cls, settings: KafkaSettings) -> Self:
@@ -36,17 +41,33 @@ class Topics(NamedTuple):
             settings.changelog_topic or f"{settings.topic}.changelog",
             settings.control_topic or f"{settings.topic}.control",
             settings.questions_topic or f"{settings.topic}.questions",
+            f"{settings.topic}.by-case",
+            f"{settings.topic}.by-case.offsets",
         )
-        if len(set(topics)) < len(topics):
+        if len(set(topics)) < len(topics) or set(settings.sources) & set(topics[1:]):
             raise InputError(f"each topic needs a name of its own, but they are {', '.join(topics)}")
         return topics
 
 
-async def prepare(admin: AIOKafkaAdminClient, topics: Topics) -> int:
-    """Creates what is missing beside the input topic, and returns the number of partitions."""
-    partitions = (await partition_counts(admin)).get(topics.events)
-    if partitions is None:
-        raise UnknownTopicOrPartitionError(f"topic {topics.events} does not exist yet")
+async def source_counts(admin: AIOKafkaAdminClient, sources: Sequence[str]) -> dict[str, int]:
+    counts = await partition_counts(admin)
+    for name in sources:
+        if name not in counts:
+            raise UnknownTopicOrPartitionError(f"topic {name} does not exist yet")
+    return {name: counts[name] for name in sources}
+
+
+async def prepare_board(admin: AIOKafkaAdminClient, topics: Topics) -> None:
+    await ensure(admin, {topics.control: CONTROL, topics.questions: QUESTIONS}, 1)
+    await _require_compaction(admin, topics.control)
+
+
+async def prepare(admin: AIOKafkaAdminClient, topics: Topics, partitions: int) -> int:
+    """Creates what is missing beside sources with that many partitions. Returns how many the engines read."""
+    if topics.events == topics.by_case:
+        partitions = (await ensure(admin, {topics.by_case: BY_CASE}, partitions))[topics.by_case]
+        await ensure(admin, {topics.source_offsets: CONTROL}, 1)
+        await _require_compaction(admin, topics.source_offsets)
     wanted = {topics.estimates: {}, topics.deviations: {}, topics.parked: {}, topics.changelog: CHANGELOG}
     for name, found in (await ensure(admin, wanted, partitions)).items():
         if found < partitions or (found > partitions and name == topics.changelog):
@@ -54,12 +75,7 @@ async def prepare(admin: AIOKafkaAdminClient, topics: Topics) -> int:
                 f"topic {name} has {found} partitions and {topics.events} has {partitions}. If the input's "
                 "count has changed, cases have moved away from their state: start afresh with new topics"
             )
-    await ensure(admin, {topics.control: CONTROL, topics.questions: QUESTIONS}, 1)
-    for name in topics.changelog, topics.control:
-        if (policy := await _cleanup_policy(admin, name)) != "compact":
-            raise InputError(
-                f"topic {name} has cleanup.policy={policy}, which deletes state by age; set it to compact"
-            )
+    await _require_compaction(admin, topics.changelog)
     return partitions
 
 
@@ -87,10 +103,13 @@ async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     return {each["topic"]: len(each["partitions"]) for each in described if each["partitions"]}
 
 
-async def _cleanup_policy(admin: AIOKafkaAdminClient, topic: str) -> str:
+async def _require_compaction(admin: AIOKafkaAdminClient, topic: str) -> None:
     resource = ConfigResource(ConfigResourceType.TOPIC, topic, {"cleanup.policy": None})
     (response,) = await admin.describe_configs([resource])
     code, message, _, _, entries = response.resources[0]
     if code:
         raise for_code(code)(message)
-    return str(entries[0][1])
+    if (policy := entries[0][1]) != "compact":
+        raise InputError(
+            f"topic {topic} has cleanup.policy={policy}, which deletes state by age; set it to compact"
+        )
