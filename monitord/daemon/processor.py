@@ -89,13 +89,19 @@ class Processor:
         self.live = True
         """Whether the partition keeps up with its source."""
         self._settings = settings
-        self._decoder = Decoder(
-            model.columns.replace(event_id=settings.cases.event_id or model.columns.event_id or "event_id")
-        )
+        self._decoder = self._decoder_for(model)
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
         self._switched = False
         self.calibration = Calibration(self._ledger.epochs)
+
+    def use(self, model: Model) -> None:
+        self.engine.use(model)
+        self._decoder = self._decoder_for(model)
+
+    def _decoder_for(self, model: Model) -> Decoder:
+        event_id = self._settings.cases.event_id or model.columns.event_id or "event_id"
+        return Decoder(model.columns.replace(event_id=event_id))
 
     def attach_midway(self) -> None:
         """Begins a warm-up, for a source whose beginning is gone. Without times it could never end."""

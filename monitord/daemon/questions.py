@@ -46,7 +46,14 @@ async def latest(service: "Service", case: str, at: int | None) -> list[Estimate
 
 @question
 async def busiest(service: "Service", limit: int) -> list[Estimate]:
-    return newest([found for engine in service.engines for found in _estimates(engine.busiest(limit))], limit)
+    return newest(
+        [
+            found
+            for engine in service.engines
+            for found in _estimates(engine.search(sort="recent", limit=limit)[0].drop("rank"))
+        ],
+        limit,
+    )
 
 
 @question

@@ -121,9 +121,9 @@ class Service(ABC):
                 self.metrics.use(model)
                 log.info("took the champion", process=self.metrics.process, model=model.id)
         # A batch is processed without yielding to the loop, so this falls between two.
-        for engine in self.engines:
-            if engine.model.hash != self.model.hash and engine.model.columns == self.model.columns:
-                engine.use(self.model)
+        for processor in self.processors.values():
+            if processor.engine.model.hash != self.model.hash:
+                processor.use(self.model)
 
     def _metrics_for(self, model: Model | None) -> Metrics:
         process = self.settings.process or (model.name if model else self.settings.kafka.topic)

@@ -48,6 +48,7 @@ class Cohort:
     def __init__(self, model: Model, rules: Rules) -> None:
         self.model, self._rules = model, rules
         self._estimator, self._reasons = Estimator(model, rules), Reasons(model)
+        self.features = self._estimator.features
         self._presenter = Presenter(model)
         self.checks: Sequence[DeviationCheck] = ()
         self.endings: list[pl.DataFrame] | None = None

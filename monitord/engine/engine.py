@@ -7,13 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from monitord.engine import census
+from monitord.engine.carrying import carry_over
+from monitord.engine.census import Census, Sort, Status
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Arrival, Cohort, Stepped
 from monitord.engine.estimator import times_of
 from monitord.engine.grace import Grace
 from monitord.engine.journal import Journal, Progress
-from monitord.engine.patterns import Pattern, merged, patterns_in
+from monitord.engine.patterns import Pattern, merged, patterns_in, without
 from monitord.engine.pieces import Changes
 from monitord.engine.retries import RecentIds, digests, has_ids
 from monitord.engine.rules import Rules
@@ -25,6 +28,7 @@ from monitord.model import Array, Model
 
 _CHUNK = 16_384
 """Events stepped at once. Their working set stays in the processor's cache."""
+_MOST_MODELS = 4
 _CROWD = 20
 """With fewer open cases, their all being silent is no sign of an outage."""
 _SHORTEST_OUTAGE = 5.0
@@ -85,7 +89,10 @@ class Engine:
         return self._cohorts[-1].model
 
     def use(self, model: Model) -> None:
-        """Gives `model` to new cases. The others keep the model that they began with."""
+        """Gives `model` to new cases. The others keep the model that they began with, where they can.
+
+        Streams are carried over, since they never end, and so are the cases of the oldest among too many models.
+        """
         same = [cohort for cohort in self._cohorts if cohort.model.hash == model.hash]
         others = [cohort for cohort in self._cohorts if cohort not in same and cohort.table.row_of]
         for cohort in others:
@@ -94,7 +101,12 @@ class Engine:
                     f"stored cases run under {cohort.model.id}, which reads columns that {model.id} does not; "
                     "keep that model, or give the new one a state of its own"
                 )
-        self._cohorts = [*others, *(same or [Cohort(model, self.rules)])]
+        current = same[0] if same else Cohort(model, self.rules)
+        kept = [cohort for cohort in others if cohort.model.limits.ends][1 - _MOST_MODELS :]
+        for cohort in others:
+            if cohort not in kept:
+                carry_over(cohort, current)
+        self._cohorts = [*kept, current]
         for cohort in self._cohorts:
             cohort.checks, cohort.endings = self._checks, self._endings
             cohort.update(self.updates)
@@ -173,14 +185,49 @@ class Engine:
         """The latest estimates of the named cases, or of all open ones, projected to the time `at` if given."""
         return pl.concat(cohort.latest(self._rows(cohort, cases), at) for cohort in self._cohorts)
 
-    def busiest(self, limit: int) -> pl.DataFrame:
-        """The latest estimates of the open cases heard from most recently."""
-        found = []
+    def search(
+        self,
+        text: str = "",
+        intention: str | None = None,
+        status: Status = "open",
+        sort: Sort = "risk",
+        limit: int = 100,
+    ) -> tuple[pl.DataFrame, int]:
+        """The latest estimates of the first open cases whose id holds `text`, by falling `rank`; and how many match."""
+        found, matches = [], 0
         for cohort in self._cohorts:
-            rows = self._rows(cohort, None)
-            newest = np.argsort(-cohort.table.snapshots.records["serial"][rows])[:limit]
-            found.append(cohort.latest(rows[newest], None))
-        return pl.concat(found).sort("time", descending=True, maintain_order=True).head(limit)
+            names = cohort.model.hmm.intentions
+            number = -1 if intention is None else names.index(intention) if intention in names else len(names)
+            rows, keys, count = census.search(cohort.table, text, number, status, sort, limit)
+            found.append(cohort.latest(rows, None).with_columns(rank=keys))
+            matches += count
+        return pl.concat(found).sort("rank", descending=True, maintain_order=True).head(limit), matches
+
+    def census(self, edges: Sequence[float]) -> list[tuple[str, Census]]:
+        """By intention, once for each model in use. `edges` are the upper ends of buckets of seconds remaining."""
+        return [
+            each
+            for cohort in self._cohorts
+            for names in [cohort.model.hmm.intentions]
+            for each in zip(
+                names,
+                census.count(cohort.table, len(names), np.array(edges, float), self.clock.now),
+                strict=True,
+            )
+        ]
+
+    def model_of(self, case: str) -> Model | None:
+        return next((cohort.model for cohort in self._cohorts if case in cohort.table.row_of), None)
+
+    def erase(self, case: str) -> bool:
+        """Forgets a case. The next `changes` also rewrite every stored block that held it."""
+        for cohort in self._cohorts:
+            if len(rows := self._rows(cohort, [case])):
+                cohort.table.forget(rows)
+                self._journal.purge(cohort, int(rows[0]))
+                self._progress.patterns = [without(each, case) for each in self.patterns]
+                return True
+        return False
 
     def open_cases(self) -> dict[str, int]:
         """By intention."""

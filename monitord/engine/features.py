@@ -37,7 +37,7 @@ class Features:
         self._enums = {source: pl.Enum(symbols) for source, symbols in self._sources.items() if symbols}
         wiring = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2)
         bounds = np.searchsorted([KINDS.index(each.kind) for each in self.kept], np.arange(len(KINDS) + 1))
-        self._slots = Slots(bounds, wiring[:, 0].copy(), wiring[:, 1].copy())
+        self.slots = Slots(bounds, wiring[:, 0].copy(), wiring[:, 1].copy())
 
     def remember(self, work: Snapshots, steps: Order, batch: Batch) -> None:
         """Fills the memory of the last rows of `work`, one for each event of `batch`."""
@@ -57,7 +57,7 @@ class Features:
             else:
                 signals[:, column] = batch[source].to_numpy().clip(-1e29, 1e29)
         index = work.tail(batch.height).records["index"].copy()
-        remember(self._slots, signals, steps.previous, steps.gaps, index, work.memory)
+        remember(self.slots, signals, steps.previous, steps.gaps, index, work.memory)
 
     def values(self, snapshots: Snapshots, groups: Array, by_clocks: Array) -> Array:
         """[feature, row] float32, in the order of `names`.

@@ -81,6 +81,7 @@ class _Log:
         self._following, self._weight = following, 0
         self._block_of = np.zeros(0, np.int64)
         """[row] The block that holds its latest copy."""
+        self._purge_through = -1
         cohort.table.journalled = True
 
     @property
@@ -91,17 +92,27 @@ class _Log:
     def keys(self) -> list[str]:
         return self._model_keys + [key for block in self._blocks for key in block.keys]
 
+    @property
+    def _must_retire(self) -> bool:
+        return bool(self._blocks) and self._blocks[0].number <= self._purge_through
+
+    def purge(self, row: int) -> None:
+        holding = [block.number for block in self._blocks if row in block.rows]
+        self._purge_through = max([self._purge_through, *holding])
+
     def write(self, changes: Changes) -> None:
         table = self._table
         pending, table.changed = table.changed, []
-        while self._blocks and self._weight > 2 * len(table.row_of) + _SLACK:
+        while self._blocks and (self._must_retire or self._weight > 2 * len(table.row_of) + _SLACK):
             oldest = self._blocks.popleft()
             self._weight -= len(oldest.rows) + _BLOCK_OVERHEAD
             changes.update(dict.fromkeys(oldest.keys))
             current = oldest.rows[self._block_of[oldest.rows] == oldest.number]
             current = current[table.snapshots.records["status"][current] != FREE]
             pending.append(current)
-            if len(current) > len(oldest.rows) / 2:  # little was gained; spread such work over commits
+            if (
+                not self._must_retire and len(current) > len(oldest.rows) / 2
+            ):  # little was gained; spread such work over commits
                 break
         rows = np.sort(np.concatenate(pending)) if pending else np.zeros(0, np.int64)
         rows = rows[np.diff(rows, prepend=-1) > 0]
@@ -153,6 +164,10 @@ class Journal:
             changes["patterns"] = msgspec.json.encode(progress.patterns)
         self._saved = {"head": head, "updates": progress.updates, "patterns": progress.patterns}
         return changes
+
+    def purge(self, cohort: Cohort, row: int) -> None:
+        if cohort in self._logs:
+            self._logs[cohort].purge(row)
 
     def restore(self, records: Mapping[str, bytes], rules: Rules) -> tuple[Progress, list[Cohort]]:
         if "head" not in records:

@@ -34,6 +34,10 @@ def patterns_in(estimates: pl.DataFrame) -> list[Pattern]:
     return [Pattern(*row) for row in found.rows()]
 
 
+def without(pattern: Pattern, case: str) -> Pattern:
+    return msgspec.structs.replace(pattern, examples=[each for each in pattern.examples if each != case])
+
+
 def merged(patterns: Iterable[Pattern]) -> list[Pattern]:
     """One for each pattern, commonest first. Beyond `MOST_PATTERNS`, the rare make room for the new."""
     by_name: dict[str, Pattern] = {}

@@ -121,7 +121,7 @@ class Reasons:
         )
 
     def _expected(self, record: Facts) -> str:
-        if record.finished > 0.5 or not self._activities:
+        if record.finished > 0.5 or record.next < 0 or not self._activities:
             return f"{_share(record.finished)} of cases end there"
         return f"{_share(record.next_chance)} of cases go to {self._activities.symbols[record.next]} next"
 

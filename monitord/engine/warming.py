@@ -24,4 +24,6 @@ def warm_up(model: Model) -> None:
     engine = Engine(model, Rules(deadline_seconds=1))
     engine.process(batch if columns.time else batch.drop("time"), midway=True)
     engine.latest(at=10**6)
+    engine.search()
+    engine.census([1.0])
     engine.close()

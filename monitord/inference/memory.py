@@ -28,6 +28,15 @@ class Slots(NamedTuple):
 
 
 @kernel
+def blank_memory(slots: Slots) -> Array:
+    """[slot] Before a case's first event."""
+    blank = np.full(len(slots.source), np.nan, np.float32)
+    blank[slots.bounds[_COUNT] : slots.bounds[_STEPS]] = 0
+    blank[slots.bounds[_STEPS] : slots.bounds[_FAST]] = _NEVER
+    return blank
+
+
+@kernel
 def remember(slots: Slots, signals: Array, previous: Array, gaps: Array, index: Array, memory: Array) -> None:
     """Fills the last rows of `memory` [row, slot] from `signals` [event, column], where NaN is missing.
 
@@ -35,9 +44,7 @@ def remember(slots: Slots, signals: Array, previous: Array, gaps: Array, index: 
     """
     bounds, source, other = slots
     first, direct = len(memory) - len(previous), bounds[_EARLY + 1]
-    blank = np.full(memory.shape[1], np.nan, np.float32)
-    blank[bounds[_COUNT] : bounds[_STEPS]] = 0
-    blank[bounds[_STEPS] : bounds[_FAST]] = _NEVER
+    blank = blank_memory(slots)
     now, old = np.empty(direct, np.float32), np.empty(direct, np.float32)
     for event in range(len(previous)):
         row, before, gap = first + event, previous[event], np.float32(gaps[event])

@@ -138,8 +138,7 @@ class Partition:
     ) -> None:
         records: list[ConsumerRecord] = []
         caught_up_at = -LIVE_SECONDS
-        # A processor decodes the columns of the model that it was restored under.
-        while uncancelled() and processor.engine.model.columns == self._service.model.columns:
+        while uncancelled():
             began = time.monotonic()
             records = records or await self._fetch(consumer, TICK_SECONDS)
             quiet = time.monotonic() - began
