@@ -1,16 +1,21 @@
 """The hooks that plugins implement, and the loading of plugins."""
 
 import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pluggy
 
-from monitord.errors import InputError
+from monitord.errors import InputError, explain
 
 if TYPE_CHECKING:
     import polars as pl
+    from pydantic import BaseModel
 
+    from monitord.daemon.alerts.sink import AlertSink
+    from monitord.daemon.settings import AlertSettings, Settings
     from monitord.engine.checks import DeviationCheck
     from monitord.training.trainer import Trainer
 
@@ -27,6 +32,21 @@ class Hooks:
     @hookspec
     def monitord_deviation_check(self) -> "DeviationCheck":  # type: ignore[empty-body]
         """Add a kind of deviation, for the daemon, `replay` and `evaluate`."""
+
+    @hookspec
+    def monitord_alert_sink(  # type: ignore[empty-body]
+        self, alerts: "AlertSettings", configure: "Callable[[type[BaseModel]], Any]"
+    ) -> "Sequence[AlertSink]":
+        """Add places that alerts go to. `configure` reads `[plugins.NAME]` into the given pydantic model."""
+
+
+def _configure(plugin: str, table: Mapping[str, Any], schema: "type[BaseModel]") -> "BaseModel":
+    from pydantic import ValidationError
+
+    try:
+        return schema.model_validate(table)
+    except ValidationError as error:
+        raise InputError(f"bad settings in [plugins.{plugin}]: {explain(error)}") from None
 
 
 class _GuardedCheck:
@@ -81,6 +101,26 @@ class Plugins:
             except Exception as error:
                 _log.error("plugin %s failed to offer its check: %r", offer.plugin_name, error)
         return checks
+
+    def sinks(self, settings: "Settings") -> "list[AlertSink]":
+        """Bad settings are the operator's to mend, and are raised. A plugin's own failure is only logged."""
+        sinks: list[AlertSink] = []
+        for offer in self.manager.hook.monitord_alert_sink.get_hookimpls():
+            name = offer.plugin_name
+            configure = partial(_configure, name, settings.plugins.get(name, {}))
+            arguments = {"alerts": settings.alerts, "configure": configure}
+            try:
+                offered = cast(
+                    "list[AlertSink]", offer.function(*(arguments[each] for each in offer.argnames))
+                )
+                if not all(isinstance(sink.name, str) for sink in offered or ()):
+                    raise TypeError("a sink's name must be text")
+                sinks += offered or ()
+            except InputError:
+                raise
+            except Exception as error:
+                _log.error("plugin %s failed to offer its alert sinks: %r", name, error)
+        return sinks
 
     def trainer(self, name: str) -> "Trainer":
         trainers: dict[str, Trainer] = {each.name: each for each in self.manager.hook.monitord_trainer()}

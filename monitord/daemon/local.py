@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from monitord.daemon import revisions
 from monitord.daemon.board import Board, Entries
 from monitord.daemon.logs import log
-from monitord.daemon.processor import TICK_SECONDS, Commit, Processor
+from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Parked, Processor, Records
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.sqlite import Journal, SqliteStore
@@ -35,6 +35,9 @@ class TableBoard(Board):
 
     def load(self, entries: dict[str, bytes]) -> None:
         self._entries = entries
+
+    def stored(self, entries: Entries) -> None:
+        self._apply(entries)
 
     async def write(self, entries: Entries) -> None:
         async with self._turn() as (store, _):
@@ -98,6 +101,23 @@ class LocalService(Service):
     async def decree(self, entries: Entries) -> None:
         await self.board.write(entries)
 
+    async def amend(self, change: Change) -> None:
+        async with self._working() as (store, processor):
+            if commit := change(processor):
+                await self._commit(store, processor, commit)
+
+    async def parked(self, after: Mapping[int, int], limit: int) -> list[Parked]:
+        lines, last = await self.read("parked", max(after.get(PARTITION, 0), 0), limit)
+        return [Parked(PARTITION, number, line) for number, line in enumerate(lines, last - len(lines) + 1)]
+
+    async def readmit(self, events: Records, marks: Entries) -> None:
+        async with self._working() as (store, processor):
+            processor.revise(revisions.current(self.board), processor.committed)
+            commit = processor.process(events.values, events.keys, lambda _: {"source": "parked"})
+            commit.board = marks
+            await self._commit(store, processor, commit, len(events.values))
+            self.board.stored(marks)
+
     async def read(self, journal: Journal, after: int, limit: int) -> tuple[list[bytes], int]:
         async with self._working() as (store, _):
             return await asyncio.to_thread(store.read, journal, after, limit)
@@ -116,6 +136,8 @@ class LocalService(Service):
         async with self._turn:
             if self._store is None:
                 raise Unavailable("the daemon is starting or stopping")
+            if self._processor and self._processor.engine.rules != self.settings.cases:
+                self._processor = None
             try:
                 yield self._store, self._processor or await self._restore(self._store)
             except BaseException as error:
@@ -134,6 +156,7 @@ class LocalService(Service):
         state = await asyncio.to_thread(store.state)
         processor = await self.processor_from(state)
         processor.committed = int(state.get(OFFSET_KEY, 0))
+        processor.open_history(PARTITION)
         open_cases = processor.engine.open_cases()
         self.metrics.restored(PARTITION, open_cases)
         log.info("restored", folder=str(self.settings.state_dir), open_cases=sum(open_cases.values()))
@@ -147,5 +170,6 @@ class LocalService(Service):
         await asyncio.to_thread(
             store.commit, replace(commit, state={**commit.state, OFFSET_KEY: b"%d" % offset})
         )
-        processor.committed = offset
+        processor.reach(offset)
+        processor.watch.confirm()
         self.metrics.committed(PARTITION, commit, time.monotonic() - began)

@@ -2,17 +2,23 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.metrics import MetricWrapperBase
 
+from monitord.daemon.metrics_state import cumulative
 from monitord.daemon.processor import TOO_MANY_CASES, Commit
 from monitord.engine import DEVIATIONS
 from monitord.events.messages import REASONS
+from monitord.model import Array
 from monitord.model.model import Model
 
 Family = TypeVar("Family", bound=MetricWrapperBase)
+SURPRISE_EDGES = (0.5, 1, 2, 3, 5, 7, 10, 15, 25)
+LATENCY_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
 
 class Merged:
@@ -31,6 +37,31 @@ class Merged:
 def of_worker(registries: Iterable[CollectorRegistry]) -> Merged:
     families = [family for registry in registries for family in registry.collect()]
     return Merged([*ProcessCollector(registry=None).collect(), *families])
+
+
+class Surprise:
+    """A histogram that takes a batch at once, which the client's own cannot."""
+
+    def __init__(self, process: str) -> None:
+        self._process, self._counts, self._sum = process, np.zeros(len(SURPRISE_EDGES) + 1, np.int64), 0.0
+
+    def observe(self, scores: Array) -> None:
+        scores = scores[np.isfinite(scores)]
+        self._counts += np.bincount(np.searchsorted(SURPRISE_EDGES, scores), minlength=len(self._counts))
+        self._sum += float(scores.sum())
+
+    def collect(self) -> Iterable[Metric]:
+        meaning = "The deviation score of a case at each of its events."
+        family = HistogramMetricFamily("monitord_surprise_nats", meaning, labels=["process"])
+        family.add_metric([self._process], cumulative(SURPRISE_EDGES, self._counts), self._sum)
+        return [family]
+
+
+class SinkMetrics(NamedTuple):
+    sent: Counter
+    failures: Counter
+    dropped: Counter
+    queued: Gauge
 
 
 class Metrics:
@@ -57,6 +88,22 @@ class Metrics:
         self.drifts = counter("drifts", "Drifts detected.")
         self.failures = counter("store_failures", "Commits and restores that failed and were tried again.")
         self._model = family(Gauge, "model_info", "The model that new cases get.", "model")
+        self.latency = Histogram(
+            "monitord_latency_seconds",
+            "From the timestamp of a batch's first Kafka record to its commit.",
+            ["process"],
+            registry=self.registry,
+            buckets=LATENCY_EDGES,
+        ).labels(process)
+        self._surprise = Surprise(process)
+        self.registry.register(self._surprise)
+        self.alerts_firing = family(Gauge, "alerts_firing", "Alerts that hold.").labels(process)
+        self._sinks = SinkMetrics(
+            family(Counter, "alerts_sent", "Alerts that a sink took, repeats included.", "sink"),
+            family(Counter, "alert_failures", "Calls of a sink that failed or were overdue.", "sink"),
+            family(Counter, "alerts_dropped", "Resolutions that a sink was down too long for.", "sink"),
+            family(Gauge, "alerts_queued", "Alerts that a sink has yet to take.", "sink"),
+        )
 
         for reason in (*REASONS, TOO_MANY_CASES):
             self._rejected.labels(process, reason)
@@ -74,12 +121,16 @@ class Metrics:
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
 
+    def of_sink(self, name: str) -> SinkMetrics:
+        return SinkMetrics._make(family.labels(self.process, name) for family in self._sinks)
+
     def committed(self, partition: int, commit: Commit, seconds: float) -> None:
         self.events += commit.events
         self._events.inc(commit.events)
         self._duplicates.inc(commit.duplicates)
         self._late.inc(commit.late)
         self._commits.observe(seconds)
+        self._surprise.observe(commit.scores)
         for reason, count in Tally(each.reason for each in commit.rejections).items():
             self._rejected.labels(self.process, reason).inc(count)
         for kind, count in commit.kinds.items():

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from monitord.daemon.alerts.watch import Watch
 from monitord.daemon.calibration import Calibration, Epoch
+from monitord.daemon.history import NO_EVENTS, History, erasure
 from monitord.daemon.midway import WarmUp
 from monitord.daemon.settings import Settings
 from monitord.engine import Engine, Outcome, Updates
@@ -19,6 +22,7 @@ from monitord.engine.checks import DeviationCheck
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
 from monitord.events.writers import json_lines
+from monitord.model import Array
 from monitord.model.model import Model
 
 TICK_SECONDS = 1.0
@@ -27,6 +31,7 @@ PARKED_BYTES = 65_536
 """A parked record keeps this much of the original, so that parking it cannot fail in turn."""
 TOO_MANY_CASES = "too_many_cases"
 KEPT_SWITCHES = 100
+KEPT_ERASURES = 1000
 _LEDGER = "ledger"
 
 Raw = Sequence[bytes | None]
@@ -39,6 +44,16 @@ class Records(NamedTuple):
     values: Raw = ()
 
 
+class Parked(NamedTuple):
+    partition: int
+    position: int
+    json: bytes
+
+    @property
+    def id(self) -> str:
+        return f"{self.partition}-{self.position}"
+
+
 @dataclass
 class Commit:
     estimates: Records = field(default_factory=Records)
@@ -46,6 +61,9 @@ class Commit:
     """The estimates that raise a deviation, once more."""
     parked: Records = field(default_factory=Records)
     state: Mapping[str, bytes | None] = field(default_factory=dict)
+    board: Mapping[str, bytes | None] = field(default_factory=dict)
+    erased: str | None = None
+    """A case whose stored estimates go too. Only SQLite takes this and `board`."""
 
     # The rest is for metrics and replies, to be published once the above is durable.
     rejections: Sequence[Rejection] = ()
@@ -55,8 +73,13 @@ class Commit:
     """Of this input. The same, except that a grace period applies them later."""
     duplicates: int = 0
     late: int = 0
+    scores: Array = field(default_factory=lambda: np.empty(0))
+    """[event] Its case's deviation score."""
     kinds: Counter[str] = field(default_factory=Counter)
     open_cases: Mapping[str, int] | None = None
+
+
+Change = Callable[["Processor"], Commit | None]
 
 
 class Switch(msgspec.Struct):
@@ -71,10 +94,16 @@ class Ledger(msgspec.Struct):
     switches: list[Switch] = []
     warm_up: WarmUp = msgspec.field(default_factory=WarmUp)
     epochs: dict[str, Epoch] = {}
+    erased: dict[int, int] = {}
+    """So that no worker keeps or rebuilds the history of an erased case."""
 
 
 class Processor:
     """One partition's engine. After each call it is ahead of the store, until the result is committed."""
+
+    history: History
+    uncommitted = NO_EVENTS
+    """The events that the engine has taken, and the history has not."""
 
     def __init__(
         self,
@@ -88,16 +117,36 @@ class Processor:
         """The input offset before which all is committed. The store's side keeps this and `live`."""
         self.live = True
         """Whether the partition keeps up with its source."""
+        self.end = 0
+        """The offset after the input's last record, as far as is known."""
+        self.watch = Watch(state, settings.alerts)
         self._settings = settings
-        self._decoder = self._decoder_for(model)
+        self.decoder = self._decoder_for(model)
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
         self._switched = False
         self.calibration = Calibration(self._ledger.epochs)
 
+    def open_history(self, partition: int) -> None:
+        """Set `committed` first."""
+        settings = self._settings
+        source = f"{settings.kafka.topic}-{partition}" if settings.kafka.brokers else "http"
+        folder = settings.state_dir / "history" / source
+        self.history = History(folder, settings.history, self.committed, self._ledger.erased)
+
+    def reach(self, offset: int) -> None:
+        """Notes that the input before `offset` is committed."""
+        self.history.append(self.uncommitted, self.committed, offset)
+        self.committed, self.uncommitted = offset, NO_EVENTS
+
+    def erase_history(self, case: str) -> None:
+        erased = self._ledger.erased | erasure(case, self.committed)
+        self._ledger.erased = dict(list(erased.items())[-KEPT_ERASURES:])
+        self.history.erase(case, self.committed)
+
     def use(self, model: Model) -> None:
         self.engine.use(model)
-        self._decoder = self._decoder_for(model)
+        self.decoder = self._decoder_for(model)
 
     def _decoder_for(self, model: Model) -> Decoder:
         event_id = self._settings.cases.event_id or model.columns.event_id or "event_id"
@@ -121,7 +170,7 @@ class Processor:
             self.calibration.follow(self.engine)
 
     def process(self, values: Raw, keys: Raw | None, origin: Origin) -> Commit:
-        decoded = self._decoder.decode(values, keys)
+        decoded = self.decoder.decode(values, keys)
         outcome = self._filter(decoded.batch)
         refused = [
             Rejection(int(decoded.accepted[row]), TOO_MANY_CASES, "cases.max_cases cases are open already")
@@ -131,13 +180,30 @@ class Processor:
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, origin)
         commit.accepted = decoded.batch.height - len(refused) - outcome.duplicates
+        self.uncommitted = decoded.batch.filter(~np.isin(np.arange(decoded.batch.height), outcome.refused))
         commit.duplicates, commit.late = outcome.duplicates, outcome.late
         return commit
 
     def idle(self, seconds: float) -> Commit | None:
         """Lets time pass. None if nothing fell due: the clock alone is not worth a commit."""
+        self.history.tidy()
         estimates = self.engine.advance(round(seconds * SECOND))
         return self._commit(estimates) if estimates.height or self._switched else None
+
+    def close(self, case: str) -> Commit | None:
+        """None unless the case is open here."""
+        estimates = self.engine.close([case], final=True)
+        return self._commit(estimates) if estimates.height else None
+
+    def erase(self, case: str) -> Commit:
+        self.engine.erase(case)
+        commit = self.checkpoint()
+        commit.erased = case
+        return commit
+
+    def checkpoint(self) -> Commit:
+        """The changed state alone."""
+        return self._commit(self.engine.close([]))
 
     def _filter(self, batch: Batch) -> Outcome:
         midway = batch.height if self._settings.midway else self._ledger.warm_up.covers(batch, self.engine)
@@ -157,12 +223,14 @@ class Processor:
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger
         self._switched = False
+        state.update(self.watch.note(estimates, self.engine, self.live, time.time()))
         deviations = estimates.filter(estimates["deviation"].is_not_null())
         return Commit(
             estimates=_encode(estimates),
             deviations=_encode(deviations),
             state=state,
             events=int((estimates["trigger"] == "event").sum()),
+            scores=estimates["deviation_score"].filter(estimates["trigger"] == "event").to_numpy(),
             kinds=Counter(deviations["deviation"].to_list()),
             open_cases=self.engine.open_cases(),
         )

@@ -11,7 +11,8 @@ from monitord.daemon import models
 from monitord.daemon.board import Board, Entries
 from monitord.daemon.logs import log
 from monitord.daemon.metrics import Metrics
-from monitord.daemon.processor import Commit, Processor
+from monitord.daemon.metrics_state import PartitionState
+from monitord.daemon.processor import Change, Commit, Parked, Processor, Records
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.engine import Engine, warm_up
@@ -36,6 +37,8 @@ class Service(ABC):
         self.metrics = self._metrics_for(model)
         self._model = self._offered = model
         self._adopting = asyncio.Lock()
+        self.resending = asyncio.Lock()
+        self.token = settings.http.read_token()
 
     @property
     def has_model(self) -> bool:
@@ -80,6 +83,23 @@ class Service(ABC):
     async def decree(self, entries: Entries) -> None:
         """Writes to the board as the leader: all or nothing, and nothing if another worker has taken over."""
 
+    @abstractmethod
+    async def amend(self, change: Change) -> None:
+        """Makes and commits a change in each of this worker's partitions, between two batches."""
+
+    @abstractmethod
+    async def parked(self, after: Mapping[int, int], limit: int) -> list[Parked]:
+        """The group's oldest kept parked records past these positions, by partition."""
+
+    @abstractmethod
+    async def readmit(self, events: Records, marks: Entries) -> None:
+        """As the leader, takes events keyed by case and writes to the board: all or nothing."""
+
+    def reconfigure(self, settings: Settings, token: str | None, model: Model | None) -> None:
+        """A partition that finds its rules changed restores itself under the new ones."""
+        self.settings, self.token = settings, token
+        self._offered = model or self._offered
+
     @property
     def engines(self) -> list[Engine]:
         return [processor.engine for processor in self.processors.values()]
@@ -98,12 +118,13 @@ class Service(ABC):
         while uncancelled():
             with suppress(Unavailable):
                 # Not before it is ready: a model that the stored cases refuse must not reach other workers.
-                if self._offered and self.ready:
+                if (offered := self._offered) and self.ready:
                     await self.board.sync()
-                    if not models.holds(self.board, self._offered.hash):
-                        await models.publish(self.board, self._offered, as_champion=True)
-                        log.info("made champion", process=self.metrics.process, model=self._offered.id)
-                    self._offered = None
+                    if not models.holds(self.board, offered.hash):
+                        await models.publish(self.board, offered, as_champion=True)
+                        log.info("made champion", process=self.metrics.process, model=offered.id)
+                    if self._offered is offered:
+                        self._offered = None
                 await self.adopt_champion()
             await asyncio.sleep(LOOK_SECONDS)
 
@@ -127,7 +148,9 @@ class Service(ABC):
 
     def _metrics_for(self, model: Model | None) -> Metrics:
         process = self.settings.process or (model.name if model else self.settings.kafka.topic)
-        return Metrics(process, model, [check.kind for check in self.checks])
+        metrics = Metrics(process, model, [check.kind for check in self.checks])
+        metrics.registry.register(PartitionState(process, lambda: self.processors))
+        return metrics
 
 
 def posted(position: int) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import tomllib
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +23,8 @@ from monitord.errors import InputError, explain
 DEFAULT_LISTEN = "127.0.0.1:9464"
 DEFAULT_MODEL = Path("monitord.model")
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+BaseUrl = Annotated[str, Field(pattern=r"^https?://[^/@\s?#]+(/[^\s?#]*)?$")]
+Start = Literal["earliest", "latest"] | datetime
 
 
 class Table(BaseModel):
@@ -33,6 +36,8 @@ class KafkaSettings(Table):
     topic: TopicName = "events"
     topics: tuple[TopicName, ...] = ()
     repartition: bool = False
+    start: Start = "earliest"
+    retention_seconds: int = Field(default=604_800, ge=60, le=10**12)
     output_topic: TopicName | None = None
     deviations_topic: TopicName | None = None
     parked_topic: TopicName | None = None
@@ -70,6 +75,17 @@ class KafkaSettings(Table):
             raise ValueError(f"{self.sasl} needs username, and password_file or MONITORD_KAFKA__PASSWORD")
         return self
 
+    @field_validator("start", mode="before")
+    @classmethod
+    def _moment(cls, start: object) -> object:
+        if start in ("earliest", "latest"):
+            return start
+        try:
+            moment = datetime.fromisoformat(start.isoformat() if isinstance(start, date) else str(start))
+        except ValueError:
+            raise ValueError("give earliest, latest, or a time such as 2025-01-31T08:00:00Z") from None
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
     @field_validator("brokers")
     @classmethod
     def _addresses(cls, brokers: str | None) -> str | None:
@@ -83,9 +99,26 @@ class CalibrationSettings(Table):
     every_seconds: float = Field(default=3600, gt=0)
 
 
+class AlertSettings(Table):
+    alertmanagers: tuple[BaseUrl, ...] = ()
+    external_url: BaseUrl | None = None
+    backfill_seconds: float = Field(default=900, gt=0, le=1e10)
+    hold_seconds: float = Field(default=3600, gt=0)
+    shortest_seconds: float = Field(default=120, ge=0)
+    per_minute: int = Field(default=20, ge=0)
+    resend_seconds: float = Field(default=60, gt=0, le=86_400)
+    timeout_seconds: float = Field(default=10, gt=0, le=3600)
+
+
 class LocalSettings(Table):
     keep_estimates: int = Field(default=1_000_000, ge=1)
     keep_parked: int = Field(default=10_000, ge=1)
+
+
+class HistorySettings(Table):
+    enabled: bool = True
+    keep_seconds: float = Field(default=30 * 86_400, gt=0)
+    keep_bytes: int = Field(default=2**30, ge=2**20)
 
 
 class HttpSettings(Table):
@@ -127,8 +160,11 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
     calibration: CalibrationSettings = CalibrationSettings()
     kafka: KafkaSettings = KafkaSettings()
     local: LocalSettings = LocalSettings()
+    history: HistorySettings = HistorySettings()
     http: HttpSettings = HttpSettings()
     log: LogSettings = LogSettings()
+    alerts: AlertSettings = AlertSettings()
+    plugins: dict[str, dict[str, Any]] = {}
 
     @field_validator("listen")
     @classmethod
@@ -143,6 +179,10 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
             if len(set(names)) < len(names):
                 raise ValueError("each needs a name and a topic of its own")
         return processes
+
+    def require_broker_for_workers(self) -> None:
+        if self.workers > 1 and not self.kafka.brokers:
+            raise InputError("--workers needs --kafka HOST:PORT")
 
     def each_process(self) -> list["Settings"]:
         """For each process, the settings of a daemon that has only that one."""
@@ -192,7 +232,7 @@ def read_secret(setting: str, file: Path | None, given: SecretStr | None = None)
     if file is None:
         return given.get_secret_value() if given else None
     try:
-        secret = file.read_text(encoding="utf-8").strip()
+        secret = file.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{setting}: cannot read {file} as text ({type(error).__name__})") from None
     if not secret:
@@ -216,7 +256,7 @@ def is_loopback(host: str) -> bool:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        stored = tomllib.loads(file.read_text(encoding="utf-8"))
+        stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not valid TOML: {error}") from error
     _anchor_paths(stored, file.parent)

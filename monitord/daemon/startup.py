@@ -6,6 +6,7 @@ import signal
 from collections.abc import Sequence
 from importlib import import_module
 
+from monitord.daemon.alerts.delivery import deliver
 from monitord.daemon.service import Service
 from monitord.daemon.settings import DEFAULT_MODEL, Settings
 from monitord.engine import warm_up
@@ -15,13 +16,7 @@ from monitord.model.model import Model
 
 
 async def create_service(settings: Settings) -> Service:
-    model = None
-    if settings.model.exists():
-        model = Model.load(settings.model)
-        # Compiling later would block heartbeats for long enough to be dropped from the group.
-        await asyncio.to_thread(warm_up, model)
-    elif settings.model != DEFAULT_MODEL:
-        raise _no_model(settings)
+    model = await read_model(settings)
     await asyncio.to_thread(import_module, "river.stats")
     checks = await asyncio.to_thread(lambda: Plugins().checks())
     if settings.kafka.brokers:
@@ -30,13 +25,24 @@ async def create_service(settings: Settings) -> Service:
         return KafkaService(settings, model, checks)
     from monitord.daemon.local import LocalService
 
-    if model is None:
-        raise _no_model(settings)
+    assert model
     return LocalService(settings, model, checks)
 
 
-def _no_model(settings: Settings) -> InputError:
-    return InputError(
+async def read_model(settings: Settings) -> Model | None:
+    if model := await asyncio.to_thread(load_model, settings):
+        # Compiling later would block heartbeats for long enough to be dropped from the group.
+        await asyncio.to_thread(warm_up, model)
+    return model
+
+
+def load_model(settings: Settings) -> Model | None:
+    """None only with Kafka, where a worker can take the champion."""
+    if settings.model.exists():
+        return Model.load(settings.model)
+    if settings.model == DEFAULT_MODEL and settings.kafka.brokers:
+        return None
+    raise InputError(
         f"there is no model at {settings.model}; make one with `monitord train`, and pass --model"
     )
 
@@ -45,6 +51,7 @@ async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None
     """If one fails, the others commit what they have in hand before its error is raised."""
     tasks = [asyncio.create_task(service.run(stop)) for service in services]
     followers = [asyncio.create_task(service.follow_champion()) for service in services]
+    followers += [asyncio.create_task(deliver(service)) for service in services]
     try:
         await asyncio.wait([*tasks, *followers], return_when=asyncio.FIRST_COMPLETED)
     finally:

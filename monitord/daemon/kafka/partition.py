@@ -6,7 +6,7 @@ topics hold the results of exactly that input. One transaction moves them all.
 1. Fence. Start a producer whose transactional id names the partition and nothing else. That ends the
    previous owner's open transaction and refuses its later ones, so it comes before any read.
 2. Restore. Read the changelog up to its true end, and the board.
-3. Seek to the input offset stored there.
+3. Seek to the input offset stored there. A first attach chooses one, and commits it.
 4. Process a batch, under the revision now on the board, and verify that its cases belong here.
 5. Commit the results, the changed state and the next offset in one transaction.
 6. After any failure, memory may be ahead of Kafka: discard it all and return to step 1.
@@ -17,6 +17,8 @@ these steps alone: the group only keeps workers from fencing one another in turn
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
@@ -24,16 +26,18 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from monitord.daemon import revisions
 from monitord.daemon.board import Entries
+from monitord.daemon.history_rebuild import rebuild
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.changelog import Changelog
-from monitord.daemon.kafka.clients import FAILURES, send, together
+from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, together
+from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
 from monitord.daemon.logs import log
-from monitord.daemon.processor import TICK_SECONDS, Commit, Processor
+from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Processor, Records
 from monitord.daemon.service import Service
-from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.errors import InputError
 
 OFFSET_KEY = b"offset"
@@ -83,17 +87,33 @@ class Partition:
 
     async def decree(self, entries: Entries) -> int:
         """Writes to the board through a producer that a later owner fences. Returns the offset after."""
+        async with self._between_batches() as (producer, _), clients.transaction(producer):
+            return await send(producer, self._topics.control, 0, as_records(entries))
+
+    async def readmit(self, events: Records, marks: Entries) -> int:
+        """Like `decree`, with events for the input in the same transaction."""
+        count, place = self._placement.partitions, self._placement.partitioner
+        async with self._between_batches() as (producer, _), clients.transaction(producer):
+            await send_by_key(producer, self._topics.events, count, events, place)
+            return await send(producer, self._topics.control, 0, as_records(marks))
+
+    async def amend(self, change: Change) -> None:
+        async with self._between_batches() as (producer, processor):
+            if commit := change(processor):
+                await self._commit(producer, commit, processor.committed)
+
+    @asynccontextmanager
+    async def _between_batches(self) -> AsyncIterator[tuple[AIOKafkaProducer, Processor]]:
+        """Unless the block succeeds, the partition is left without a producer, and so is restored."""
         async with self.committing:
-            if (producer := self._producer) is None:
-                raise Unavailable("this worker no longer leads")
+            if (producer := self._producer) is None or self.processor is None:
+                raise Unavailable(f"this worker no longer has partition {self._number}")
             self._producer = None
             try:
-                async with clients.transaction(producer):
-                    end = await send(producer, self._topics.control, 0, as_records(entries))
+                yield producer, self.processor
             except FAILURES as error:
-                raise Unavailable(f"{self._topics.control} cannot be written: {error!r}") from error
+                raise Unavailable(f"Kafka did not confirm the write: {error!r}") from error
             self._producer = producer
-            return end
 
     async def _own(self) -> None:
         identity = f"{self._settings.group}-{self._topics.events}-{self._number}"
@@ -105,12 +125,11 @@ class Partition:
                 processor, offset = await self._restore(consumer)  # 2. Restore.
                 consumer.assign([self._input])
                 if offset is None:
-                    offset = (await consumer.beginning_offsets([self._input]))[self._input]
-                    if offset > 0:
-                        processor.attach_midway()
+                    offset = await self._attach(consumer, producer, processor)
                 consumer.seek(self._input, offset)  # 3. Seek.
                 open_cases = processor.engine.open_cases()
                 processor.committed, processor.live = offset, False
+                processor.open_history(self._number)
                 self.processor, self._producer = processor, producer
                 self._service.metrics.restored(self._number, open_cases)
                 self._log.info(
@@ -119,10 +138,23 @@ class Partition:
                     open_cases=sum(open_cases.values()),
                     skipped=self._changelog.skipped,
                 )
-                await self._follow(consumer, producer, processor)
+                async with running(rebuild(processor, self._settings, self._input)):
+                    await self._follow(consumer, producer, processor)
             finally:  # 6. Discard.
                 self.processor = self._producer = None
                 self._service.metrics.released(self._number)
+
+    async def _attach(
+        self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer, processor: Processor
+    ) -> int:
+        """Commits at once: "latest" would mean a later offset after a restart."""
+        start = self._settings.start
+        copied = self._topics.events == self._topics.by_case  # then `start` is the repartitioner's to apply
+        offset = (await first_offsets(consumer, [self._input], "earliest" if copied else start))[self._input]
+        if offset > 0 or (copied and start != "earliest"):
+            processor.attach_midway()
+        await self._commit(producer, processor.checkpoint(), offset)
+        return offset
 
     async def _restore(self, consumer: AIOKafkaConsumer) -> tuple[Processor, int | None]:
         self._changelog = Changelog(self._settings, self._topics.changelog, self._number)
@@ -145,11 +177,15 @@ class Partition:
             await self._owned.wait()
             async with self.committing:
                 if self._producer is None:
-                    raise Unavailable("a write to the board failed")
+                    raise Unavailable("a write between batches failed")
+                if processor.engine.rules != self._service.settings.cases:
+                    return
                 due = time.monotonic() + self._settings.commit_seconds
                 offset = await consumer.position(self._input)
                 if caught_up := self._caught_up(consumer, offset):
                     caught_up_at = time.monotonic()
+                processor.end = consumer.highwater(self._input) or 0
+                stamped = records[0].timestamp if records else None
                 processor.live = time.monotonic() < caught_up_at + LIVE_SECONDS
                 processor.revise(
                     revisions.current(self._service.board), records[0].offset if records else offset
@@ -165,7 +201,10 @@ class Partition:
                         records = await self._fetch_during(consumer, transaction, due)
                     finally:
                         await transaction
-                    processor.committed = offset
+                    processor.reach(offset)
+                    processor.watch.confirm()
+                    if stamped and stamped > 0:
+                        self._service.metrics.latency.observe(max(time.time() - stamped / 1000, 0))
 
     def _process(self, processor: Processor, records: list[ConsumerRecord]) -> Commit:
         def origin(position: int) -> dict[str, Any]:
