@@ -37,10 +37,12 @@ def load_sinks(settings: Settings) -> list[AlertSink]:
 
 async def deliver(service: Service) -> None:
     """Works until cancelled."""
-    settings = service.settings
-    couriers = [Courier(sink, settings.alerts) for sink in await asyncio.to_thread(load_sinks, settings)]
-    roll = Roll()
+    roll, loaded = Roll(), None
     while uncancelled():
+        settings = service.settings
+        if settings.alerts != loaded:  # at the start, and after a reload
+            sinks, loaded = await asyncio.to_thread(load_sinks, settings), settings.alerts
+            couriers = [Courier(sink, settings.alerts) for sink in sinks]
         if couriers:
             wording = Wording(
                 service.metrics.process, settings.alerts.external_url or f"http://{settings.listen}"

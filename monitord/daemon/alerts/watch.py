@@ -18,6 +18,8 @@ MOST_HELD = 250
 STALLED, AT_RISK = "stalled", "deadline_at_risk"
 _LONGEST_REASON = 1000
 _MINUTE = 60
+_STRAGGLERS = 20
+"""So few old events in a partition whose clock is up to date are late, and no backfill."""
 _HELD, _TIDE = "alerts", "alerts-tide"
 
 
@@ -61,7 +63,8 @@ class Watch:
         # Without event times, only being caught up tells live events from a backfill.
         fresh = (estimates["time"].to_physical() >= oldest).fill_null(live)
         if (events := estimates["trigger"] == "event").any():
-            self._tide = replace(tide, backfill=not (fresh & events).any())
+            late = not tide.backfill and engine.clock.now >= oldest and events.sum() <= _STRAGGLERS
+            self._tide = replace(tide, backfill=not (late or (fresh & events).any()))
         self._held = tuple(each for each in held if each.holds(now) and engine.model_of(each.case))
         raising = fresh & estimates["deviation"].is_not_null()
         if (self._held and estimates.height) or raising.any():

@@ -1,0 +1,105 @@
+groups:
+  - name: monitord
+    rules:
+      # Longer than the rules' own windows, so that they have forgotten a backfill before they speak again.
+      - record: process:monitord_backfilling:recently
+        expr: max by (process) (max_over_time(monitord_partitions_backfilling[11m])) > 0
+
+      - alert: MonitordDown
+        expr: up{job="monitord"} == 0 or absent(up{job="monitord"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "monitord cannot be scraped"
+          runbook: docs/alerts.md#monitorddown
+
+      - alert: MonitordLagging
+        expr: |
+          sum by (process) (monitord_lag_records) > 10000
+          and sum by (process) (deriv(monitord_lag_records[5m])) >= 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.process }} is falling behind its events"
+          runbook: docs/alerts.md#monitordlagging
+
+      - alert: MonitordRejectingEvents
+        expr: |
+          sum by (process) (rate(monitord_events_rejected_total[10m]))
+          / (sum by (process) (rate(monitord_events_rejected_total[10m])) + sum by (process) (rate(monitord_events_total[10m])))
+          > 0.01
+          unless on (process) process:monitord_backfilling:recently
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over 1% of the records of {{ $labels.process }} are parked"
+          runbook: docs/alerts.md#monitordrejectingevents
+
+      - alert: MonitordStoreFailing
+        expr: sum by (process) (increase(monitord_store_failures_total[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.process }} cannot commit or restore"
+          runbook: docs/alerts.md#monitordstorefailing
+
+      - alert: MonitordSourceSilent
+        expr: |
+          sum by (process) (monitord_source_silent) > 0
+          unless on (process) process:monitord_backfilling:recently
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The events of {{ $labels.process }} have stopped"
+          runbook: docs/alerts.md#monitordsourcesilent
+
+      - alert: MonitordDeviationRateHigh
+        expr: |
+          sum by (process) (rate(monitord_deviations_total[10m]))
+          / sum by (process) (rate(monitord_events_total[10m])) > 0.05
+          and sum by (process) (increase(monitord_deviations_total[10m])) >= 10
+          unless on (process) process:monitord_backfilling:recently
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.process }} has over 5 deviations for 100 events"
+          runbook: docs/alerts.md#monitorddeviationratehigh
+
+      - alert: MonitordManyCasesStalled
+        expr: |
+          sum by (process) (monitord_stalled_cases) / sum by (process) (monitord_open_cases) > 0.2
+          and sum by (process) (monitord_stalled_cases) >= 10
+          unless on (process) process:monitord_backfilling:recently
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over a fifth of the open cases of {{ $labels.process }} have stalled"
+          runbook: docs/alerts.md#monitordmanycasesstalled
+
+      - alert: MonitordCoverageOff
+        expr: |
+          abs(sum by (process) (monitord_scored_estimates_covered) / sum by (process) (monitord_scored_estimates) - 0.8) > 0.1
+          and sum by (process) (monitord_scored_cases) >= 200
+          unless on (process) process:monitord_backfilling:recently
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The 80% intervals of {{ $labels.process }} are off"
+          runbook: docs/alerts.md#monitordcoverageoff
+
+      - alert: MonitordDrift
+        expr: |
+          sum by (process) (increase(monitord_drifts_total[10m])) > 0
+          unless on (process) process:monitord_backfilling:recently
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.process }} has drifted from its model"
+          runbook: docs/alerts.md#monitorddrift
+
+      - alert: MonitordAlertsFailing
+        expr: sum by (process, sink) (increase(monitord_alert_failures_total[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Alerts of {{ $labels.process }} do not reach {{ $labels.sink }}"
+          runbook: docs/alerts.md#monitordalertsfailing
