@@ -20,6 +20,11 @@ def holds(board: Board, model_hash: str) -> bool:
     return board.get(_MODELS + model_hash) is not None
 
 
+def stored(board: Board) -> list[str]:
+    """Their hashes."""
+    return list(board.under(_MODELS))
+
+
 async def publish(board: Board, model: Model, as_champion: bool = False) -> None:
     data = await asyncio.to_thread(model.to_bytes)
     for key, piece in split(_PIECES + model.hash, data).items():

@@ -15,6 +15,7 @@ from monitord import api
 from monitord.daemon.logs import configure_logs
 from monitord.daemon.settings import DEFAULT_LISTEN, KafkaSettings, Settings, load_settings, split_address
 from monitord.daemon.startup import stop_on_signals
+from monitord.engine import Rules
 from monitord.events.batch import SECOND
 from monitord.events.writers import json_lines
 from monitord.model import Model
@@ -23,13 +24,16 @@ from monitord.training.trainer import Progress
 from monitord.web.server import serve
 
 _PER_SECOND = 3
-_FAULTY = 0.08
-_HEAD_START = 40
+_FAULTY = 0.12
+_RULES = Rules(deadline_seconds=36, idle_seconds=90, end_activities=("Close order", "Cancel order"))
+"""A stalled order stays open for long enough to be looked at."""
+_HEAD_START = 120
 """Seconds of orders that are already there when the page opens."""
 
 
 def learn_orders(progress: Progress) -> Model:
-    return api.train(orders(1500, 1.7e9, _PER_SECOND, faulty=0, seed=0), name="orders", progress=progress)
+    log = orders(1500, 1.7e9, _PER_SECOND, faulty=0, seed=0)
+    return api.train(log, name="orders", label="intention", progress=progress)
 
 
 def monitor_orders(
@@ -40,7 +44,9 @@ def monitor_orders(
         address = listen or _free_address()
         settings = load_settings(model=path, listen=address, state_dir=Path(folder))
         # Whatever the environment says.
-        settings = settings.model_copy(update={"kafka": KafkaSettings(), "processes": (), "workers": 1})
+        settings = settings.model_copy(
+            update={"kafka": KafkaSettings(), "processes": (), "workers": 1, "cases": _RULES}
+        )
         configure_logs(settings.log)
         asyncio.run(_run(settings, seconds, announce))
 
@@ -74,7 +80,7 @@ async def _feed(url: str, token: str | None, stop: asyncio.Event) -> None:
     waiting = orders(1, arriving, _PER_SECOND, 0, 0).clear()
     async with aiohttp.ClientSession(url, headers=headers) as session:
         while not stop.is_set():
-            if arriving < time.time():
+            while arriving < time.time():
                 more = orders(60 * _PER_SECOND, arriving, _PER_SECOND, _FAULTY, next(seeds))
                 waiting, arriving = (
                     pl.concat([waiting, more]).sort("time", maintain_order=True),

@@ -1,0 +1,105 @@
+"""The read-only routes behind the page. Each answers for the whole group."""
+
+from typing import Any, get_args
+
+from aiohttp import web
+
+from monitord.daemon import models, views
+from monitord.daemon.service import Service
+from monitord.engine.census import Sort, Status
+from monitord.errors import InputError
+from monitord.model.description import in_process_order, typical_in_words
+from monitord.model.hmm import Hmm
+from monitord.web.api import SERVICES, _json, _number, service_of
+
+_COUNTS = ("open", "stalled", "at_risk")
+_DESCRIBED = web.AppKey("described", dict[str, dict[str, Any]])
+"""By hash. Loading a model is slow, and its content never changes."""
+routes = web.RouteTableDef()
+
+
+def install(app: web.Application) -> None:
+    """Call before adding the route of a case, whose id would swallow `/timeline`."""
+    app[_DESCRIBED] = {}
+    app.add_routes(routes)
+
+
+@routes.get("/api/v1/processes")
+async def get_processes(request: web.Request) -> web.Response:
+    """The processes that this daemon monitors."""
+    listed = [{"process": each.metrics.process, "ready": each.ready} for each in request.app[SERVICES]]
+    return _json({"processes": listed})
+
+
+@routes.get("/api/v1/overview")
+async def get_overview(request: web.Request) -> web.Response:
+    """The hierarchy in process order, with the cases now open, stalled and at risk in each intention."""
+    service = service_of(request)
+    model = service.model
+    counted = [each for answer in await service.ask(views.occupancy) for each in answer]
+    # Cases under an earlier model may be in intentions that the champion lacks.
+    names = dict.fromkeys([*in_process_order(model.hmm), *(each.intention for each in counted if each.open)])
+    intentions = [
+        {"name": name, "states": _states(model.hmm, name)}
+        | {key: sum(getattr(each, key) for each in counted if each.intention == name) for key in _COUNTS}
+        for name in names
+    ]
+    totals = {key: sum(getattr(each, key) for each in counted) for key in _COUNTS}
+    return _json({"model": model.id, **totals, "intentions": intentions})
+
+
+@routes.get("/api/v1/cases")
+async def get_cases(request: web.Request) -> web.Response:
+    """Open cases, chosen by `search`, `intention` and `status`, ordered by `sort`, up to `limit`."""
+    limit = _number(request, "limit", default=50, least=1, most=1000)
+    answers = await service_of(request).ask(
+        views.search,
+        text=request.query.get("search", ""),
+        intention=request.query.get("intention") or None,
+        status=_choice(request, "status", get_args(Status), "open"),
+        sort=_choice(request, "sort", get_args(Sort), "recent"),
+        limit=limit,
+    )
+    return _json(views.best(answers, limit)._asdict())
+
+
+@routes.get("/api/v1/cases/{id:[^/]+}/timeline")
+async def get_timeline(request: web.Request) -> web.Response:
+    """A case's events with their estimates and beliefs, its likeliest path, and its deviations."""
+    case = request.match_info["id"]
+    for answer in await service_of(request).ask(views.timeline, case=case):
+        if answer:
+            return _json(answer)
+    raise web.HTTPNotFound(text=f"there is no case {case!r}")
+
+
+@routes.get("/api/v1/models")
+async def get_models(request: web.Request) -> web.Response:
+    """The stored models with their scores from training, the champion first."""
+    service, described = service_of(request), request.app[_DESCRIBED]
+    champion, listed = service.model.hash, []
+    for each in dict.fromkeys([champion, *models.stored(service.board)]):
+        described[each] = described.get(each) or await _describe(service, each)
+        listed.append(described[each] | {"champion": each == champion})
+    return _json({"models": listed})
+
+
+async def _describe(service: Service, model_hash: str) -> dict[str, Any]:
+    in_use = service.model.hash == model_hash
+    model = service.model if in_use else await models.load(service.board, model_hash)
+    shape = {"intentions": in_process_order(model.hmm), "states": len(model.hmm.leaves)}
+    return {"id": model.id, "hash": model.hash, **shape, "training": model.training}
+
+
+def _states(hmm: Hmm, intention: str) -> list[dict[str, Any]]:
+    return [
+        {"path": leaf[1:], "typical": typical_in_words(hmm, hmm.leaf_of == number, most=3)}
+        for number, leaf in enumerate(hmm.leaves)
+        if leaf[0] == intention
+    ]
+
+
+def _choice(request: web.Request, name: str, options: tuple[str, ...], default: str) -> str:
+    if (chosen := request.query.get(name, default)) not in options:
+        raise InputError(f"{name} must be one of {', '.join(options)}")
+    return chosen
