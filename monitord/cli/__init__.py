@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from monitord.cli import (
+    check,
     demo,
     evaluate,
     hindsight,
@@ -32,6 +33,7 @@ for command in (
     evaluate.evaluate,
     simulate.simulate,
     run.run,
+    check.check,
     publish.publish,
     patterns.patterns,
 ):

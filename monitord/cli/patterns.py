@@ -7,6 +7,7 @@ from typer import Option
 
 def patterns(
     url: Annotated[str | None, Option(help="A running daemon.", show_default="http://127.0.0.1:9464")] = None,
+    process: Annotated[str | None, Option(help="Which, if the daemon has several.")] = None,
     accept: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="A new way of working: silence it.")
     ] = None,
@@ -15,15 +16,19 @@ def patterns(
 ) -> None:
     """List a daemon's recurring deviations, and give verdicts on them."""
     import asyncio
+    from urllib.parse import urlencode
 
     from monitord.daemon.client import call
     from monitord.daemon.settings import DEFAULT_LISTEN, load_settings
 
     address, token = url or DEFAULT_LISTEN, load_settings().http.read_token()
+    query = f"?{urlencode({'process': process})}" if process else ""
     for verdict, named in ("accepted", accept), ("fault", fault), ("undecided", reset):
         for pattern in named or ():
-            asyncio.run(call(address, token, "patterns/verdict", {"pattern": pattern, "verdict": verdict}))
-    found = asyncio.run(call(address, token, "patterns"))["patterns"]
+            asyncio.run(
+                call(address, token, f"patterns/verdict{query}", {"pattern": pattern, "verdict": verdict})
+            )
+    found = asyncio.run(call(address, token, f"patterns{query}"))["patterns"]
     for each in found:
         lines = [f"{each['count']:>7,}  {each['verdict']:<9}  {each['pattern']}", each["reason"]]
         if each["first_seen"]:

@@ -80,6 +80,8 @@ class LocalService(Service):
                     await rest(stop, TICK_SECONDS)
         finally:
             async with self._turn:
+                if self._processor:
+                    self._processor.history.flush()
                 self._store = self._processor = None
                 store.close()
 
@@ -136,11 +138,13 @@ class LocalService(Service):
         async with self._turn:
             if self._store is None:
                 raise Unavailable("the daemon is starting or stopping")
-            if self._processor and self._processor.engine.rules != self.settings.cases:
+            if self._processor and self._processor.outdated(self.settings):
                 self._processor = None
             try:
                 yield self._store, self._processor or await self._restore(self._store)
             except BaseException as error:
+                if self._processor:
+                    self._processor.history.flush()
                 # Memory may be ahead of the store, so the next turn begins with a restore.
                 self._processor = None
                 if not isinstance(error, sqlite3.Error):

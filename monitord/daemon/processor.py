@@ -144,6 +144,10 @@ class Processor:
         self._ledger.erased = dict(list(erased.items())[-KEPT_ERASURES:])
         self.history.erase(case, self.committed)
 
+    def outdated(self, settings: Settings) -> bool:
+        """Whether a reload has changed what only a restore takes up."""
+        return (settings.cases, settings.alerts) != (self._settings.cases, self._settings.alerts)
+
     def use(self, model: Model) -> None:
         self.engine.use(model)
         self.decoder = self._decoder_for(model)
@@ -197,6 +201,8 @@ class Processor:
 
     def erase(self, case: str) -> Commit:
         self.engine.erase(case)
+        self.erase_history(case)
+        self.erase_history(case)
         commit = self.checkpoint()
         commit.erased = case
         return commit

@@ -96,7 +96,7 @@ class Service(ABC):
         """As the leader, takes events keyed by case and writes to the board: all or nothing."""
 
     def reconfigure(self, settings: Settings, token: str | None, model: Model | None) -> None:
-        """A partition that finds its rules changed restores itself under the new ones."""
+        """A partition that is outdated by them restores itself."""
         self.settings, self.token = settings, token
         self._offered = model or self._offered
 

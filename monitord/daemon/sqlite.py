@@ -6,11 +6,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from monitord.daemon.board import Entries
 from monitord.daemon.processor import Commit, Raw
 from monitord.daemon.settings import LocalSettings
 from monitord.errors import InputError
 
+FILE = "state.sqlite"
 FORMAT = 1
 CHUNK = 1000
 """Records in a row. A row for each would cost more than the rest of an event's work together."""
@@ -29,13 +32,21 @@ COMMIT;
 """
 
 
+def require_format(database: sqlite3.Connection, file: Path) -> int:
+    """0 for an empty file."""
+    (found,) = database.execute("PRAGMA user_version").fetchone()
+    if found not in (0, FORMAT):
+        raise InputError(f"{file} has format {found}, and this monitord reads format {FORMAT}")
+    return int(found)
+
+
 class SqliteStore:
     """Blocks, so call it off the loop, from one thread at a time."""
 
     def __init__(self, folder: Path, limits: LocalSettings) -> None:
         self._limits = limits
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        file = folder / "state.sqlite"
+        file = folder / FILE
         with ExitStack() as stack:
             try:
                 fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -54,11 +65,8 @@ class SqliteStore:
         self._db.execute("PRAGMA synchronous = FULL")
         # Otherwise the log stays as large as the largest commit made it.
         self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
-        (found,) = self._db.execute("PRAGMA user_version").fetchone()
-        if found == 0:
+        if require_format(self._db, file) == 0:
             self._db.executescript(_SCHEMA)
-        elif found != FORMAT:
-            raise InputError(f"{file} has format {found}, and this monitord reads format {FORMAT}")
         self._db.execute("CREATE TABLE IF NOT EXISTS board (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
 
     def state(self) -> dict[str, bytes]:
@@ -74,6 +82,9 @@ class SqliteStore:
     def commit(self, commit: Commit) -> None:
         with self._db:
             self._put("state", commit.state)
+            self._put("board", commit.board)
+            if commit.erased is not None:
+                self._erase(commit.erased)
             self._append("estimates", commit.estimates.values, self._limits.keep_estimates)
             self._append("parked", commit.parked.values, self._limits.keep_parked)
 
@@ -84,12 +95,21 @@ class SqliteStore:
         with closing(self._db.execute(query, (after,))) as rows:
             for last, chunk in rows:
                 unread = chunk.split(b"\n")[after - last :]
-                taken = unread[: limit - len(found)]
-                found += taken
-                after = last - len(unread) + len(taken)
-                if len(found) == limit:
-                    break
+                for number, line in enumerate(unread, last - len(unread) + 1):
+                    after = number
+                    if line:
+                        found.append(line)
+                    if len(found) == limit:
+                        return found, after
         return found, after
+
+    def _erase(self, case: str) -> None:
+        """Leaves an empty line for each estimate, so that the others keep their numbers."""
+        field = b'"case":%s,' % msgspec.json.encode(case)
+        query = "SELECT last, lines FROM estimates WHERE instr(lines, ?)"
+        for last, chunk in self._db.execute(query, (field,)).fetchall():
+            kept = b"\n".join(b"" if field in line else line for line in chunk.split(b"\n"))
+            self._db.execute("UPDATE estimates SET lines = ? WHERE last = ?", (kept, last))
 
     def _put(self, table: Literal["state", "board"], entries: Entries) -> None:
         for key, value in entries.items():

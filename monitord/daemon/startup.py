@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from monitord.daemon.alerts.delivery import deliver
-from monitord.daemon.service import Service
+from monitord.daemon.service import LOOK_SECONDS, Service
 from monitord.daemon.settings import DEFAULT_MODEL, Settings
+from monitord.daemon.waiting import running, uncancelled
 from monitord.engine import warm_up
 from monitord.errors import InputError
 from monitord.hooks import Plugins
@@ -51,7 +52,7 @@ async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None
     """If one fails, the others commit what they have in hand before its error is raised."""
     tasks = [asyncio.create_task(service.run(stop)) for service in services]
     followers = [asyncio.create_task(service.follow_champion()) for service in services]
-    followers += [asyncio.create_task(deliver(service)) for service in services]
+    followers += [asyncio.create_task(_deliver_as_set(service)) for service in services]
     try:
         await asyncio.wait([*tasks, *followers], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -62,6 +63,17 @@ async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None
     for result in results:
         if isinstance(result, Exception):
             raise result
+
+
+async def _deliver_as_set(service: Service) -> None:
+    """Begins anew when a reload changes the alert settings."""
+    while uncancelled():
+        alerts = service.settings.alerts
+        async with running(deliver(service)) as delivering:
+            while uncancelled() and service.settings.alerts == alerts:
+                if (await asyncio.wait([delivering], timeout=LOOK_SECONDS))[0]:
+                    delivering.result()
+                    return
 
 
 def stop_on_signals() -> asyncio.Event:

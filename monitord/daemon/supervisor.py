@@ -2,7 +2,10 @@
 
 import asyncio
 import multiprocessing
+import os
+import signal
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -27,6 +30,15 @@ async def supervise(works: Sequence[Work], logs: LogSettings, stop: asyncio.Even
     context = multiprocessing.get_context("spawn")
     complaints, complain = context.Pipe(duplex=False)
     workers: dict[int, BaseProcess] = {}
+
+    def pass_on_hangup() -> None:
+        for each in workers.values():
+            if each.pid and each.is_alive():
+                with suppress(ProcessLookupError):
+                    os.kill(each.pid, signal.SIGHUP)
+
+    # A handler, unlike SIG_IGN, is not inherited: a worker that it catches starting dies, and starts again.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, pass_on_hangup)
     try:
         while not stop.is_set():
             if complaints.poll():

@@ -96,7 +96,7 @@ class Engine:
         same = [cohort for cohort in self._cohorts if cohort.model.hash == model.hash]
         others = [cohort for cohort in self._cohorts if cohort not in same and cohort.table.row_of]
         for cohort in others:
-            if not _inputs(cohort.model) <= _inputs(model):
+            if not inputs(cohort.model) <= inputs(model):
                 raise InputError(
                     f"stored cases run under {cohort.model.id}, which reads columns that {model.id} does not; "
                     "keep that model, or give the new one a state of its own"
@@ -310,7 +310,7 @@ class Engine:
         return np.asarray(rows[rows >= 0])
 
 
-def _inputs(model: Model) -> set[object]:
+def inputs(model: Model) -> set[object]:
     columns = model.columns
     read = {(name, name in columns.numeric) for name in (*columns.sensors, *columns.attributes)}
     return {*read, ("activity", bool(columns.activity)), ("time", bool(columns.time))}

@@ -1,7 +1,7 @@
 """The JSON API under /api/v1."""
 
 from collections import Counter
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
@@ -10,7 +10,6 @@ from aiohttp.typedefs import Handler
 from monitord.daemon import questions, revisions
 from monitord.daemon.local import LocalService
 from monitord.daemon.service import Service
-from monitord.daemon.sqlite import Journal
 from monitord.daemon.waiting import Unavailable, Unconfirmed
 from monitord.engine.patterns import Pattern, merged
 from monitord.errors import InputError
@@ -39,14 +38,9 @@ def service_of(request: web.Request) -> Service:
     return services[name]
 
 
-@routes.get("/api/v1/processes")
-async def get_processes(request: web.Request) -> web.Response:
-    listed = [{"process": each.metrics.process, "ready": each.ready} for each in request.app[SERVICES]]
-    return _json({"processes": listed})
-
-
 @routes.post("/api/v1/events")
 async def post_events(request: web.Request) -> web.Response:
+    """Take events as JSON Lines, and reply once they are durable."""
     body = await request.read()
     if body.count(b"\n") > MAX_LINES:
         raise web.HTTPRequestEntityTooLarge(0, 0, text=f"send at most {MAX_LINES} lines in a request")
@@ -68,6 +62,7 @@ async def post_events(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/cases/{id:.+}")
 async def get_case(request: web.Request) -> web.Response:
+    """A case's latest estimate."""
     service, case = service_of(request), request.match_info["id"]
     at = parse_time(request.query["at"], service.model.columns.timezone) if "at" in request.query else None
     for answer in await service.ask(questions.latest, case=case, at=at):
@@ -76,16 +71,9 @@ async def get_case(request: web.Request) -> web.Response:
     raise web.HTTPNotFound(text=f"there is no case {case!r}")
 
 
-@routes.get("/api/v1/cases")
-async def get_cases(request: web.Request) -> web.Response:
-    limit = _number(request, "limit", default=50, least=1, most=1000)
-    answers = await service_of(request).ask(questions.busiest, limit=limit)
-    found = questions.newest([each for answer in answers for each in answer], limit)
-    return _json({"cases": [msgspec.Raw(each.json) for each in found]})
-
-
 @routes.get("/api/v1/status")
 async def get_status(request: web.Request) -> web.Response:
+    """The process, its model and the group's counts."""
     service = service_of(request)
     try:
         counts, ready = questions.total(await service.ask(questions.counts)), service.ready
@@ -103,6 +91,7 @@ async def get_status(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/updates")
 async def get_updates(request: web.Request) -> web.Response:
+    """One revision of the online updates."""
     board = service_of(request).board
     await board.sync()
     revision = _number(request, "revision", default=revisions.current(board).revision, least=0, most=2**62)
@@ -113,6 +102,7 @@ async def get_updates(request: web.Request) -> web.Response:
 
 @routes.get("/api/v1/patterns")
 async def get_patterns(request: web.Request) -> web.Response:
+    """Recurring deviations and their verdicts."""
     service = service_of(request)
     found = merged(each for answer in await service.ask(questions.patterns) for each in answer)
     verdicts = revisions.verdicts(revisions.current(service.board))
@@ -127,6 +117,7 @@ async def get_patterns(request: web.Request) -> web.Response:
 
 @routes.post("/api/v1/patterns/verdict")
 async def post_verdict(request: web.Request) -> web.Response:
+    """Give a verdict on a pattern."""
     try:
         decision = msgspec.json.decode(await request.read(), type=Decision)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -135,16 +126,17 @@ async def post_verdict(request: web.Request) -> web.Response:
     return _json(msgspec.structs.asdict(decision) | {"revision": updates.revision})
 
 
-@routes.get("/api/v1/{journal:estimates|parked}")
-async def get_journal(request: web.Request) -> web.Response:
-    service, journal = service_of(request), cast(Journal, request.match_info["journal"])
+@routes.get("/api/v1/estimates")
+async def get_estimates(request: web.Request) -> web.Response:
+    """Without a broker, the kept estimates in order."""
+    service = service_of(request)
     if not isinstance(service, LocalService):
-        raise web.HTTPNotFound(text=f"with Kafka, read the {journal} topic")
+        raise web.HTTPNotFound(text="with Kafka, read the estimates topic")
     after = _number(request, "after", default=0, least=0, most=2**62)
     limit = _number(request, "limit", default=1000, least=1, most=100_000)
-    lines, cursor = await service.read(journal, after, limit)
+    lines, cursor = await service.read("estimates", after, limit)
     missed = cursor - after - len(lines)
-    return _json({journal: [msgspec.Raw(line) for line in lines], "cursor": cursor, "missed": missed})
+    return _json({"estimates": [msgspec.Raw(line) for line in lines], "cursor": cursor, "missed": missed})
 
 
 @web.middleware

@@ -1,6 +1,7 @@
 """Who may ask what. The threats are the network, and another site open in the operator's browser."""
 
 import hmac
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -12,10 +13,9 @@ from monitord.daemon.settings import Settings, is_loopback, split_address
 NO_TOKEN = "beyond loopback the API needs a token: set http.token_file or MONITORD_HTTP__TOKEN"
 
 
-def guard(settings: Settings) -> Middleware:
+def guard(settings: Settings, current_token: Callable[[], str | None]) -> Middleware:
     private = is_loopback(split_address(settings.listen)[0])
-    token = settings.http.read_token()
-    if not (private or token):
+    if not (private or current_token()):
         log.warning(NO_TOKEN)
 
     @web.middleware
@@ -26,7 +26,7 @@ def guard(settings: Settings) -> Middleware:
         if request.path.startswith("/api/") or request.method not in ("GET", "HEAD"):
             if _from_another_site(request):
                 raise web.HTTPForbidden(text="requests from another origin are refused")
-            if token:
+            if token := current_token():
                 _require(request, token)
             elif not private:
                 raise web.HTTPForbidden(text=NO_TOKEN)

@@ -13,13 +13,15 @@ from prometheus_client import CollectorRegistry, disable_created_metrics, genera
 
 from monitord.daemon.logs import log
 from monitord.daemon.metrics import of_worker
+from monitord.daemon.reloading import Reread, hangups, reload_when
 from monitord.daemon.service import Service
 from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.siblings import Siblings
 from monitord.daemon.startup import create_service, quieten_collector, run_services
 from monitord.daemon.supervisor import supervise
+from monitord.daemon.waiting import running
 from monitord.errors import InputError
-from monitord.web import api
+from monitord.web import api, openapi, operator, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -30,11 +32,13 @@ routes = web.RouteTableDef()
 
 
 async def serve(
-    settings: Settings, stop: asyncio.Event, listening: Callable[[str], object] | None = None
+    settings: Settings,
+    stop: asyncio.Event,
+    listening: Callable[[str], object] | None = None,
+    reread: Reread | None = None,
 ) -> None:
     """Runs the daemon until `stop` is set. `listening` is told its URL, which matters when the port is 0."""
-    if settings.workers > 1 and not settings.kafka.brokers:
-        raise InputError("--workers needs --kafka HOST:PORT")
+    settings.require_broker_for_workers()
     with _bind(settings.listen) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -45,12 +49,13 @@ async def serve(
                 listening(url)
 
         if settings.workers == 1:
-            await _work(settings, listener, None, stop, announce)
+            await _work(settings, reread, listener, None, stop, announce)
         else:
             with tempfile.TemporaryDirectory(prefix="monitord-") as folder:
                 sockets = [Path(folder, str(number)) for number in range(settings.workers)]
                 works = [
-                    partial(_work, settings, listener, Siblings(sockets, n)) for n in range(len(sockets))
+                    partial(_work, settings, reread, listener, Siblings(sockets, n))
+                    for n in range(len(sockets))
                 ]
                 announce()
                 await supervise(works, settings.log, stop)
@@ -67,11 +72,15 @@ def _bind(address: str) -> socket.socket:
 
 async def _work(
     settings: Settings,
+    reread: Reread | None,
     listener: socket.socket,
     siblings: Siblings | None,
     stop: asyncio.Event,
     announce: Callable[[], None] | None = None,
 ) -> None:
+    asked = hangups() if reread else asyncio.Event()
+    if siblings:
+        asked.set()  # A restarted worker was handed the settings of the first start.
     services = [await create_service(each) for each in settings.each_process()]
     async with AsyncExitStack() as stack:
 
@@ -82,6 +91,10 @@ async def _work(
             return runner
 
         public = create_app(*services)
+        if reread:
+            await stack.enter_async_context(
+                running(reload_when(asked, reread, services, public[HTTP_METRICS]))
+            )
         if siblings:
             public[SIBLINGS] = siblings
             private = web.Application()
@@ -99,21 +112,28 @@ def create_app(*services: Service) -> web.Application:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     settings = services[0].settings
     registry, largest = CollectorRegistry(), settings.http.max_request_bytes
-    middlewares = [api.errors_as_json, guard(settings), admission(largest, registry)]
+    middlewares = [
+        api.errors_as_json,
+        guard(settings, lambda: services[0].token),
+        admission(largest, registry),
+    ]
     app = web.Application(middlewares=middlewares, client_max_size=largest)
     app[api.SERVICES], app[HTTP_METRICS] = services, registry
     app.on_response_prepare.append(add_safety_headers)
-    app.add_routes([*routes, *api.routes, web.static("/static", STATIC)])
+    views.install(app)
+    app.add_routes([*routes, *api.routes, *operator.routes, *openapi.routes, web.static("/static", STATIC)])
     return app
 
 
 @routes.get("/")
 async def page(request: web.Request) -> web.FileResponse:
+    """The live page."""
     return web.FileResponse(STATIC / "index.html")
 
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
+    """Metrics for Prometheus."""
     siblings, services = request.app.get(SIBLINGS), request.app[api.SERVICES]
     registries = [request.app[HTTP_METRICS], *(each.metrics.registry for each in services)]
     body = generate_latest(await siblings.metrics() if siblings else of_worker(registries))
@@ -122,11 +142,13 @@ async def metrics(request: web.Request) -> web.Response:
 
 @routes.get("/-/healthy")
 async def healthy(request: web.Request) -> web.Response:
+    """Whether the daemon runs."""
     return web.Response(text="monitord is healthy.\n")
 
 
 @routes.get("/-/ready")
 async def ready(request: web.Request) -> web.Response:
+    """Whether its state is restored."""
     siblings, services = request.app.get(SIBLINGS), request.app[api.SERVICES]
     if await siblings.ready() if siblings else all(each.ready for each in services):
         return web.Response(text="monitord is ready.\n")

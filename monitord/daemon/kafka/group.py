@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -16,11 +16,12 @@ from monitord.daemon.kafka.board import TopicBoard
 from monitord.daemon.kafka.clients import DEADLINE_SECONDS, FAILURES, send, send_by_key
 from monitord.daemon.kafka.forum import Forum
 from monitord.daemon.kafka.partition import Partition
+from monitord.daemon.kafka.positions import read_parked
 from monitord.daemon.kafka.repartition import Repartitioner
 from monitord.daemon.kafka.routing import Placement, choose_input
 from monitord.daemon.kafka.topics import METADATA_MS, Topics, prepare, prepare_board, source_counts
 from monitord.daemon.logs import log
-from monitord.daemon.processor import Commit, Processor, Records, park
+from monitord.daemon.processor import Change, Commit, Parked, Processor, Records, park
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
@@ -100,9 +101,24 @@ class KafkaService(Service):
         return await self._ask(question, arguments, set(range(self._inlet[1].partitions)), within)
 
     async def decree(self, entries: Entries) -> None:
+        await self.board.sync(await self._leader.decree(entries))
+
+    async def readmit(self, events: Records, marks: Entries) -> None:
+        await self.board.sync(await self._leader.readmit(events, marks))
+
+    async def amend(self, change: Change) -> None:
+        await clients.together([each.amend(change) for each, _ in self._running.values() if each.processor])
+
+    async def parked(self, after: Mapping[int, int], limit: int) -> list[Parked]:
+        if self._inlet is None:
+            raise Unavailable("the daemon is waiting for Kafka")
+        return await read_parked(self._kafka, self._topics.parked, self._inlet[1].partitions, after, limit)
+
+    @property
+    def _leader(self) -> Partition:
         if not self.leading:
             raise Unavailable("this worker no longer leads")
-        await self.board.sync(await self._running[0][0].decree(entries))
+        return self._running[0][0]
 
     async def _ask(
         self, question: questions.Question, arguments: dict[str, Any], partitions: set[int], seconds: float
@@ -140,7 +156,7 @@ class KafkaService(Service):
             chosen = await choose_input(self._kafka, self.board, topics, widest, self.decoder)
             self._topics = topics = topics._replace(events=chosen)
             async with clients.admin(self._kafka) as admin, asyncio.timeout(DEADLINE_SECONDS):
-                partitions = await prepare(admin, topics, widest)
+                partitions = await prepare(admin, topics, widest, self._kafka.retention_seconds)
             tasks = [reading, await stack.enter_async_context(self._forum.connected(producer))]
             if chosen == topics.by_case:
                 repartitioner = Repartitioner(self, topics, partitions)

@@ -101,6 +101,7 @@ class Partition:
         async with self._between_batches() as (producer, processor):
             if commit := change(processor):
                 await self._commit(producer, commit, processor.committed)
+                processor.watch.confirm()
 
     @asynccontextmanager
     async def _between_batches(self) -> AsyncIterator[tuple[AIOKafkaProducer, Processor]]:
@@ -178,7 +179,7 @@ class Partition:
             async with self.committing:
                 if self._producer is None:
                     raise Unavailable("a write between batches failed")
-                if processor.engine.rules != self._service.settings.cases:
+                if processor.outdated(self._service.settings):
                     return
                 due = time.monotonic() + self._settings.commit_seconds
                 offset = await consumer.position(self._input)

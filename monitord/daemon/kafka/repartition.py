@@ -13,6 +13,7 @@ from aiokafka.errors import OffsetOutOfRangeError
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.changelog import Changelog
 from monitord.daemon.kafka.merge import Merge
+from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.topics import METADATA_MS, Topics, source_counts
 from monitord.daemon.logs import log
 from monitord.daemon.processor import Records
@@ -63,6 +64,11 @@ class Repartitioner:
             sources = [TopicPartition(topic, number) for topic in counts for number in range(counts[topic])]
             offsets = msgspec.json.decode(stored, type=dict[str, int])
             consumer.assign(sources)
+            if not offsets:
+                firsts = await first_offsets(consumer, sources, settings.start)
+                offsets = {_name(source): first for source, first in firsts.items()}
+                async with clients.transaction(producer):
+                    await changelog.write(producer, {OFFSETS_KEY: msgspec.json.encode(offsets)})
             for source, first in (await consumer.beginning_offsets(sources)).items():
                 consumer.seek(source, offsets.get(_name(source), first))
             log.info("repartitioning", sources=settings.sources, into=self._topics.by_case)

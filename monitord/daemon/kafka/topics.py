@@ -62,21 +62,44 @@ async def prepare_board(admin: AIOKafkaAdminClient, topics: Topics) -> None:
     await _require_compaction(admin, topics.control)
 
 
-async def prepare(admin: AIOKafkaAdminClient, topics: Topics, partitions: int) -> int:
+async def prepare(admin: AIOKafkaAdminClient, topics: Topics, partitions: int, retention_seconds: int) -> int:
     """Creates what is missing beside sources with that many partitions. Returns how many the engines read."""
+    kept = {"retention.ms": str(retention_seconds * 1000)}
     if topics.events == topics.by_case:
-        partitions = (await ensure(admin, {topics.by_case: BY_CASE}, partitions))[topics.by_case]
+        partitions = (await ensure(admin, {topics.by_case: BY_CASE | kept}, partitions))[topics.by_case]
         await ensure(admin, {topics.source_offsets: CONTROL}, 1)
         await _require_compaction(admin, topics.source_offsets)
-    wanted = {topics.estimates: {}, topics.deviations: {}, topics.parked: {}, topics.changelog: CHANGELOG}
-    for name, found in (await ensure(admin, wanted, partitions)).items():
+    wanted = {
+        topics.estimates: kept,
+        topics.deviations: kept,
+        topics.parked: kept,
+        topics.changelog: CHANGELOG,
+    }
+    _require_counts(topics, await ensure(admin, wanted, partitions), partitions)
+    await _require_compaction(admin, topics.changelog)
+    return partitions
+
+
+async def verify(admin: AIOKafkaAdminClient, settings: KafkaSettings) -> list[str]:
+    """The checks of `prepare`, on the topics that exist. Returns those that it would create."""
+    topics, counts = Topics.of(settings), await partition_counts(admin)
+    if absent := [name for name in settings.sources if name not in counts]:
+        raise InputError(f"topic {absent[0]} does not exist; create it, or name another")
+    partitions = counts.get(topics.by_case) or max(counts[name] for name in settings.sources)
+    alongside = [topics.estimates, topics.deviations, topics.parked, topics.changelog]
+    _require_counts(topics, {name: counts[name] for name in alongside if name in counts}, partitions)
+    for name in counts.keys() & {topics.changelog, topics.control, topics.source_offsets}:
+        await _require_compaction(admin, name)
+    return [name for name in (*alongside, topics.control, topics.questions) if name not in counts]
+
+
+def _require_counts(topics: Topics, counts: Mapping[str, int], partitions: int) -> None:
+    for name, found in counts.items():
         if found < partitions or (found > partitions and name == topics.changelog):
             raise InputError(
                 f"topic {name} has {found} partitions and {topics.events} has {partitions}. If the input's "
                 "count has changed, cases have moved away from their state: start afresh with new topics"
             )
-    await _require_compaction(admin, topics.changelog)
-    return partitions
 
 
 async def ensure(

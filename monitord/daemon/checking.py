@@ -1,0 +1,95 @@
+"""Finds what would keep the daemon from working, and changes nothing."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import closing
+from typing import NamedTuple
+
+from monitord.daemon.kafka import clients, topics
+from monitord.daemon.settings import Settings, is_loopback, split_address
+from monitord.daemon.sqlite import FILE, require_format
+from monitord.daemon.startup import load_model
+from monitord.errors import InputError
+from monitord.hooks import Plugins
+
+BROKER_SECONDS = 5
+
+
+class Finding(NamedTuple):
+    subject: str
+    sound: bool
+    text: str
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    yield await _finding("http", _http(settings))
+    yield await _finding("plugins", _plugins())
+    for each in settings.each_process():
+        of = f" of {each.process}" if settings.processes else ""
+        yield await _finding(f"model{of}", _model(each))
+        if each.kafka.brokers:
+            yield await _finding(f"kafka{of}", _kafka(each))
+        if each.history.enabled or not each.kafka.brokers:
+            yield await _finding(f"state{of}", _state(each))
+
+
+async def _finding(subject: str, examination: Awaitable[str]) -> Finding:
+    try:
+        return Finding(subject, True, await examination)
+    except (InputError, OSError) as error:
+        return Finding(subject, False, str(error))
+
+
+async def _http(settings: Settings) -> str:
+    if settings.http.read_token():
+        return f"{settings.listen}, with a token"
+    if is_loopback(split_address(settings.listen)[0]):
+        return f"{settings.listen}, without a token"
+    closed = "the API is closed beyond loopback; set http.token_file or MONITORD_HTTP__TOKEN"
+    if not settings.kafka.brokers:
+        raise InputError(f"no event can arrive: {closed}")
+    return f"{settings.listen}; {closed}"
+
+
+async def _plugins() -> str:
+    plugins = Plugins()
+    if plugins.broken:
+        causes = "; ".join(f"{name} failed to load ({why})" for name, why in plugins.broken.items())
+        raise InputError(f"{causes}; mend or uninstall it")
+    return ", ".join(sorted(name for name, _ in plugins.manager.list_name_plugin())) or "none"
+
+
+async def _model(settings: Settings) -> str:
+    model = load_model(settings)
+    return model.id if model else f"there is no {settings.model}, so the worker takes the group's champion"
+
+
+async def _state(settings: Settings) -> str:
+    folder = settings.state_dir.absolute()
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"{nearest} is not a folder that this user can write; choose another --state-dir")
+    if not (file := folder / FILE).exists():
+        return f"{folder} will hold a new state"
+    try:
+        # Immutable, or SQLite would leave files of its own beside it.
+        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as database:
+            require_format(database, file)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot open {file}: {error}; restore it, or choose another --state-dir") from error
+    return f"{folder} holds a state"
+
+
+async def _kafka(settings: Settings) -> str:
+    kafka = settings.kafka
+    try:
+        async with asyncio.timeout(BROKER_SECONDS), clients.admin(kafka) as admin:
+            missing = await topics.verify(admin, kafka)
+    except clients.FAILURES as error:
+        cause = str(error) or f"no answer in {BROKER_SECONDS} seconds"
+        raise InputError(f"{cause}; check kafka.brokers ({kafka.brokers}), and that they run") from error
+    return f"{kafka.brokers} has {', '.join(kafka.sources)}" + (
+        f"; will create {', '.join(missing)}" if missing else ""
+    )

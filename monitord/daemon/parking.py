@@ -1,0 +1,118 @@
+"""Lists parked records, and sends them in again.
+
+A record goes in together with a mark on the board, in one transaction of the leader's. So it goes in once.
+"""
+
+import base64
+from collections.abc import AsyncIterator, Mapping
+from typing import Annotated, Any
+
+import msgspec
+import polars as pl
+
+from monitord.daemon.processor import Parked, Records
+from monitord.daemon.questions import question
+from monitord.daemon.service import Service
+from monitord.errors import InputError
+
+PAGE = 1000
+SHOWN = 100
+_MARKS = "resent/"
+
+
+class Choice(msgspec.Struct, forbid_unknown_fields=True):
+    id: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,6}-[0-9]{1,18}\Z")]
+    value: str | dict[str, Any] | None = None
+    """Goes in instead of the parked value."""
+
+
+class Resending(msgspec.Struct):
+    resent: int = 0
+    already_resent: int = 0
+    still_rejected: int = 0
+    errors: list[dict[str, str]] = []
+
+
+def described(service: Service, parked: Parked) -> dict[str, Any]:
+    return {"id": parked.id, "resent": bool(service.board.get(_MARKS + parked.id)), **_fields(parked)}
+
+
+@question
+async def resend(service: Service, chosen: list[Choice] | None) -> Resending | None:
+    """Without a choice, every kept record. Only the leader acts."""
+    if not service.leading:
+        return None
+    result = Resending()
+    async with service.resending:
+        await service.board.sync()
+        if chosen is None:
+            gone = set(service.board.under(_MARKS))
+            async for page in _pages(service, {}):
+                gone -= {each.id for each in page}
+                await _send(service, page, {}, result)
+            if gone:
+                await service.decree(dict.fromkeys(_MARKS + each for each in gone))
+        else:
+            corrected = {each.id: each.value for each in chosen}
+            await _send(service, await _find(service, set(corrected)), corrected, result)
+    return result
+
+
+async def _pages(service: Service, after: dict[int, int]) -> AsyncIterator[list[Parked]]:
+    while page := await service.parked(after, PAGE):
+        yield page
+        after |= {each.partition: each.position for each in page}
+        if len(page) < PAGE:
+            return
+
+
+async def _find(service: Service, ids: set[str]) -> list[Parked]:
+    places = sorted((tuple(map(int, each.split("-"))) for each in ids), reverse=True)
+    found: list[Parked] = []
+    async for page in _pages(service, {partition: position - 1 for partition, position in places}):
+        found += [each for each in page if each.id in ids]
+        if len(found) == len(ids):
+            break
+    if missing := ids - {each.id for each in found}:
+        raise InputError(f"nothing was sent: no parked record has the id {min(missing)}")
+    return found
+
+
+async def _send(
+    service: Service, page: list[Parked], corrected: Mapping[str, Any], result: Resending
+) -> None:
+    fresh = [each for each in page if not service.board.get(_MARKS + each.id)]
+    fields = list(map(_fields, fresh))
+    values = [
+        _unquote(each, "value") if (value := corrected.get(parked.id)) is None else _encode(value)
+        for parked, each in zip(fresh, fields, strict=True)
+    ]
+    # One that would only be parked again stays where it is.
+    decoded = service.decoder.decode(values, [_unquote(each, "key") for each in fields])
+    if rows := decoded.accepted.tolist():
+        events = Records(decoded.batch["case"].cast(pl.Binary).to_list(), [values[row] for row in rows])
+        await service.readmit(events, {_MARKS + fresh[row].id: b"1" for row in rows})
+    result.resent += len(rows)
+    result.already_resent += len(page) - len(fresh)
+    result.still_rejected += len(decoded.rejected)
+    result.errors += [
+        {"id": fresh[each.position].id, "reason": each.reason, "detail": each.detail}
+        for each in decoded.rejected[: SHOWN - len(result.errors)]
+    ]
+
+
+def _fields(parked: Parked) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(parked.json, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError):  # another program wrote to the topic
+        return {}
+
+
+def _unquote(fields: Mapping[str, Any], name: str) -> bytes | None:
+    if encoded := fields.get(f"{name}_base64"):
+        return base64.b64decode(encoded)
+    return None if fields.get(name) is None else _encode(fields[name])
+
+
+def _encode(value: object) -> bytes:
+    return value.encode() if isinstance(value, str) else msgspec.json.encode(value)
