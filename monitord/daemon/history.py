@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,12 +20,13 @@ from monitord.daemon.settings import HistorySettings
 from monitord.events.batch import SECOND, TIME, Batch
 from monitord.units import HOUR
 
-Result = TypeVar("Result")
 Erasures = Mapping[int, int]
 """By the hash of a case, the input offset before which its events are to be forgotten."""
 NO_EVENTS = pl.DataFrame(schema={"case": pl.String})
 _DAMAGE = (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_SMALL_BYTES, _MERGED_AT_ONCE = 2**18, 32
+_SMALL_BYTES, _MERGED_AT_ONCE = 2**17, 32
+_HELD_EVENTS, _HELD_SECONDS = 50_000, 1.0
+"""A write has a fixed cost, so appends wait for company until either is reached."""
 _BACKLOG = 256
 """Appends that may wait for a slow disk. Further ones leave a gap."""
 _EXPIRY_SECONDS = 60
@@ -37,6 +38,13 @@ def erasure(case: str, before: int) -> dict[int, int]:
     return {int(case_hashes(pl.Series([case]))[0]): before}
 
 
+class _Append(NamedTuple):
+    events: Batch
+    start: int
+    end: int
+    arrived: float
+
+
 class History:
     def __init__(self, folder: Path, settings: HistorySettings, committed: int, erased: Erasures) -> None:
         """`committed` is the input offset that the partition has reached."""
@@ -46,6 +54,8 @@ class History:
         self._folder = folder
         self._segments: list[Segment] = []
         """In order, and never overlapping."""
+        self._held: list[_Append] = []
+        self._written_at = -_HELD_SECONDS
         self._erased = dict(erased)
         self._room = threading.Semaphore(_BACKLOG)
         self._expired_at = time.monotonic()
@@ -56,7 +66,7 @@ class History:
         if not self.settings.enabled or start >= end:
             return
         if self._room.acquire(blocking=False):
-            self._later(self._add, events, start, end, arrived or time.time())
+            self._later(self._hold, _Append(events, start, end, arrived or time.time()))
             _writer.submit(self._room.release)
         else:
             self._complain("the disk does not keep up")
@@ -65,8 +75,13 @@ class History:
         """Forgets the case's events before that input offset, also those that a rebuild brings back."""
         self._later(self._forget, erasure(case, before))
 
+    def flush(self) -> None:
+        """Has the appends so far written. The interpreter waits for that before it exits."""
+        self._later(self._write)
+
     def tidy(self) -> None:
         """Applies the retention now and then, for a partition that has nothing to append."""
+        self.flush()
         if time.monotonic() > self._expired_at + _EXPIRY_SECONDS:
             self._expired_at = time.monotonic()
             self._later(self._expire)
@@ -77,11 +92,13 @@ class History:
 
     def reading(self, case: str, most_events: int, in_hand: Batch = NO_EVENTS) -> Future[Batch]:
         """`events_of` as of this moment, followed by its events among those `in_hand`."""
+        self.flush()
         return _writer.submit(self._newest, most_events, case, in_hand.filter(pl.col("case") == case))
 
     def recent(self, most_events: int) -> Batch:
         """The newest events, in order of arrival, with the column `arrived`. Their cases may have begun earlier."""
-        return _now(lambda: self._newest(most_events, None))
+        self.flush()
+        return _writer.submit(self._newest, most_events, None).result()
 
     def newest_gap(self, start: int, end: int) -> tuple[int, int] | None:
         """The last range of offsets between these that is missing, if the size limit leaves room for it."""
@@ -95,7 +112,8 @@ class History:
             after = max([start, *(each.end for each in self._segments if each.end < before)])
             return (after, before) if after < before and room > 0 else None
 
-        return _now(find)
+        self.flush()
+        return _writer.submit(find).result()
 
     def _later(self, work: Callable[..., None], *arguments: Any) -> None:
         def attempt() -> None:
@@ -122,11 +140,25 @@ class History:
         self._expire()
         self._forget(self._erased)
 
-    def _add(self, events: Batch, start: int, end: int, arrived: float) -> None:
-        if any(each.start < end and start < each.end for each in self._segments):
+    def _hold(self, new: _Append) -> None:
+        if self._held and self._held[-1].end != new.start:
+            self._write()
+        if not any(new.start < each.end and each.start < new.end for each in self._segments):
+            self._held.append(new)
+        full = sum(each.events.height for each in self._held) >= _HELD_EVENTS
+        if full or time.monotonic() > self._written_at + _HELD_SECONDS:
+            self._write()
+
+    def _write(self) -> None:
+        held, self._held = self._held, []
+        if not held:
             return
-        events = events.with_columns(
-            arrived=pl.lit(round(arrived * SECOND)).cast(TIME), offset=pl.lit(start, pl.Int64)
+        self._written_at = time.monotonic()
+        start, end, arrived = held[0].start, held[-1].end, held[-1].arrived
+        heights = [each.events.height for each in held]
+        events = _joined([each.events for each in held]).with_columns(
+            arrived=pl.Series(np.repeat([round(each.arrived * SECOND) for each in held], heights)).cast(TIME),
+            offset=np.repeat([each.start for each in held], heights),
         )
         if any(before > start for before in self._erased.values()):
             events = _without(events, self._erased)
@@ -143,7 +175,7 @@ class History:
         small = len(run) == _MERGED_AT_ONCE and all(each.size < _SMALL_BYTES for each in run)
         whole = sum(each.end - each.start for each in run) == last.end - first.start
         if small and whole and first.arrived // HOUR == last.arrived // HOUR:
-            events = _joined([each for _, each in self._read(run)]).rechunk()
+            events = _joined([each for _, each in self._read(run)])
             merged = Segment.write(self._folder, first.start, last.end, events, last.arrived)
             self._drop(run)
             self._segments.append(merged)
@@ -200,13 +232,9 @@ class History:
             self._complain(str(error))
 
 
-def _now(work: Callable[[], Result]) -> Result:
-    return _writer.submit(work).result()
-
-
 def _joined(parts: list[Batch]) -> Batch:
     """A new model may have brought new columns."""
-    return pl.concat([NO_EVENTS, *parts], how="diagonal_relaxed")
+    return pl.concat([NO_EVENTS, *parts], how="diagonal_relaxed", rechunk=True)
 
 
 def _without(events: Batch, erased: Erasures) -> Batch:

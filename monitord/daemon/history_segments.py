@@ -19,6 +19,13 @@ def case_hashes(cases: pl.Series) -> Array:
     return digests(pl.DataFrame({"case": cases}).with_columns(event_id=pl.lit("")))
 
 
+def _index(events: Batch) -> Array:
+    if events.is_empty():
+        return np.zeros(0, _WORD)
+    hashes = np.sort(case_hashes(events["case"]))
+    return np.asarray(hashes[np.append(True, hashes[1:] != hashes[:-1])], _WORD)
+
+
 class Segment(NamedTuple):
     start: int
     end: int
@@ -37,9 +44,9 @@ class Segment(NamedTuple):
     @classmethod
     def write(cls, folder: Path, start: int, end: int, events: Batch, arrived: float) -> Self:
         path, draft = folder / f"{start:020}-{end:020}.events", folder / "draft"
-        hashes = pl.Series(case_hashes(events["case"])).unique().sort().to_numpy() if events.height else []
+        hashes = _index(events)
         with draft.open("wb") as file:
-            file.write(np.array([len(hashes)], _WORD).tobytes() + np.asarray(hashes, _WORD).tobytes())
+            file.write(np.array([len(hashes)], _WORD).tobytes() + hashes.tobytes())
             file.write(events.write_ipc_stream(None, compression="lz4").getbuffer())
         os.utime(draft, (arrived, arrived))
         return cls.at(draft.replace(path))

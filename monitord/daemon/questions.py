@@ -45,18 +45,6 @@ async def latest(service: "Service", case: str, at: int | None) -> list[Estimate
 
 
 @question
-async def busiest(service: "Service", limit: int) -> list[Estimate]:
-    return newest(
-        [
-            found
-            for engine in service.engines
-            for found in _estimates(engine.search(sort="recent", limit=limit)[0].drop("rank"))
-        ],
-        limit,
-    )
-
-
-@question
 async def counts(service: "Service") -> Counts:
     return Counts(service.metrics.events, service.metrics.open_cases)
 
@@ -88,10 +76,6 @@ async def reached(service: "Service", offsets: dict[int, int]) -> None:
 async def synced(service: "Service") -> None:
     """Answered once the worker has read the board to its end."""
     await service.board.sync()
-
-
-def newest(estimates: list[Estimate], limit: int) -> list[Estimate]:
-    return sorted(estimates, key=lambda each: each.time.timestamp() if each.time else 0, reverse=True)[:limit]
 
 
 def total(answers: list[Counts]) -> Counts:

@@ -11,11 +11,13 @@ def opened(folder, committed=10**9, erased=None, **settings):
     return History(folder, HistorySettings(**settings), committed, erased or {})
 
 
-def add(history, start, end, arrived=None):
+def add(history, start, end, arrived=None, flush=True):
     """An event for each offset, of the cases a, b and c in turn."""
     numbers = range(start, end)
     events = pl.DataFrame({"case": ["abc"[each % 3] for each in numbers], "number": numbers})
     history.append(events, start, end, arrived)
+    if flush:
+        history.flush()
 
 
 def numbers(events):
@@ -47,11 +49,12 @@ def test_gaps_are_found_newest_first_and_filling_never_doubles(tmp_path):
 
 def test_an_erased_case_stays_erased_through_a_rebuild_and_on_another_worker(tmp_path):
     here, there = opened(tmp_path / "here"), opened(tmp_path / "there")
-    add(here, 6, 12)
+    add(here, 6, 9)
+    add(here, 9, 12, flush=False)
     add(there, 0, 12)
     here.erase("a", before=12)
+    add(here, 12, 15, flush=False)
     add(here, 0, 6)
-    add(here, 12, 15)
     assert numbers(here.events_of("a")) == [12]
     there = opened(tmp_path / "there", erased=erasure("a", 12))
     assert numbers(there.recent(100)) == [1, 2, 4, 5, 7, 8, 10, 11]

@@ -1,0 +1,66 @@
+// One case. An alert's link leads here, so what went wrong comes first.
+
+import { link, request } from "./api.js";
+import { band, ribbon } from "./charts.js";
+import { card, figure, h, table } from "./dom.js";
+import { count, duration, intention, interval, kind, moment, percent, remaining } from "./words.js";
+
+const REASONS_SHOWN = 5;
+
+export function caseView({ id }, { act }) {
+  const path = () => `cases/${encodeURIComponent(decodeURIComponent(id))}`;
+  const confirmed = (question, work) => () => confirm(question) && act(work);
+  const close = confirmed("Close this case?", () => request(`${path()}/close`, { method: "POST" }));
+  const erase = confirmed("Erase this case and its history? This cannot be undone.", async () => {
+    await request(path(), { method: "DELETE" });
+    location.hash = link("cases");
+  });
+
+  return {
+    load: () => request(`${path()}/timeline`),
+    draw(timeline) {
+      const { latest, intentions, events, incomplete } = timeline, closed = latest.trigger === "close";
+      return [
+        h("div.title", {},
+          h("h1", {}, latest.case), h("span.tag", {}, closed ? "Closed" : "Open"),
+          h("div.actions", {}, !closed && h("button", { onclick: close }, "Close case"), h("button.danger", { onclick: erase }, "Erase"))),
+        reasons(timeline),
+        incomplete && h("p.caveat", {}, incomplete),
+        h("div.figures", {},
+          figure("Intention", intention(latest.intention, intentions), `${percent(latest.confidence)} sure${latest.next ? `, ${latest.next} next` : ""}`),
+          figure("Elapsed", duration(latest.elapsed_seconds), `as of ${moment(latest.time)}`),
+          figure("Remaining", duration(latest.remaining_seconds), closed ? "the case has ended" : interval(latest)),
+          latest.deadline_risk == null
+            ? figure("Deviation score", count(latest.deviation_score), "higher is odder")
+            : figure("Deadline risk", percent(latest.deadline_risk), "the chance of ending late")),
+        events.length > 0 && h("div.pair", {},
+          card("Belief at each event", "Below it, the likeliest path in hindsight.", ribbon(timeline),
+            h("p.legend", {}, intentions.map((name) => intention(name, intentions)))),
+          events[0].remaining_seconds != null && card("Time remaining", "The median and its 80% interval, as said at each event.", band(timeline))),
+        events.length > 0 && card("Events", null, eventTable(timeline)),
+      ];
+    },
+  };
+}
+
+function reasons({ deviations, latest, incomplete }) {
+  if (!deviations.length) return !incomplete && h("p.reason.calm", {}, "This case has gone as the model expects.");
+  const older = deviations.length - REASONS_SHOWN;
+  return h("div.reasons", {},
+    deviations.slice(-REASONS_SHOWN).reverse().map((each) => {
+      const holds = latest.trigger !== "close" && each.index === latest.index && each.deviation === latest.deviation;
+      const when = `${each.trigger === "event" ? "at" : "after"} event ${count(each.index)}`;
+      return h(each.deviation === "deadline_at_risk" ? "div.reason.warn" : "div.reason", {},
+        h("div", {}, kind(each.deviation), h("small", {}, [holds && "Now", when, each.time && moment(each.time)].filter(Boolean).join(" · "))),
+        h("p", {}, each.reason));
+    }),
+    older > 0 && h("p.note", {}, `And ${count(older)} earlier.`));
+}
+
+const eventTable = ({ events, intentions }) =>
+  table(["#", "Time", "Event", "Believed then", "In hindsight", "Remaining", "Score", "Deviation"], events.map((each) => [
+    count(each.index), moment(each.time), h("b", {}, each.observed ?? "Sample"),
+    [intention(each.intention, intentions), h("small", {}, `${percent(each.confidence)} sure`)],
+    intention(each.likeliest, intentions), remaining(each), each.deviation_score?.toFixed(1),
+    each.deviation && h("span", { title: each.reason }, kind(each.deviation)),
+  ]));

@@ -1,0 +1,33 @@
+// How numbers, times and estimates are shown, the same in every view.
+
+import { link } from "./api.js";
+import { h } from "./dom.js";
+
+const NONE = "–";
+const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const COLOURS = ["#3b74e0", "#12a08f", "#8a5cd6", "#d99a1b", "#d1609b", "#5f7390", "#38a8d8", "#7aa530", "#a56a43"];
+
+export const count = (number) => number?.toLocaleString("en", { maximumFractionDigits: 3 }) ?? NONE;
+export const percent = (share) => (share == null ? NONE : `${Math.round(share * 100)}%`);
+export const sentence = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const moment = (time) =>
+  time ? new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" }) : NONE;
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? UNITS.at(-1);
+  const amount = seconds / size;
+  return `${+amount.toFixed(amount < 10 ? 1 : 0)} ${unit}`;
+}
+
+export const interval = (estimate) =>
+  estimate.remaining_seconds == null
+    ? ""
+    : `${duration(estimate.remaining_seconds_p10)} to ${duration(estimate.remaining_seconds_p90)}`;
+
+/** `order` lists the intentions in process order. */
+export const colour = (name, order) => COLOURS[order.indexOf(name) % COLOURS.length] ?? "#98a2b3";
+export const intention = (name, order) => h("span.intention", { style: { "--colour": colour(name, order) } }, name);
+export const kind = (name) => h(name === "deadline_at_risk" ? "span.tag.warn" : "span.tag.bad", {}, sentence(name));
+export const caseLink = (id) => h("a.case", { href: link(`case/${encodeURIComponent(id)}`) }, id);
+export const remaining = (estimate) => [duration(estimate.remaining_seconds), h("small", {}, interval(estimate))];
