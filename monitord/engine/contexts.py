@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitord.engine.snapshots import RECORD
 from monitord.inference.compiled import inlined, kernel
 from monitord.inference.filtering import BEGINS, MIDWAY
 from monitord.model import Array
@@ -67,6 +68,18 @@ class Table(NamedTuple):
             floor=contexts.floor,
             end=end,
         )
+
+
+def followers(contexts: Contexts, symbol: int) -> Array:
+    """[activity] How often each came directly after `symbol` in training."""
+    record, counts = np.zeros(1, RECORD), np.zeros(len(contexts.counted) + 1)
+    record["symbol"] = symbol
+    for context in np.flatnonzero(
+        contexts.keys == context_keys(record, np.array([BEGINS]), contexts.counted)[0, 0]
+    ):
+        entries = slice(*contexts.bounds[context : context + 2])
+        counts[contexts.symbols[entries]] = contexts.counts[entries]
+    return counts[:-1]
 
 
 @inlined

@@ -1,0 +1,138 @@
+"""Choosing recent cases for a challenger to learn from, and judging it against the champion on the newest."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitord.engine import Engine, Rules, Updates
+from monitord.events.batch import Batch, measured
+from monitord.model import Array, Gaussian, Model
+from monitord.training.cases import Cases
+from monitord.training.censoring import with_open_cases
+from monitord.training.trace import trace
+
+_HELD_OUT = 0.25
+_STRETCHES = 20
+_FEWEST_JUDGES = 20
+_WINS, _LOSES = 3.0, 2.0
+"""Standard errors. Losing takes fewer, since a needless swap costs more than a late one."""
+_MATTERS = 0.03
+
+
+class Score(msgspec.Struct):
+    """Lower is better."""
+
+    champion: float
+    challenger: float
+    standard_error: float
+    """Of the difference."""
+
+    @property
+    def lead(self) -> float:
+        """The challenger's, in standard errors; 0 if it is too small to matter."""
+        gain = self.champion - self.challenger
+        return gain / (self.standard_error + 1e-12) if abs(gain) > _MATTERS * abs(self.champion) else 0.0
+
+
+class Comparison(msgspec.Struct):
+    verdict: Literal["better", "worse", "unclear"]
+    cases: int
+    scores: dict[str, Score]
+    """`surprise` in nats an event, `remaining_error_seconds`, and `deviating_share` of cases."""
+
+
+class Recent(NamedTuple):
+    training: Batch
+    held_out: Batch
+
+
+def recent_cases(
+    events: Batch, champion: Model | None, updates: Updates, since: datetime | None = None
+) -> Recent:
+    """Splits the latest `events`, which are in time order, so that the newest finished cases are held out.
+
+    Left out are cases that began before `since` or before these events, and those with a pattern marked as a fault.
+    """
+    is_stream = events["case"].n_unique() == 1 or (champion is not None and not champion.limits.ends)
+    if since and "time" in events.columns:
+        events = events.filter(
+            (pl.col("time") if is_stream else pl.col("time").first().over("case")) >= since
+        )
+    if is_stream:
+        cut = round(events.height * (1 - _HELD_OUT))
+        return Recent(events[:cut], events[cut:])
+    if champion and events.height:
+        estimates = Engine(champion, Rules().for_whole_log()).process(events).estimates
+        faulty = estimates.filter(pl.col("pattern").is_in(updates.faults))["case"]
+        events = events.filter(~pl.col("case").is_in(pl.concat([_headless(estimates), faulty]).implode()))
+    names = events["case"].unique(maintain_order=True)
+    finished = (
+        np.flatnonzero(with_open_cases(Cases.of(events, champion.columns)).ended)
+        if champion and events.height
+        else np.arange(len(names))
+    )
+    first_held = int(np.quantile(finished, 1 - _HELD_OUT)) if len(finished) else len(names)
+    is_early = pl.col("case").is_in(names[:first_held].implode())
+    return Recent(events.filter(is_early), events.filter(~is_early))
+
+
+def _headless(estimates: pl.DataFrame) -> pl.Series:
+    """Cases whose beginning the window cut off. Those that open oddly later on show a change in the process."""
+    firsts = estimates.filter(trigger="event", index=1)
+    odd = firsts["pattern"].is_not_null().to_numpy()
+    half = len(odd) // 2
+    if odd[half:].mean() > 0.05:  # they keep coming, so only the excess at the start is the window's doing
+        half = int((odd - odd[half:].mean() - 0.1).cumsum().argmax())
+    return firsts["case"][:half].filter(odd[:half])
+
+
+def compare(champion: Model, challenger: Model, events: Batch) -> Comparison:
+    """`events` are of cases that the challenger did not learn from. Only a clear win is `better`."""
+    if events.is_empty():
+        return Comparison("unclear", 0, {})
+    cases = with_open_cases(Cases.of(events, champion.columns))
+    if champion.limits.ends and cases.ended.any():
+        cases = cases.select(cases.ended)
+        units = cases.case
+    else:
+        units = np.arange(cases.events.height) * _STRETCHES // cases.events.height
+    ours, theirs = (_losses(model, cases) for model in (champion, challenger))
+    scores = {name: _score(ours[name], theirs[name], units) for name in ours if name in theirs}
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    odd = [np.maximum.reduceat(each["deviating_share"], starts) for each in (ours, theirs)]
+    scores["deviating_share"] = _score(odd[0], odd[1], np.arange(len(starts)))
+    # Flagging fewer cases is no merit in itself: a blind model flags none.
+    leads = [score.lead for name, score in scores.items() if name != "deviating_share"]
+    if len(starts) < _FEWEST_JUDGES:
+        return Comparison("unclear", len(starts), scores)
+    wins, loses = max(leads) > _WINS, min(*leads, scores["deviating_share"].lead / 2) < -_LOSES
+    return Comparison("unclear" if wins == loses else "better" if wins else "worse", len(starts), scores)
+
+
+def _losses(model: Model, cases: Cases) -> dict[str, Array]:
+    """[event] NaN where there is nothing to score."""
+    records, ends = trace(model, cases).records, cases.is_last & cases.ended[cases.case]
+    surprise = records["surprise"] + np.where(ends, records["ending"], 0)
+    for emission in model.hmm.emissions:
+        if isinstance(emission, Gaussian):  # a surprise is relative to the model's own sharpest state
+            surprise += (
+                np.log(emission.spread.min())
+                * cases.events[measured(emission.sensor)].is_not_null().to_numpy()
+            )
+    losses = {
+        "surprise": surprise,
+        "deviating_share": 1.0 * ((records["deviation"] >= 0) | (ends & records["ends_early"])),
+    }
+    if model.clocks and model.clocks.remaining and np.isfinite(cases.remaining).any():
+        losses["remaining_error_seconds"] = np.abs(records["remaining"][:, 1] - cases.remaining)
+    return losses
+
+
+def _score(champion: Array, challenger: Array, units: Array) -> Score:
+    known = np.isfinite(champion) & np.isfinite(challenger)
+    gains = (champion - challenger)[known]
+    error = np.sqrt((np.bincount(units[known], gains - gains.mean()) ** 2).sum()) / known.sum()
+    return Score(float(champion[known].mean()), float(challenger[known].mean()), float(error))

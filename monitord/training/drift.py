@@ -1,0 +1,119 @@
+"""Noticing that the process no longer is what the model learned. Importing this loads river, which is slow."""
+
+from collections import deque
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from river.drift import ADWIN
+
+from monitord.model import Array, Model
+
+_CONFIDENCE = 1e-4
+_SMALLEST_SHIFT = 0.06
+"""On a signal's scale of 0 to 1. A long stream proves even a change too small to matter."""
+_BALANCE_CASES = 200
+_STRETCH_EVENTS = 50
+_KEPT = 5000
+
+
+class Drift(NamedTuple):
+    signal: str
+    """`surprise`, `time_error`, `time_bias` or `deviations`"""
+    since: datetime | None
+    """About when the change began."""
+    cases: int
+    """Closed since then."""
+
+
+class _Signal:
+    def __init__(self) -> None:
+        self._detector = ADWIN(delta=_CONFIDENCE)
+        self._values: deque[float] = deque(maxlen=_KEPT)
+
+    def update(self, value: float) -> int:
+        """How many values ago it shifted; 0 if it has not."""
+        self._detector.update(value)
+        self._values.append(value)
+        if not self._detector.drift_detected:
+            return 0
+        # The split that sets the two means furthest apart, for their sizes.
+        centred = np.array(self._values) - np.mean(self._values)
+        before = np.arange(1, len(centred))
+        shifts = np.abs(centred.cumsum()[:-1]) * len(centred) / (before * before[::-1])
+        split = int((shifts * np.sqrt(before * before[::-1])).argmax())
+        return len(before) - split if shifts[split] >= _SMALLEST_SHIFT else 0
+
+
+class DriftWatch:
+    """Watches one model's closed cases in one partition. After a drift it starts afresh, from the new normal."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._id = model, model.id
+        self._opened: deque[int] = deque(maxlen=_BALANCE_CASES)
+        """Cases opened so far, as of each of the latest closes."""
+        self._starts, self._filled = 0, False
+        self._stretch: list[bool] = []
+        self._restart()
+
+    def update(self, estimates: pl.DataFrame, endings: list[pl.DataFrame]) -> Drift | None:
+        """Takes one commit's estimates, and the `Engine.endings` that go with them."""
+        if not self._model.limits.ends:
+            return self._watch_stream(estimates.filter(trigger="event", model=self._id))
+        opens = ((estimates["index"] == 1) & (estimates["trigger"] == "event")).to_numpy()
+        opened = self._starts + opens.cumsum()[(estimates["trigger"] == "close").to_numpy()]
+        self._starts += int(opens.sum())
+        if not endings:
+            return None
+        closed = pl.concat(endings)
+        steady = np.array([self._in_balance(count) for count in opened.tolist()], bool)
+        closed = closed.filter(steady if len(steady) == closed.height else bool(steady.all())).filter(
+            model=self._id
+        )
+        return self._watch(closed["time"].to_list(), _signals(closed))
+
+    def _in_balance(self, opened: int) -> bool:
+        """While cases pile up, only the short ones close; while they drain, only the long ones. Neither is drift."""
+        self._opened.append(opened)
+        opened_per_close = (opened - self._opened[0]) / len(self._opened)
+        self._filled |= len(self._opened) == _BALANCE_CASES and opened_per_close < 1.05
+        return self._filled and opened_per_close > 0.6
+
+    def _watch_stream(self, events: pl.DataFrame) -> Drift | None:
+        """A stream never closes, so stretches of its events stand for cases."""
+        first = _STRETCH_EVENTS - 1 - len(self._stretch)
+        odd = np.append(self._stretch, events["pattern"].is_not_null().to_numpy())
+        whole = len(odd) - len(odd) % _STRETCH_EVENTS
+        self._stretch = odd[whole:].tolist()
+        times = events["time"].to_list()[first::_STRETCH_EVENTS]
+        return self._watch(times, {"deviations": odd[:whole].reshape(-1, _STRETCH_EVENTS).max(axis=1).astype(float)})
+
+    def _watch(self, times: list[datetime | None], signals: dict[str, Array]) -> Drift | None:
+        for row, time in enumerate(times):
+            self._times.append(time)
+            for name, values in signals.items():
+                # After one NaN, a detector never fires again.
+                if np.isfinite(values[row]) and (
+                    ago := self._signals.setdefault(name, _Signal()).update(values[row])
+                ):
+                    drift = Drift(name, self._times[-min(ago, len(self._times))], ago)
+                    self._restart()
+                    return drift
+        return None
+
+    def _restart(self) -> None:
+        self._signals: dict[str, _Signal] = {}
+        self._times: deque[datetime | None] = deque(maxlen=_KEPT)
+
+
+def _signals(closed: pl.DataFrame) -> dict[str, Array]:
+    """Each between 0 and 1, as ADWIN's bound assumes."""
+    surprise, took, median = (closed[name].to_numpy() for name in ("mean_surprise", "took", "p50"))
+    error = np.tanh(2 * (took - median) / (took + median + 1e-3))
+    return {
+        "surprise": surprise / (surprise + 1),
+        "deviations": closed["deviated"].to_numpy() * 1.0,
+        "time_error": np.abs(error),
+        "time_bias": (error + 1) / 2,
+    }
