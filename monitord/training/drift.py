@@ -87,7 +87,9 @@ class DriftWatch:
         whole = len(odd) - len(odd) % _STRETCH_EVENTS
         self._stretch = odd[whole:].tolist()
         times = events["time"].to_list()[first::_STRETCH_EVENTS]
-        return self._watch(times, {"deviations": odd[:whole].reshape(-1, _STRETCH_EVENTS).max(axis=1).astype(float)})
+        return self._watch(
+            times, {"deviations": odd[:whole].reshape(-1, _STRETCH_EVENTS).max(axis=1).astype(float)}
+        )
 
     def _watch(self, times: list[datetime | None], signals: dict[str, Array]) -> Drift | None:
         for row, time in enumerate(times):
