@@ -8,7 +8,12 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 def kernel(function: F) -> F:

@@ -145,9 +145,11 @@ def _forward_backward(
     size = len(start)
     starts, steps, ends, mass = np.zeros(size), np.zeros((size, size)), np.zeros(size), np.zeros(table.shape)
     states, width = _emitters(table)
-    longest = np.diff(bounds).max() if len(ended) else 0
+    longest = 0
+    for case in range(len(ended)):  # np.diff takes numba seconds to compile
+        longest = max(longest, bounds[case + 1] - bounds[case])
     belief, rescale = np.empty((longest, width.max())), np.empty(longest)
-    future, ahead, free = np.empty(size), np.empty(size), np.ones(size)
+    future, ahead, free = np.empty(size), np.empty(size), np.full(size, 1.0)
     log_likelihood = 0.0
     for case in range(len(ended)):
         first, weight = bounds[case], weights[case]
@@ -157,7 +159,7 @@ def _forward_backward(
         log_likelihood += weight * fit
         if fit == -np.inf:
             continue
-        future[:] = 1.0
+        future.fill(1.0)
         for event in range(len(trace) - 1, -1, -1):
             row, final = np.uint64(trace[event]), event == len(trace) - 1
             for slot in range(width[row]):

@@ -23,12 +23,16 @@ def _viterbi(
     """All probabilities are logarithms."""
     size = len(start)
     path = np.full(len(rows), IMPOSSIBLE)
-    came_from = np.empty((np.diff(bounds).max() if len(ended) else 0, size), np.int32)
+    longest = 0
+    for case in range(len(ended)):  # np.diff takes numba seconds to compile
+        longest = max(longest, bounds[case + 1] - bounds[case])
+    came_from = np.empty((longest, size), np.int32)
     score, previous = np.empty(size), np.empty(size)
     alive = np.empty(size, np.int32)
     for case in range(len(ended)):
         first, length = bounds[case], bounds[case + 1] - bounds[case]
-        score[:] = start + table[rows[first]]
+        for state in range(size):
+            score[state] = start[state] + table[rows[first], state]
         for event in range(1, length):
             survivors = 0
             for state in range(size):
@@ -43,10 +47,13 @@ def _viterbi(
                         if arriving > best:
                             best, came_from[event, state] = arriving, alive[slot]
                 score[state] = best + likelihood
-        if ended[case]:
-            score += end
-        if score.max() > -np.inf:
-            path[first + length - 1] = score.argmax()
+        best = -np.inf
+        for state in range(size):
+            if ended[case]:
+                score[state] += end[state]
+            if score[state] > best:
+                best, path[first + length - 1] = score[state], state
+        if best > -np.inf:
             for event in range(length - 1, 0, -1):
                 path[first + event - 1] = came_from[event, path[first + event]]
     return path
