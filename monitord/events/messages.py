@@ -16,14 +16,15 @@ from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE
 from monitord.events.names import find_parts, find_usual
 from monitord.events.publishing import Messages, encode_log
 from monitord.events.records import JSON_ERRORS, text_column, text_of
+from monitord.events.translation import EventDecoder, translate
 from monitord.model.columns import Columns
 from monitord.model.part import Array
 
 __all__ = ["MAX_MESSAGE_BYTES", "REASONS", "Decoded", "Decoder", "Messages", "Rejection", "encode_log"]
 
 MAX_MESSAGE_BYTES = 1 << 20
-EMPTY, NOT_JSON, NOT_OBJECT = "empty", "not_json", "not_object"
-REASONS = (EMPTY, NOT_JSON, NOT_OBJECT, MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE)
+EMPTY, NOT_JSON, NOT_OBJECT, UNDECODABLE = "empty", "not_json", "not_object", "undecodable"
+REASONS = (EMPTY, NOT_JSON, NOT_OBJECT, MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE, UNDECODABLE)
 """Every reason for a rejection. They are metric labels, so the set is fixed."""
 
 _Scalar = str | int | float | bool | None
@@ -53,9 +54,12 @@ class _Refused(Exception):
 class Decoder:
     """Each message is parsed on its own, so none can run into its neighbour or count as two."""
 
-    def __init__(self, columns: Columns, day_first: bool | None = None) -> None:
+    def __init__(
+        self, columns: Columns, day_first: bool | None = None, plugin: EventDecoder | None = None
+    ) -> None:
         self.columns = columns.replace(label=None)  # true intentions are for training and scoring only
         self.day_first = day_first
+        self.plugin = plugin
         required = [columns.case, columns.time, *columns.activity[:1], *columns.sensors[:1]]
         optional = [
             *columns.activity,
@@ -84,7 +88,8 @@ class Decoder:
 
     def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
         """Keeps the order of the input, and never raises on what a message holds."""
-        records, rejected = self._records(values, keys)
+        messages = translated(self.plugin, values, keys) if self.plugin else values
+        records, rejected = self._records(messages, keys)
         accepted = np.arange(len(values), dtype=np.int64)
         if rejected:
             accepted = np.delete(accepted, [rejection.position for rejection in rejected])
@@ -133,7 +138,9 @@ class Decoder:
                 return pl.Series(values=values, dtype=pl.Float64)
         return text_column(values)
 
-    def _read_any(self, value: bytes | None, key: bytes | None) -> Any:
+    def _read_any(self, value: bytes | Exception | None, key: bytes | None) -> Any:
+        if isinstance(value, Exception):
+            raise _Refused(UNDECODABLE, f"the decoder failed: {value!r:.500}")
         body, columns = _object(value), self.columns
         fields = {
             name: _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
@@ -159,6 +166,18 @@ class Decoder:
     def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
         texts = [text for part in parts if (text := text_of(_scalar(body, part))) is not None]
         return separator_for(name, self.columns).join(texts) if parts and len(texts) == len(parts) else None
+
+
+def translated(
+    plugin: EventDecoder, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None
+) -> list[bytes | Exception | None]:
+    """An empty or oversized value stays as it is, to be refused as usual."""
+    fit = {
+        position: value for position, value in enumerate(values) if value and len(value) <= MAX_MESSAGE_BYTES
+    }
+    found = translate(plugin, list(fit.values()), [keys[position] if keys else None for position in fit])
+    by_position = dict(zip(fit, found, strict=True))
+    return [by_position.get(position, value) for position, value in enumerate(values)]
 
 
 def _nothing_is_plain(value: bytes, /) -> Any:

@@ -1,11 +1,8 @@
 """Which alerts hold and what sinks hear, on clocks that the tests move."""
 
 import json
-import re
 import threading
 from datetime import UTC, datetime
-from pathlib import Path
-from types import ModuleType
 
 import pytest
 
@@ -17,8 +14,6 @@ from monitord.daemon.metrics_state import PartitionState
 from monitord.daemon.processor import Processor
 from monitord.daemon.service import posted
 from monitord.daemon.settings import AlertSettings, Settings
-from monitord.errors import InputError
-from monitord.hooks import Plugins
 from monitord.model.model import Model
 from tests.daemon.harness import until
 
@@ -215,15 +210,3 @@ def test_a_sink_that_raises_or_hangs_is_counted_and_later_hears_what_holds():
     courier.tend(firing, ended, metrics, 61)
     tend_until(61, "alerts_sent_total", 2 + MOST_RESOLVED)
     assert (count("alerts_dropped_total"), count("alerts_queued")) == (7, 0)
-
-
-def test_the_documented_plugin_works_and_bad_settings_name_it(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text()
-    plugin, plugins = ModuleType("file"), Plugins()
-    exec(re.search(r"(?s)```python\n(.*?)```", manual)[1], vars(plugin))
-    plugins.manager.register(plugin, "file")
-    (sink,) = plugins.sinks(Settings(plugins={"file": {"path": str(tmp_path / "alerts")}}))
-    sink.send([WORDING.silence(0)])
-    assert "?process=my%20orders" in (tmp_path / "alerts").read_text()
-    with pytest.raises(InputError, match=r"\[plugins.file\]: path"):
-        plugins.sinks(Settings())

@@ -30,9 +30,9 @@ _STORM, _SILENCE = ("storm",), ("silence",)
 
 
 def load_sinks(settings: Settings) -> list[AlertSink]:
-    plugins = Plugins()
+    plugins = Plugins(settings.plugins)
     plugins.manager.register(alertmanager, "monitord.alertmanager")
-    return plugins.sinks(settings)
+    return plugins.sinks(settings.alerts)
 
 
 async def deliver(service: Service) -> None:

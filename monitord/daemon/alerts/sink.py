@@ -15,8 +15,9 @@ class Alert(NamedTuple):
 
 
 class AlertSink(Protocol):
-    name: str
-    """For logs and metrics."""
+    @property
+    def name(self) -> str:
+        """For logs and metrics."""
 
     def send(self, alerts: Sequence[Alert]) -> None:
         """Runs in a thread, one call at a time. Raise to be called again. Alerts that hold are repeated."""

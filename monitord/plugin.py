@@ -1,0 +1,9 @@
+"""Every name that a plugin needs. See docs/plugins.md."""
+
+from monitord.daemon.alerts.sink import Alert, AlertSink
+from monitord.engine.checks import DeviationCheck
+from monitord.events.translation import EventDecoder
+from monitord.hooks import Configure, hookimpl
+from monitord.training.trainer import Task, Trainer
+
+__all__ = ["Alert", "AlertSink", "Configure", "DeviationCheck", "EventDecoder", "Task", "Trainer", "hookimpl"]
