@@ -13,7 +13,9 @@ from monitord.cli import (
     hindsight,
     inspect,
     label,
+    models,
     patterns,
+    plugins,
     publish,
     replay,
     run,
@@ -36,8 +38,10 @@ for command in (
     check.check,
     publish.publish,
     patterns.patterns,
+    plugins.plugins,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def _print_version(asked: bool) -> None:

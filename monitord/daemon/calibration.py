@@ -80,11 +80,14 @@ class Calibration:
                 self._epochs[model] = Epoch(stretch, engine.clock.now)
                 self.scores.pop(model, None)
 
-    def learn(self, engine: Engine, estimates: pl.DataFrame) -> None:
-        """Takes the engine's endings, whose `close` records are among `estimates`."""
+    def learn(self, engine: Engine, estimates: pl.DataFrame) -> list[pl.DataFrame]:
+        """Takes and returns the engine's endings, whose `close` records are among `estimates`."""
         self.follow(engine)
-        if not (endings := engine.endings()) or not engine.model.clocks:
-            return
+        if (endings := engine.endings()) and engine.model.clocks:
+            self._score(endings, estimates)
+        return endings
+
+    def _score(self, endings: list[pl.DataFrame], estimates: pl.DataFrame) -> None:
         ended = pl.concat(endings).drop_nulls(["took", "p10", "p50", "p90"])
         ended = ended.filter(ended["deviation"].ne_missing("ended_early"))
         ended = ended.gather_every(ended.height // _MOST_PER_COMMIT + 1)

@@ -25,7 +25,7 @@ class Finding(NamedTuple):
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
     yield await _finding("http", _http(settings))
-    yield await _finding("plugins", _plugins())
+    yield await _finding("plugins", _plugins(settings))
     for each in settings.each_process():
         of = f" of {each.process}" if settings.processes else ""
         yield await _finding(f"model{of}", _model(each))
@@ -53,11 +53,13 @@ async def _http(settings: Settings) -> str:
     return f"{settings.listen}; {closed}"
 
 
-async def _plugins() -> str:
-    plugins = Plugins()
-    if plugins.broken:
-        causes = "; ".join(f"{name} failed to load ({why})" for name, why in plugins.broken.items())
+async def _plugins(settings: Settings) -> str:
+    plugins = Plugins(settings.plugins)
+    failed = [offer.problem for offer in plugins.survey(settings.alerts) if offer.failure]
+    if causes := "; ".join(filter(None, [*plugins.load_failures(), *failed])):
         raise InputError(f"{causes}; mend or uninstall it")
+    if settings.decoder:
+        plugins.decoder(settings.decoder)
     return ", ".join(sorted(name for name, _ in plugins.manager.list_name_plugin())) or "none"
 
 

@@ -15,8 +15,10 @@ from monitord.engine import DEVIATIONS
 from monitord.events.messages import REASONS
 from monitord.model import Array
 from monitord.model.model import Model
+from monitord.training.challenge import Comparison
 
 Family = TypeVar("Family", bound=MetricWrapperBase)
+VERDICTS = ("better", "worse", "unclear")
 SURPRISE_EDGES = (0.5, 1, 2, 3, 5, 7, 10, 15, 25)
 LATENCY_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 
@@ -86,6 +88,9 @@ class Metrics:
         self._commits = family(Histogram, "commit_seconds", "Time that commits took.").labels(process)
         self._restores = counter("restores", "Times that a partition's state was read from its store.")
         self.drifts = counter("drifts", "Drifts detected.")
+        self._retrainings = family(Counter, "retrainings", "Trainings, by verdict or as failed.", "result")
+        self._verdict = family(Gauge, "challenger_verdict", "1 for the latest verdict.", "verdict")
+        self._scores = family(Gauge, "challenger_score", "Its scores; lower is better.", "score", "role")
         self.failures = counter("store_failures", "Commits and restores that failed and were tried again.")
         self._model = family(Gauge, "model_info", "The model that new cases get.", "model")
         self.latency = Histogram(
@@ -105,6 +110,9 @@ class Metrics:
             family(Gauge, "alerts_queued", "Alerts that a sink has yet to take.", "sink"),
         )
 
+        for result in (*VERDICTS, "failed"):
+            self._retrainings.labels(process, result)
+        self.challenged(None)
         for reason in (*REASONS, TOO_MANY_CASES):
             self._rejected.labels(process, reason)
         for kind in (*DEVIATIONS, *added_kinds):
@@ -120,6 +128,19 @@ class Metrics:
         self._model.labels(self.process, model.id).set(1)
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
+
+    def retrained(self, result: str) -> None:
+        self._retrainings.labels(self.process, result).inc()
+
+    def challenged(self, comparison: Comparison | None) -> None:
+        for verdict in VERDICTS:
+            self._verdict.labels(self.process, verdict).set(
+                bool(comparison and comparison.verdict == verdict)
+            )
+        self._scores.clear()
+        for name, score in comparison.scores.items() if comparison else ():
+            self._scores.labels(self.process, name, "champion").set(score.champion)
+            self._scores.labels(self.process, name, "challenger").set(score.challenger)
 
     def of_sink(self, name: str) -> SinkMetrics:
         return SinkMetrics._make(family.labels(self.process, name) for family in self._sinks)

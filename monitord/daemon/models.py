@@ -1,13 +1,28 @@
 """Models on the board, so that workers need no shared disk. The champion is the one that new cases get."""
 
 import asyncio
+from datetime import UTC, datetime
 
-from monitord.daemon.board import Board
+import msgspec
+
+from monitord.daemon.board import Board, Entries
+from monitord.engine.engine import inputs
 from monitord.engine.pieces import join, split
 from monitord.errors import InputError
 from monitord.model.model import Model
 
-_CHAMPION, _MODELS, _PIECES = "champion", "model/", "model-piece/"
+_CHAMPION, _MODELS, _PIECES, _CHANGES = "champion", "model/", "model-piece/", "model-change/"
+_KEPT_CHANGES = 100
+ROLLED_BACK = "rolled back"
+
+
+class Change(msgspec.Struct):
+    """Of champion, from one hash to another."""
+
+    at: datetime
+    old: str | None
+    new: str
+    why: str
 
 
 def champion(board: Board) -> str | None:
@@ -17,36 +32,76 @@ def champion(board: Board) -> str | None:
 
 
 def holds(board: Board, model_hash: str) -> bool:
+    """True also once it is pruned, so that a restart with an old file undoes no promotion."""
     return board.get(_MODELS + model_hash) is not None
 
 
 def stored(board: Board) -> list[str]:
-    """Their hashes."""
-    return list(board.under(_MODELS))
+    """The hashes of those that can be loaded."""
+    return [each for each in board.under(_MODELS) if board.get(f"{_PIECES}{each}/0")]
 
 
-async def publish(board: Board, model: Model, as_champion: bool = False) -> None:
+def id_of(board: Board, model_hash: str | None) -> str | None:
+    return (board.get(f"{_MODELS}{model_hash}") or b"").decode() or None
+
+
+def find(board: Board, name: str) -> str:
+    """The hash of the stored model that has this id, or whose hash begins so."""
+    found = [each for each in stored(board) if each.startswith(name) or id_of(board, each) == name]
+    if len(found) != 1:
+        raise InputError(f"{name!r} names {len(found)} stored models; see `monitord models list`")
+    return found[0]
+
+
+def changes(board: Board) -> list[Change]:
+    """Oldest first."""
+    return [msgspec.json.decode(each, type=Change) for each in board.under(_CHANGES).values()]
+
+
+def predecessor(board: Board) -> str:
+    """The model that the champion replaced. Rolling back twice goes back two."""
+    for change in reversed(changes(board)):
+        if change.new == champion(board) and change.why != ROLLED_BACK and change.old:
+            return change.old
+    raise InputError("there is no earlier champion to go back to")
+
+
+def require_successor(old: Model, new: Model, name: object) -> None:
+    """Any worker may have open cases, and would have to stop."""
+    if not inputs(old) <= inputs(new):
+        raise InputError(f"{name} does not read every column that {old.id} reads")
+
+
+def promotion(board: Board, model_hash: str, why: str) -> Entries:
+    """What to write to make a model the champion, and to record that."""
+    change = Change(datetime.now(UTC), champion(board), model_hash, why)
+    expired = {_CHANGES + key: None for key in list(board.under(_CHANGES))[: 1 - _KEPT_CHANGES]}
+    record = {_CHANGES + change.at.isoformat(): msgspec.json.encode(change)}
+    return {_CHAMPION: model_hash.encode(), **record, **expired}
+
+
+async def publish(board: Board, model: Model, why: str | None = None) -> None:
+    """With a reason `why`, as the champion."""
     data = await asyncio.to_thread(model.to_bytes)
     for key, piece in split(_PIECES + model.hash, data).items():
         await board.write({key: piece})
     # Last and in one write, so that a crash leaves the model either whole and promoted, or not there.
-    promotion = {_CHAMPION: model.hash.encode()} if as_champion else {}
-    await board.write({_MODELS + model.hash: model.id.encode(), **promotion})
+    promoted = promotion(board, model.hash, why) if why else {}
+    await board.write({_MODELS + model.hash: model.id.encode(), **promoted})
 
 
-async def promote(board: Board, model_hash: str) -> None:
-    _require(board, model_hash)
-    await board.write({_CHAMPION: model_hash.encode()})
+async def prune(board: Board, earlier: int, challenger: str | None) -> None:
+    """Keeps the champion, the challenger and so many `earlier` champions."""
+    replaced = dict.fromkeys(each.old for each in reversed(changes(board)) if each.old != champion(board))
+    gone = set(stored(board)) - {champion(board), challenger, *list(replaced)[:earlier]}
+    if pieces := {_PIECES + key: None for key in board.under(_PIECES) if key.rpartition("/")[0] in gone}:
+        await board.write(pieces)
 
 
 async def load(board: Board, model_hash: str) -> Model:
-    _require(board, model_hash)
+    if model_hash not in stored(board):
+        raise InputError(f"the model {id_of(board, model_hash) or model_hash} is no longer stored")
     data, _ = join(
         {_PIECES + key: piece for key, piece in board.under(_PIECES).items()}, _PIECES + model_hash
     )
     return await asyncio.to_thread(Model.from_bytes, data, f"the stored model {model_hash}")
-
-
-def _require(board: Board, model_hash: str) -> None:
-    if not holds(board, model_hash):
-        raise InputError(f"there is no stored model with the hash {model_hash}")

@@ -3,7 +3,7 @@
 import base64
 import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from monitord.engine import Engine, Outcome, Updates
 from monitord.engine.checks import DeviationCheck
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
+from monitord.events.translation import EventDecoder
 from monitord.events.writers import json_lines
 from monitord.model import Array
 from monitord.model.model import Model
@@ -32,8 +33,11 @@ PARKED_BYTES = 65_536
 TOO_MANY_CASES = "too_many_cases"
 KEPT_SWITCHES = 100
 KEPT_ERASURES = 1000
+KEPT_OUTCOMES = 256
 _LEDGER = "ledger"
 
+Outcomes = tuple[pl.DataFrame, list[pl.DataFrame]]
+"""One commit's estimates, and the endings that go with them."""
 Raw = Sequence[bytes | None]
 Origin = Callable[[int], dict[str, Any]]
 """Says where the record at a position came from."""
@@ -111,6 +115,7 @@ class Processor:
         model: Model,
         settings: Settings,
         checks: Sequence[DeviationCheck] = (),
+        plugin_decoder: EventDecoder | None = None,
     ) -> None:
         self.engine = Engine.restore(state, model, settings.cases, checks)
         self.committed = 0
@@ -121,11 +126,14 @@ class Processor:
         """The offset after the input's last record, as far as is known."""
         self.watch = Watch(state, settings.alerts)
         self._settings = settings
+        self._plugin_decoder = plugin_decoder
         self.decoder = self._decoder_for(model)
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
         self._switched = False
         self.calibration = Calibration(self._ledger.epochs)
+        self._pending: deque[Outcomes] = deque(maxlen=KEPT_OUTCOMES)
+        self._outcomes: deque[Outcomes] = deque(maxlen=KEPT_OUTCOMES)
 
     def open_history(self, partition: int) -> None:
         """Set `committed` first."""
@@ -138,6 +146,14 @@ class Processor:
         """Notes that the input before `offset` is committed."""
         self.history.append(self.uncommitted, self.committed, offset)
         self.committed, self.uncommitted = offset, NO_EVENTS
+        self._outcomes += self._pending
+        self._pending.clear()
+
+    def take_outcomes(self) -> list[Outcomes]:
+        """Those committed since the last call, for the drift watch."""
+        taken = list(self._outcomes)
+        self._outcomes.clear()
+        return taken
 
     def erase_history(self, case: str) -> None:
         erased = self._ledger.erased | erasure(case, self.committed)
@@ -154,7 +170,7 @@ class Processor:
 
     def _decoder_for(self, model: Model) -> Decoder:
         event_id = self._settings.cases.event_id or model.columns.event_id or "event_id"
-        return Decoder(model.columns.replace(event_id=event_id))
+        return Decoder(model.columns.replace(event_id=event_id), plugin=self._plugin_decoder)
 
     def attach_midway(self) -> None:
         """Begins a warm-up, for a source whose beginning is gone. Without times it could never end."""
@@ -224,7 +240,9 @@ class Processor:
         )
 
     def _commit(self, estimates: pl.DataFrame) -> Commit:
-        self.calibration.learn(self.engine, estimates)
+        endings = self.calibration.learn(self.engine, estimates)
+        if estimates.height:
+            self._pending.append((estimates[["time", "trigger", "index", "model", "pattern"]], endings))
         state, ledger = self.engine.changes(), msgspec.json.encode(self._ledger)
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger

@@ -13,7 +13,6 @@ from monitord.daemon.service import Service
 from monitord.daemon.settings import Settings
 from monitord.daemon.startup import read_model
 from monitord.daemon.waiting import uncancelled
-from monitord.engine.engine import inputs
 from monitord.errors import InputError
 from monitord.model.model import Model
 
@@ -73,9 +72,8 @@ async def _new_model(service: Service, settings: Settings) -> Model | None:
     model = await read_model(settings)
     if model is None or models.holds(service.board, model.hash):
         return None
-    # Any worker may have open cases, and would have to stop.
-    if service.has_model and not inputs(service.model) <= inputs(model):
-        raise InputError(f"{settings.model} does not read every column that {service.model.id} reads")
+    if service.has_model:
+        models.require_successor(service.model, model, settings.model)
     return model
 
 

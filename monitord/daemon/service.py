@@ -18,6 +18,7 @@ from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.engine import Engine, warm_up
 from monitord.engine.checks import DeviationCheck
 from monitord.events.messages import Decoder
+from monitord.hooks import Plugins
 from monitord.model.model import Model
 
 Answer = TypeVar("Answer")
@@ -27,6 +28,8 @@ LOOK_SECONDS = 0.1
 
 class Service(ABC):
     board: Board
+    waiting = "waiting for a model"
+    """While it has none: how far it has got."""
 
     def __init__(
         self, settings: Settings, model: Model | None, checks: Sequence[DeviationCheck] = ()
@@ -34,6 +37,9 @@ class Service(ABC):
         """`model` is that of the model file, warmed up. It gives way if the board has had it before."""
         self.settings = settings
         self.checks = checks
+        self.plugin_decoder = (
+            Plugins(settings.plugins).decoder(settings.decoder) if settings.decoder else None
+        )
         self.metrics = self._metrics_for(model)
         self._model = self._offered = model
         self._adopting = asyncio.Lock()
@@ -48,12 +54,12 @@ class Service(ABC):
     def model(self) -> Model:
         """The one that new cases get."""
         if self._model is None:
-            raise Unavailable("the daemon is waiting for a model")
+            raise Unavailable(f"the daemon is {self.waiting}")
         return self._model
 
     @cached_property
     def decoder(self) -> Decoder:
-        return Decoder(self.model.columns)
+        return Decoder(self.model.columns, plugin=self.plugin_decoder)
 
     @abstractmethod
     async def run(self, stop: asyncio.Event) -> None:
@@ -111,7 +117,9 @@ class Service(ABC):
     async def processor_from(self, state: Mapping[str, bytes]) -> Processor:
         """Read the board first."""
         await self.adopt_champion()
-        return await asyncio.to_thread(Processor, state, self.model, self.settings, self.checks)
+        return await asyncio.to_thread(
+            Processor, state, self.model, self.settings, self.checks, self.plugin_decoder
+        )
 
     async def follow_champion(self) -> None:
         """Works until cancelled."""
@@ -121,7 +129,7 @@ class Service(ABC):
                 if (offered := self._offered) and self.ready:
                     await self.board.sync()
                     if not models.holds(self.board, offered.hash):
-                        await models.publish(self.board, offered, as_champion=True)
+                        await models.publish(self.board, offered, why="a new model file")
                         log.info("made champion", process=self.metrics.process, model=offered.id)
                     if self._offered is offered:
                         self._offered = None
@@ -138,7 +146,7 @@ class Service(ABC):
                 if self._model is None:
                     self.metrics = self._metrics_for(model)
                 self._model = model
-                self.decoder = Decoder(model.columns)
+                self.decoder = Decoder(model.columns, plugin=self.plugin_decoder)
                 self.metrics.use(model)
                 log.info("took the champion", process=self.metrics.process, model=model.id)
         # A batch is processed without yielding to the loop, so this falls between two.

@@ -19,6 +19,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 
 from monitord.engine import Rules
 from monitord.errors import InputError, explain
+from monitord.events.choice import Wishes
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
 DEFAULT_MODEL = Path("monitord.model")
@@ -99,6 +100,21 @@ class CalibrationSettings(Table):
     every_seconds: float = Field(default=3600, gt=0)
 
 
+class RetrainSettings(Table):
+    on_drift: bool = True
+    every_seconds: float | None = Field(default=None, gt=0)
+    promote: Literal["manual", "auto"] = "manual"
+    method: str | None = None
+    fewest_cases: int = Field(default=100, ge=10)
+    most_events: int = Field(default=200_000, ge=100)
+    retry_seconds: float = Field(default=60, gt=0)
+    shadow_seconds: float = Field(default=3600, gt=0)
+    timeout_seconds: float = Field(default=1800, gt=0)
+    memory_bytes: int = Field(default=4 * 2**30, ge=2**20)
+    keep_models: int = Field(default=3, ge=1)
+    columns: Wishes = Wishes()
+
+
 class AlertSettings(Table):
     alertmanagers: tuple[BaseUrl, ...] = ()
     external_url: BaseUrl | None = None
@@ -155,9 +171,11 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
     listen: str = DEFAULT_LISTEN
     state_dir: Path = Path("monitord-state")
     midway: bool = False
+    decoder: str | None = None
     workers: int = Field(default=1, ge=1, le=256)
     cases: Rules = Rules()
     calibration: CalibrationSettings = CalibrationSettings()
+    retrain: RetrainSettings = RetrainSettings()
     kafka: KafkaSettings = KafkaSettings()
     local: LocalSettings = LocalSettings()
     history: HistorySettings = HistorySettings()

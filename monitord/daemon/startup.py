@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from monitord.daemon.alerts.delivery import deliver
+from monitord.daemon.retraining.leading import Retrainer
+from monitord.daemon.retraining.watching import watch
 from monitord.daemon.service import LOOK_SECONDS, Service
 from monitord.daemon.settings import DEFAULT_MODEL, Settings
 from monitord.daemon.waiting import running, uncancelled
@@ -19,7 +21,10 @@ from monitord.model.model import Model
 async def create_service(settings: Settings) -> Service:
     model = await read_model(settings)
     await asyncio.to_thread(import_module, "river.stats")
-    checks = await asyncio.to_thread(lambda: Plugins().checks())
+    await asyncio.to_thread(import_module, "river.drift")
+    plugins = await asyncio.to_thread(Plugins, settings.plugins)
+    await asyncio.to_thread(plugins.survey, settings.alerts)
+    checks = await asyncio.to_thread(plugins.checks)
     if settings.kafka.brokers:
         from monitord.daemon.kafka.group import KafkaService
 
@@ -38,7 +43,7 @@ async def read_model(settings: Settings) -> Model | None:
 
 
 def load_model(settings: Settings) -> Model | None:
-    """None only with Kafka, where a worker can take the champion."""
+    """None only with Kafka, where a worker can take the champion or train the first."""
     if settings.model.exists():
         return Model.load(settings.model)
     if settings.model == DEFAULT_MODEL and settings.kafka.brokers:
@@ -53,6 +58,8 @@ async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None
     tasks = [asyncio.create_task(service.run(stop)) for service in services]
     followers = [asyncio.create_task(service.follow_champion()) for service in services]
     followers += [asyncio.create_task(_deliver_as_set(service)) for service in services]
+    followers += [asyncio.create_task(watch(service)) for service in services]
+    followers += [asyncio.create_task(Retrainer(service).run()) for service in services]
     try:
         await asyncio.wait([*tasks, *followers], return_when=asyncio.FIRST_COMPLETED)
     finally:

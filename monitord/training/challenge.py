@@ -9,13 +9,14 @@ import polars as pl
 
 from monitord.engine import Engine, Rules, Updates
 from monitord.events.batch import Batch, measured
-from monitord.model import Array, Gaussian, Model
+from monitord.model import Array, Columns, Gaussian, Model
 from monitord.training.cases import Cases
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import trace
 
 _HELD_OUT = 0.25
 _STRETCHES = 20
+_EVENTS_AS_A_CASE = 50
 _FEWEST_JUDGES = 20
 _WINS, _LOSES = 3.0, 2.0
 """Standard errors. Losing takes fewer, since a needless swap costs more than a late one."""
@@ -77,6 +78,13 @@ def recent_cases(
     first_held = int(np.quantile(finished, 1 - _HELD_OUT)) if len(finished) else len(names)
     is_early = pl.col("case").is_in(names[:first_held].implode())
     return Recent(events.filter(is_early), events.filter(~is_early))
+
+
+def finished_cases(events: Batch, columns: Columns, champion: Model | None = None) -> int:
+    """How many there are to learn from. A stream has none, so stretches of its events stand for them."""
+    if events.is_empty() or events["case"].n_unique() == 1 or (champion and not champion.limits.ends):
+        return events.height // _EVENTS_AS_A_CASE
+    return int(with_open_cases(Cases.of(events, columns)).ended.sum())
 
 
 def _headless(estimates: pl.DataFrame) -> pl.Series:

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from monitord.engine.census import Sort, Status
 from monitord.web.api import Decision, _json
+from monitord.web.models import ModelChoice
 from monitord.web.operator import Resend
 
 routes = web.RouteTableDef()
@@ -56,7 +57,12 @@ _QUERIES = {
     "get /api/v1/parked": ["after", "limit"],
     "get /api/v1/updates": ["revision"],
 }
-_BODIES = {"post /api/v1/patterns/verdict": Decision, "post /api/v1/parked/resend": Resend}
+_BODIES = {
+    "post /api/v1/patterns/verdict": Decision,
+    "post /api/v1/parked/resend": Resend,
+    "post /api/v1/models/compare": ModelChoice,
+    "post /api/v1/models/promote": ModelChoice,
+}
 _GIVE_AN_ESTIMATE = {"get /api/v1/cases/{id}", "post /api/v1/cases/{id}/close"}
 _SCHEMAS = "#/components/schemas/"
 

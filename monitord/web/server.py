@@ -21,7 +21,7 @@ from monitord.daemon.startup import create_service, quieten_collector, run_servi
 from monitord.daemon.supervisor import supervise
 from monitord.daemon.waiting import running
 from monitord.errors import InputError
-from monitord.web import api, openapi, operator, views
+from monitord.web import api, models, openapi, operator, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -121,6 +121,7 @@ def create_app(*services: Service) -> web.Application:
     app[api.SERVICES], app[HTTP_METRICS] = services, registry
     app.on_response_prepare.append(add_safety_headers)
     views.install(app)
+    models.install(app)
     app.add_routes([*routes, *api.routes, *operator.routes, *openapi.routes, web.static("/static", STATIC)])
     return app
 
@@ -152,4 +153,6 @@ async def ready(request: web.Request) -> web.Response:
     siblings, services = request.app.get(SIBLINGS), request.app[api.SERVICES]
     if await siblings.ready() if siblings else all(each.ready for each in services):
         return web.Response(text="monitord is ready.\n")
+    if waiting := [f"monitord is {each.waiting}.\n" for each in services if not each.has_model]:
+        return web.Response(status=503, text="".join(waiting))
     return web.Response(status=503, text="monitord is waiting for its store, or restoring its state.\n")

@@ -4,8 +4,7 @@ from typing import Any, get_args
 
 from aiohttp import web
 
-from monitord.daemon import models, views
-from monitord.daemon.service import Service
+from monitord.daemon import views
 from monitord.engine.census import Sort, Status
 from monitord.errors import InputError
 from monitord.model.description import in_process_order, typical_in_words
@@ -13,14 +12,11 @@ from monitord.model.hmm import Hmm
 from monitord.web.api import SERVICES, _json, _number, service_of
 
 _COUNTS = ("open", "stalled", "at_risk")
-_DESCRIBED = web.AppKey("described", dict[str, dict[str, Any]])
-"""By hash. Loading a model is slow, and its content never changes."""
 routes = web.RouteTableDef()
 
 
 def install(app: web.Application) -> None:
     """Call before adding the route of a case, whose id would swallow `/timeline`."""
-    app[_DESCRIBED] = {}
     app.add_routes(routes)
 
 
@@ -71,24 +67,6 @@ async def get_timeline(request: web.Request) -> web.Response:
         if answer:
             return _json(answer)
     raise web.HTTPNotFound(text=f"there is no case {case!r}")
-
-
-@routes.get("/api/v1/models")
-async def get_models(request: web.Request) -> web.Response:
-    """The stored models with their scores from training, the champion first."""
-    service, described = service_of(request), request.app[_DESCRIBED]
-    champion, listed = service.model.hash, []
-    for each in dict.fromkeys([champion, *models.stored(service.board)]):
-        described[each] = described.get(each) or await _describe(service, each)
-        listed.append(described[each] | {"champion": each == champion})
-    return _json({"models": listed})
-
-
-async def _describe(service: Service, model_hash: str) -> dict[str, Any]:
-    in_use = service.model.hash == model_hash
-    model = service.model if in_use else await models.load(service.board, model_hash)
-    shape = {"intentions": in_process_order(model.hmm), "states": len(model.hmm.leaves)}
-    return {"id": model.id, "hash": model.hash, **shape, "training": model.training}
 
 
 def _states(hmm: Hmm, intention: str) -> list[dict[str, Any]]:

@@ -22,6 +22,7 @@ from monitord.daemon.kafka.routing import Placement, choose_input
 from monitord.daemon.kafka.topics import METADATA_MS, Topics, prepare, prepare_board, source_counts
 from monitord.daemon.logs import log
 from monitord.daemon.processor import Change, Commit, Parked, Processor, Records, park
+from monitord.daemon.retraining.cold_start import train_first
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
@@ -165,12 +166,13 @@ class KafkaService(Service):
 
     async def _await_model(self, reading: asyncio.Task[None]) -> None:
         await self.adopt_champion()
-        if not self.has_model:
-            log.warning("waiting for a model: start one worker with --model", topic=self._topics.control)
-        while uncancelled() and not self.has_model:
-            if (await asyncio.wait([reading], timeout=0.1))[0]:
-                reading.result()
-            await self.adopt_champion()
+        if self.has_model:
+            return
+        async with running(train_first(self)) as training:
+            while uncancelled() and not self.has_model:
+                for task in (await asyncio.wait([reading, training], timeout=0.1))[0]:
+                    task.result()
+                await self.adopt_champion()
 
     async def _take_part(
         self, producer: AIOKafkaProducer, partitions: int, tasks: list[asyncio.Task[None]]

@@ -1,4 +1,4 @@
-"""Where reading begins: at a first attach, and in the topic of parked records."""
+"""Where reading begins: at a first attach, in the topic of parked records, and for retraining."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,8 @@ from datetime import datetime
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from monitord.daemon.kafka import clients
-from monitord.daemon.processor import Parked
+from monitord.daemon.kafka.topics import source_counts
+from monitord.daemon.processor import Parked, Records
 from monitord.daemon.settings import KafkaSettings, Start
 from monitord.daemon.waiting import Unavailable, uncancelled
 
@@ -48,3 +49,31 @@ async def read_parked(
     except clients.FAILURES as error:
         raise Unavailable(f"{topic} cannot be read: {error!r}") from error
     return found
+
+
+async def read_latest(settings: KafkaSettings, most: int) -> Records:
+    """The newest records of the sources: an equal share of `most` from each partition."""
+    keys, values = [], []
+    try:
+        async with clients.admin(settings) as admin, asyncio.timeout(clients.DEADLINE_SECONDS):
+            counts = await source_counts(admin, settings.sources)
+        partitions = [TopicPartition(topic, n) for topic, count in counts.items() for n in range(count)]
+        async with clients.consumer(settings, fetch_max_wait_ms=20) as consumer:
+            consumer.assign(partitions)
+            firsts, ends = (
+                await consumer.beginning_offsets(partitions),
+                await consumer.end_offsets(partitions),
+            )
+            for each in partitions:
+                consumer.seek(each, max(firsts[each], ends[each] - most // len(partitions)))
+            for each in partitions:
+                async with asyncio.timeout(4 * clients.DEADLINE_SECONDS):
+                    while uncancelled() and await consumer.position(each) < ends[each]:
+                        fetched = await consumer.getmany(each, timeout_ms=50, max_records=5000)
+                        wanted = [record for record in fetched.get(each, ()) if record.offset < ends[each]]
+                        keys += [record.key for record in wanted]
+                        values += [record.value for record in wanted]
+                        await asyncio.sleep(0)  # buffered records come without yielding to the stream
+    except clients.FAILURES as error:
+        raise Unavailable(f"{', '.join(settings.sources)} cannot be read: {error!r}") from error
+    return Records(keys, values)

@@ -1,0 +1,103 @@
+"""Trains the first model from the topic. Nothing is processed or committed before, so no event is lost."""
+
+import asyncio
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from monitord.daemon import models
+from monitord.daemon.board import Board
+from monitord.daemon.logs import log
+from monitord.daemon.processor import Raw
+from monitord.daemon.retraining.gathering import decoded, latest_records
+from monitord.daemon.retraining.job import Job, TrainerFailed, run_job
+from monitord.daemon.service import Service
+from monitord.daemon.waiting import Unavailable, running, uncancelled
+from monitord.errors import InputError
+from monitord.events.choice import Wishes
+from monitord.events.log import read_log
+from monitord.model import Columns
+from monitord.training.challenge import finished_cases
+
+_CLAIMS = "first-trainer/"
+_CLAIM_SECONDS, _LOOK_SECONDS = 30.0, 5.0
+_SAMPLED = 5000
+
+
+async def train_first(service: Service) -> None:
+    """Works until cancelled, which the caller does once there is a champion."""
+    settings, claim = service.settings.retrain, uuid.uuid4().hex
+    while uncancelled():
+        pause = min(_LOOK_SECONDS, settings.retry_seconds)
+        try:
+            await _try(service, claim)
+        except Unavailable as error:
+            _say(service, str(error))
+        except InputError as error:
+            _say(service, f"the events cannot be read; name their columns under [retrain.columns] ({error})")
+        except (TrainerFailed, OSError) as error:
+            service.metrics.retrained("failed")
+            _say(service, f"the trainer failed: {error}")
+            pause = settings.retry_seconds
+        await asyncio.sleep(pause)
+
+
+async def _try(service: Service, claim: str) -> None:
+    settings, board = service.settings.retrain, service.board
+    records = await latest_records(service)
+    columns = await asyncio.to_thread(_columns, records.values, settings.columns)
+    if columns is None:
+        return _say(service, "the topic has no JSON events to learn from yet")
+    events = await asyncio.to_thread(decoded, records, columns)
+    cases = await asyncio.to_thread(finished_cases, events, columns)
+    if cases < settings.fewest_cases:
+        return _say(service, f"{cases:,} of the {settings.fewest_cases:,} cases to learn from have finished")
+    if not await _claim(board, claim):
+        await board.write({_CLAIMS + claim: None})
+        return _say(service, "another worker is training the first")
+    _say(service, f"training the first on {cases:,} cases")
+    job = Job(service.metrics.process, columns.model_dump_json(), settings.fewest_cases, settings.method)
+    async with running(_renew(board, claim)):
+        _, model = await run_job(job, events, settings)
+        if model and not models.champion(board):
+            await models.publish(board, model, why=f"the first model, learned from {cases:,} cases")
+    return None
+
+
+async def _claim(board: Board, claim: str) -> bool:
+    """There is no leader yet. All see the board in one order, so the first claim that still holds decides."""
+    await board.write({_CLAIMS + claim: b"%f" % (time.time() + _CLAIM_SECONDS)})
+    return next((key for key, end in board.under(_CLAIMS).items() if float(end) > time.time()), None) == claim
+
+
+async def _renew(board: Board, claim: str) -> None:
+    while uncancelled():
+        await asyncio.sleep(_CLAIM_SECONDS / 3)
+        with suppress(Unavailable):
+            await _claim(board, claim)
+
+
+def _columns(values: Raw, wishes: Wishes) -> Columns | None:
+    """As `monitord train` would choose them."""
+    lines = []
+    for value in values[-_SAMPLED:]:
+        with suppress(ValueError, RecursionError):
+            lines.append(msgspec.json.encode(msgspec.json.decode(value or b"", type=dict)))
+    if not lines:
+        return None
+    with tempfile.TemporaryDirectory(prefix="monitord-") as folder:
+        (file := Path(folder, "events.jsonl")).write_bytes(b"\n".join(lines))
+        try:
+            return read_log(file, wishes).columns.replace(label=None)
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), "the topic")) from error
+
+
+def _say(service: Service, progress: str) -> None:
+    if (words := f"waiting for a model: {progress}") != service.waiting:
+        service.waiting = words
+        log.warning(words, process=service.metrics.process)

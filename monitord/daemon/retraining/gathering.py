@@ -1,0 +1,57 @@
+"""The latest events of all partitions."""
+
+import asyncio
+
+import polars as pl
+
+from monitord.daemon.history import NO_EVENTS
+from monitord.daemon.processor import Records
+from monitord.daemon.service import Service
+from monitord.daemon.waiting import Unavailable
+from monitord.events.batch import Batch
+from monitord.events.messages import Decoder, translated
+from monitord.model import Columns
+
+_CHUNK = 5000
+"""Records decoded at once. The parser holds the interpreter's lock, and so the stream."""
+
+
+async def recent_events(service: Service) -> Batch:
+    """In time order. Only the leader may ask."""
+    if (processor := service.processors.get(0)) is None:
+        raise Unavailable("this worker no longer leads")
+    most = service.settings.retrain.most_events
+    if not service.settings.kafka.brokers:
+        return await asyncio.to_thread(lambda: in_time_order(processor.history.recent(most)))
+    return await asyncio.to_thread(decoded, await latest_records(service), processor.decoder.columns)
+
+
+async def latest_records(service: Service) -> Records:
+    """From Kafka, as JSON. One that a plugin's decoder fails on has no value."""
+    from monitord.daemon.kafka.positions import read_latest
+
+    records = await read_latest(service.settings.kafka, service.settings.retrain.most_events)
+    if service.plugin_decoder is None:
+        return records
+    values = await asyncio.to_thread(translated, service.plugin_decoder, records.values, records.keys)
+    return Records(records.keys, [each if isinstance(each, bytes) else None for each in values])
+
+
+def decoded(records: Records, columns: Columns) -> Batch:
+    """In time order, without what the daemon would park or drop as a retry."""
+    decoder, (keys, values) = Decoder(columns), records
+    parts = [
+        decoder.decode(values[start : start + _CHUNK], keys[start : start + _CHUNK]).batch
+        for start in range(0, len(values), _CHUNK)
+    ]
+    events = pl.concat([NO_EVENTS, *parts], how="diagonal_relaxed")
+    if "event_id" in events.columns:
+        events = events.filter(
+            pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct()
+        )
+    return in_time_order(events)
+
+
+def in_time_order(events: Batch) -> Batch:
+    events = events.drop("arrived", "event_id", strict=False)
+    return events.sort("time", maintain_order=True) if "time" in events.columns else events

@@ -1,0 +1,69 @@
+"""Watches this worker's partitions for drift, off the loop, and says on the board what changed."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from monitord.daemon.logs import log
+from monitord.daemon.processor import Processor
+from monitord.daemon.retraining.gathering import in_time_order
+from monitord.daemon.retraining.records import Notice
+from monitord.daemon.service import Service
+from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.model import Model
+from monitord.training.changes import changes
+
+if TYPE_CHECKING:
+    from monitord.training.drift import Drift, DriftWatch
+
+LOOK_SECONDS = 0.25
+_EXPLAINING_EVENTS = 20_000
+
+
+async def watch(service: Service) -> None:
+    """Works until cancelled."""
+    drifting = await asyncio.to_thread(import_module, "monitord.training.drift")
+    watches: WeakKeyDictionary[Processor, tuple[Model, DriftWatch]] = WeakKeyDictionary()
+    unwritten: dict[str, bytes | None] = {}
+    while uncancelled():
+        for partition, processor in service.processors.items():
+            model, outcomes = processor.engine.model, processor.take_outcomes()
+            if processor not in watches or watches[processor][0] is not model:
+                watches[processor] = model, drifting.DriftWatch(model)
+            if not outcomes:
+                continue
+            try:
+                estimates = pl.concat(each for each, _ in outcomes)
+                endings = [ending for _, each in outcomes for ending in each]
+                if drift := await asyncio.to_thread(watches[processor][1].update, estimates, endings):
+                    unwritten |= (await _notice(service, partition, processor, model, drift)).entry()
+            except Exception:  # the stream matters more than the watch
+                log.exception("the drift watch failed, and starts afresh", partition=partition)
+                del watches[processor]
+        if unwritten:
+            with suppress(Unavailable):
+                await service.board.write(unwritten)
+                unwritten = {}
+        await asyncio.sleep(LOOK_SECONDS)
+
+
+async def _notice(
+    service: Service, partition: int, processor: Processor, model: Model, drift: "Drift"
+) -> Notice:
+    service.metrics.drifts.inc()
+    found = await asyncio.to_thread(_explain, processor, model, drift.since)
+    log.warning("drift", process=service.metrics.process, model=model.id, signal=drift.signal, changes=found)
+    return Notice(datetime.now(UTC), model.hash, partition, drift.signal, drift.since, found)
+
+
+def _explain(processor: Processor, model: Model, since: datetime | None) -> list[str]:
+    events = in_time_order(processor.history.recent(_EXPLAINING_EVENTS))
+    if since and "time" in events.columns:
+        moment = pl.col("time").last().over("case") if model.limits.ends else pl.col("time")
+        events = events.filter(moment >= since)
+    return changes(model, events) if events.height else []

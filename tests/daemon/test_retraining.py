@@ -1,0 +1,131 @@
+import json
+import os
+import signal
+
+import polars as pl
+import pytest
+
+from monitord.model import Model
+from tests.daemon.harness import monitord, until
+from tests.daemon.test_kafka import Stream
+from tests.models import START, order_model
+from tests.training.test_keeping_up import plain, slower, with_new_step
+
+
+def lines(log):
+    return [json.dumps(row | {"time": row["time"].isoformat()}).encode() for row in log.to_dicts()]
+
+
+def changed(count, seed, start):
+    return with_new_step(slower(plain(count, seed, start)))
+
+
+@pytest.fixture
+def model(tmp_path):
+    order_model().save(file := tmp_path / "orders.model")
+    return file
+
+
+@pytest.fixture
+def local(start, model, tmp_path):
+    def local(settings=""):
+        (config := tmp_path / "local.toml").write_text(f"[retrain]\n{settings}")
+        daemon = start("-c", config, "--model", model, "--state-dir", tmp_path / "state").ready()
+        until(lambda: daemon.said("made champion"))
+        return daemon
+
+    return local
+
+
+def command(daemon, *words, status=0):
+    done = monitord("models", *words, "--url", daemon.said("listening")[0]["url"], status=status)
+    return done.stdout + done.stderr
+
+
+def order(daemon, what, **body):
+    return daemon.request(
+        f"/api/v1/models/{what}", json.dumps(body).encode(), {"Content-Type": "application/json"}
+    )
+
+
+def test_a_better_challenger_waits_is_promoted_by_hand_and_rolled_back(local):
+    daemon, first = local(), order_model().id
+    daemon.post(lines(changed(300, 2, START)))
+    assert "is: better" in command(daemon, "retrain")
+    champion, challenger = daemon.get("/api/v1/models")["models"]
+    assert (champion["id"], challenger["challenger"]) == (first, True)
+    assert daemon.metric("monitord_retrainings_total", result="better") == 1
+    assert order(daemon, "rollback")[0] == order(daemon, "promote", model="nonsense")[0] == 400
+
+    assert challenger["id"] in command(daemon, "promote")
+    assert daemon.metric("monitord_model_info", model=challenger["id"]) == 1
+    assert order(daemon, "rollback") == (200, {"champion": first})
+    assert f"{challenger['id']} -> {first}  rolled back" in command(daemon, "list")
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [("", "signal 9"), ("timeout_seconds = 0.01", "ran past"), ("memory_bytes = 2000000", "outgrew")],
+)
+def test_a_trainer_that_is_killed_or_overruns_is_counted_and_the_stream_goes_on(local, settings, words):
+    daemon, events = local(settings), lines(plain(300, 2))
+    daemon.post(events[:-10])
+    order(daemon, "retrain")
+    if not settings:
+        os.kill(until(lambda: daemon.said("trainer started"))[0]["trainer_pid"], signal.SIGKILL)
+    assert words in until(lambda: daemon.said("retraining failed"))[0]["error"]
+    assert daemon.metric("monitord_retrainings_total", result="failed") == 1
+    assert daemon.post(events[-10:])["accepted"] == 10
+
+
+def test_a_cold_start_learns_from_the_topic_and_loses_no_event(broker, start, tmp_path):
+    stream, events = Stream(broker, start, None, tmp_path), lines(plain(200, 2))
+    stream.create(2)
+    stream.send(events[:200])
+    daemon = start("-c", tmp_path / "config.toml", *stream.flags)
+    until(lambda: "of the 100 cases" in daemon.request("/-/ready")[1])
+    stream.send(events[200:])
+    assert sum(map(len, stream.estimates(len(events)).values())) == len(events)
+    assert "the first model" in daemon.get("/api/v1/models")["changes"][0]["why"]
+
+
+def test_two_workers_follow_a_change_in_the_process(broker, start, model, tmp_path):
+    stream = Stream(broker, start, model, tmp_path)
+    (tmp_path / "config.toml").write_text(
+        f"[kafka]\ngroup = '{stream.topic}'\n[calibration]\nenabled = false\n"
+        "[retrain]\npromote = 'auto'\nretry_seconds = 1"
+    )
+    stream.create(2)
+    workers = [stream.worker(), stream.worker()]
+    until(lambda: all(each.metric("monitord_partitions") == 1 for each in workers))
+    before, after = plain(1500, 1), changed(400, 3, START + 2000)
+    during = changed(800, 2, START + 750)
+    stream.send(lines(pl.concat([before, during]).sort("time", maintain_order=True)))
+
+    drift = until(lambda: workers[0].get("/api/v1/models")["drifts"])[0]
+    assert any("Check fraud" in each for each in drift["changes"])
+    until(lambda: all(each.get("/api/v1/status")["model"] != Model.load(model).id for each in workers))
+    assert sum(each.metric("monitord_retrainings_total", result="better") for each in workers) == 1
+    stream.send(lines(after))
+
+    log = pl.concat([before, during, after])
+    cases = stream.estimates(log.height)
+    assert {case: [each["index"] for each in found] for case, found in cases.items()} == {
+        case: list(range(1, count + 1)) for case, count in log["case"].value_counts().rows()
+    }
+
+    def quality(part):
+        """The share of deviating cases, and the time error as a share of the time left."""
+        found = [cases[case] for case in part["case"].unique()]
+        left = [
+            (each["remaining_seconds"], case[-1]["elapsed_seconds"] - each["elapsed_seconds"])
+            for case in found
+            for each in case[:-1]
+        ]
+        deviating = sum(any(each["deviation"] for each in case) for case in found) / len(found)
+        return deviating, sum(abs(said - true) for said, true in left) / sum(true for _, true in left)
+
+    early, drifted, late = map(quality, (before, during, after))
+    print(early, drifted, late)
+    assert late[0] < early[0] + 0.05 < 0.5 < drifted[0]
+    assert late[1] < 1.25 * early[1]
