@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from monitord.api import (  # type: ignore[attr-defined]
         Engine,
         Model,
+        Monitor,
         Rules,
         evaluate,
         hindsight,
@@ -24,6 +25,7 @@ __all__ = [
     "Engine",
     "InputError",
     "Model",
+    "Monitor",
     "Rules",
     "evaluate",
     "hindsight",

@@ -4,18 +4,20 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
 from monitord.engine import Engine, Rules, Updates
 from monitord.engine.hindsight import hindsight as look_back
 from monitord.errors import InputError
+from monitord.events.delimited import read_delimited
 from monitord.events.log import Log, Wishes, log_of
-from monitord.events.tables import read_table
+from monitord.events.tables import read_tables
 from monitord.events.times import parse_time
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
+from monitord.monitor import Monitor as Monitor
 from monitord.simulation.ensemble import observe, run_ensemble
 from monitord.simulation.looks import PerCase
 from monitord.simulation.process import Process, describes_process
@@ -29,8 +31,14 @@ from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
 
-Source = str | Path | pl.DataFrame
-"""A log: the path of a file, or a frame."""
+
+@runtime_checkable
+class PandasFrame(Protocol):
+    def to_csv(self, *, index: bool) -> str: ...
+
+
+Source = str | Path | list[str] | list[Path] | pl.DataFrame | PandasFrame
+"""A log: the path of a file or of several, or a frame."""
 
 _FRAME_EVENTS = 262_144
 _notes = logging.getLogger("monitord")
@@ -60,7 +68,11 @@ def train(
     `every` is the time between samples, in seconds or such as `"20h"`.
     Intentions that match those of the model `names_from` take their names.
     """
-    name = name or (Path(source).name.split(".")[0] if isinstance(source, str | Path) else "model")
+    name = (
+        name
+        or (Path(source).name.split(".")[0].strip("-") if isinstance(source, str | Path) else "")
+        or "model"
+    )
     source, every = Process.load(source) if describes_process(source) else source, _seconds(every)
     process = source if isinstance(source, Process) else None
     trainer = Plugins().trainer(method or ("reference" if process else "splitting"))
@@ -204,12 +216,16 @@ def _seconds(every: float | str | None) -> float | None:
 
 def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
     """A log as events. What was assumed or left out goes to the logger `monitord`, as warnings."""
-    for several in ("activity", "sensors", "attributes"):
+    for several in ("activity", "sensors", "attributes", "ignore", "only"):
         if (names := columns.get(several)) is not None:
             columns[several] = (names,) if isinstance(names, str) else tuple(names)
-    table, origin = (
-        (source, "the table") if isinstance(source, pl.DataFrame) else (read_table(Path(source)), str(source))
-    )
+    if isinstance(source, pl.DataFrame):
+        table, origin = source, "the table"
+    elif isinstance(source, PandasFrame):  # converting it directly would take pyarrow
+        table, origin = read_delimited(source.to_csv(index=False).encode()), "the table"
+    else:
+        paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
+        table, origin = read_tables(paths), " and ".join(map(str, paths))
     log = (read_simulated if is_simulated(table) else log_of)(table, Wishes(**columns), known, origin)
     for note in log.notes:
         _notes.warning("note: %s", note)

@@ -11,6 +11,7 @@ from monitord.cli import (
     demo,
     evaluate,
     hindsight,
+    init,
     inspect,
     label,
     models,
@@ -27,6 +28,7 @@ from monitord.errors import InputError
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     demo.demo,
+    init.init,
     train.train,
     inspect.inspect,
     label.label,

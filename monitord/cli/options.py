@@ -14,7 +14,9 @@ from monitord.errors import InputError
 from monitord.units import parse_duration
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `monitord train` wrote.")]
-LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, JSON Lines or XES, plain or gzipped.")]
+LogFile = Annotated[
+    Path, typer.Argument(metavar="LOG", help="CSV, Excel, Parquet, JSON Lines or XES; - is stdin.")
+]
 Output = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="A .jsonl, .csv or .parquet file. Default: JSON Lines on stdout."),
@@ -36,6 +38,8 @@ def duration_option(*flags: str, help: str) -> Any:
 _COLUMNS: dict[str, tuple[type, Any]] = {
     "case": (str, typer.Option(metavar="COLUMN", help="The case id.")),
     "activity": (str, typer.Option(metavar="COLUMN", help="The activity; A+B joins several columns.")),
+    "ignore": (list[str], typer.Option(metavar="ACTIVITY", help="Pass over this activity; repeatable.")),
+    "only": (list[str], typer.Option(metavar="ACTIVITY", help="Pass over all but these; repeatable.")),
     "time": (str, typer.Option(metavar="COLUMN", help="The event's time.")),
     "sensors": (str, typer.Option(metavar="A,B,C", help="Sensor readings, in place of an activity.")),
     "label": (str, typer.Option(metavar="COLUMN", help="True intentions, for training and scoring.")),

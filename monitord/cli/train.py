@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 @reads_columns
 def train(
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="An event log, a sensor table or a process.toml.")
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="An event log, a sensor table or a process.toml.")
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="Where to write the model.")
@@ -63,7 +63,8 @@ def train(
     monitord train this-year.csv -o new.model --names-from orders.model
     monitord train process.toml -o process.model
     """
-    check_writable(output, source)
+    check_writable(output, *sources)
+    source = sources if len(sources) > 1 else sources[0]
     if unassigned := [each for each in assignments or [] if "=" not in each]:
         raise InputError(f"--set takes NAME=VALUE, not {unassigned[0]!r}")
     settings = dict(each.split("=", 1) for each in assignments or [])

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from monitord.model import Model
+from monitord.events.log import Log
+from monitord.model import Columns, Model
 from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.description import in_process_order, typical_in_words
 from monitord.model.hmm import Path
@@ -13,15 +14,7 @@ from monitord.units import spell_duration
 
 
 def in_words(model: Model, leaves: bool = True) -> str:
-    hmm, columns, facts = model.hmm, model.columns, model.training
-    read = {
-        "case": columns.case,
-        "activity": ACTIVITY_SEPARATOR.join(columns.activity),
-        "sensors": ", ".join(columns.sensors),
-        "attributes": ", ".join(columns.attributes),
-        "time": columns.time,
-        "label": columns.label,
-    }
+    hmm, facts = model.hmm, model.training
     lines, units = [f"Model {model.id}"], "cases" if model.limits.ends else "days"
     if reference := facts.get("reference"):
         lines.append(
@@ -35,7 +28,7 @@ def in_words(model: Model, leaves: bool = True) -> str:
         lines.append(
             f"Learned by {facts['method']} from {facts['cases']:,} cases with {facts['events']:,} events."
         )
-    lines.append("Columns: " + "; ".join(f"{role} = {name}" for role, name in read.items() if name))
+    lines.append(_columns_in_words(model.columns))
     lines.append(f"Intentions: {len(hmm.intentions)}, with {len(hmm.leaves)} leaves, at depth {hmm.depth}.\n")
     lines += _tree(model, (), hmm.depth if leaves else 1)
     lines += ["", *_findings(facts)]
@@ -43,6 +36,34 @@ def in_words(model: Model, leaves: bool = True) -> str:
     if model.clocks and hmm.activities:
         lines.append(f"A silent case closes after {spell_duration(model.clocks.idle_seconds)} at the latest.")
     return printable("\n".join(lines))
+
+
+def log_in_words(log: Log) -> str:
+    events = log.events
+    lines = [
+        f"{events['case'].n_unique():,} cases with {events.height:,} events.",
+        _columns_in_words(log.columns),
+    ]
+    if log.columns.time:
+        lines.append(f"From {events['time'][0]} to {events['time'][-1]}.")
+    if log.columns.activity:
+        counts = events["activity"].value_counts().sort("count", "activity", descending=True)
+        lines.append(f"{counts.height:,} activities; the commonest are {', '.join(counts['activity'][:5])}.")
+    first = events.filter(case=events["case"][0]).head(5).drop("case")
+    lines += [f"Case {events['case'][0]} begins:", *("  " + "  ".join(map(str, row)) for row in first.rows())]
+    return printable("\n".join(lines))
+
+
+def _columns_in_words(columns: Columns) -> str:
+    read = {
+        "case": columns.case,
+        "activity": ACTIVITY_SEPARATOR.join(columns.activity),
+        "sensors": ", ".join(columns.sensors),
+        "attributes": ", ".join(columns.attributes),
+        "time": columns.time,
+        "label": columns.label,
+    }
+    return "Columns: " + "; ".join(f"{role} = {name}" for role, name in read.items() if name)
 
 
 def _findings(facts: dict[str, Any]) -> Iterator[str]:

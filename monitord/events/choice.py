@@ -17,6 +17,8 @@ class Wishes:
 
     case: str | None = None
     activity: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] | None = None
+    only: tuple[str, ...] | None = None
     time: str | None = None
     sensors: tuple[str, ...] | None = None
     attributes: tuple[str, ...] | None = None
@@ -56,6 +58,8 @@ class Choice:
         sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
         self.columns = Columns(
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
+            ignored=wishes.ignore or self._known.ignored,
+            included=wishes.only or self._known.included,
             sensors=sensors,
             attributes=attributes,
             numeric=self._known.numeric,

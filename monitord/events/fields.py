@@ -39,6 +39,7 @@ class Conversion:
         self, source: Mapping[str, pl.Series], height: int, columns: Columns, day_first: bool | None
     ) -> None:
         self._source, self._timezone, self._day_first = source, columns.timezone, day_first
+        self._columns = columns
         self.faults: dict[int, Fault] = {}
         """The first fault of each row that has one."""
         self.zoneless = False
@@ -65,6 +66,15 @@ class Conversion:
         sound = np.ones(len(self.batch), dtype=np.bool_)
         sound[list(self.faults)] = False
         return sound
+
+    def wanted_rows(self) -> np.typing.NDArray[np.bool_]:
+        """Those that the model does not ignore, by their activity's whole name or by its first part."""
+        columns, wanted = self._columns, np.ones(len(self.batch), dtype=np.bool_)
+        for listed, keep in ((columns.ignored, False), (columns.included, True)):
+            if listed and columns.activity:
+                named = self.batch["activity"].is_in(listed) | self._text(columns.activity[0]).is_in(listed)
+                wanted &= named.fill_null(False).to_numpy() == keep
+        return wanted
 
     def _blame(self, reason: str, name: str, problems: dict[int, str]) -> None:
         for row, problem in problems.items():

@@ -110,8 +110,11 @@ class Reading:
         conversion = Conversion(self.source, height, self._columns, day_first)
         self._report(conversion)
         events, rows = conversion.batch, np.arange(height)
-        if conversion.faults:
-            rows = rows[conversion.sound_rows()]
+        sound, wanted = conversion.sound_rows(), conversion.wanted_rows()
+        if ignored := int((sound & ~wanted).sum()):
+            self._notes.append(f"left out {ignored:,} events of ignored activities")
+        if conversion.faults or ignored:
+            rows = rows[sound & wanted]
             events = events[rows]
         if events.is_empty():
             raise InputError("; ".join(["there are no events", *self._notes]))

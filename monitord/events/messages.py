@@ -15,7 +15,7 @@ from monitord.events.choice import remembered_activity, separator_for
 from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE, Conversion
 from monitord.events.names import find_parts, find_usual
 from monitord.events.publishing import Messages, encode_log
-from monitord.events.records import JSON_ERRORS, text_column, text_of
+from monitord.events.records import JSON_ERRORS, flattened, text_column, text_of
 from monitord.events.translation import EventDecoder, translate
 from monitord.model.columns import Columns
 from monitord.model.part import Array
@@ -95,12 +95,12 @@ class Decoder:
             accepted = np.delete(accepted, [rejection.position for rejection in rejected])
         source = {name: self._column(name, list(map(get, records))) for name, get in self._getters.items()}
         conversion = Conversion(source, len(records), self.columns, self.day_first)
-        if not conversion.faults:
+        if not (conversion.faults or self.columns.ignored or self.columns.included):
             return Decoded(conversion.batch, accepted, rejected)
         for row, fault in conversion.faults.items():
             detail = fault.describe(self._getters[fault.column](records[row]))
             rejected.append(Rejection(int(accepted[row]), fault.reason, detail))
-        sound = conversion.sound_rows()
+        sound = conversion.sound_rows() & conversion.wanted_rows()
         return Decoded(conversion.batch.filter(sound), accepted[sound], sorted(rejected))
 
     def _records(
@@ -196,6 +196,7 @@ def _object(value: bytes | None) -> dict[str, Any]:
         raise _Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
     try:
         body = msgspec.json.decode(_unframed(value))
+        body = flattened(body) if isinstance(body, dict) else body
     except JSON_ERRORS as error:
         raise _Refused(NOT_JSON, f"the message is not JSON in UTF-8: {error}") from error
     if not isinstance(body, dict):

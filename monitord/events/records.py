@@ -20,6 +20,19 @@ def text_of(value: Any) -> str | None:
     return value if value is None or type(value) is str else msgspec.json.encode(value).decode()
 
 
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """Nested objects' fields go by their path, such as `order.id`. A CloudEvent's data also goes by its own names."""
+    if not any(type(value) is dict for value in record.values()):
+        return record
+    flat = dict(record)
+    for name, value in record.items():
+        if type(value) is dict:
+            flat |= {f"{name}.{inner}": each for inner, each in flattened(value).items()}
+    if "specversion" in record and type(record.get("data")) is dict:
+        flat |= flattened(record["data"])
+    return flat
+
+
 def text_column(values: list[Any]) -> pl.Series:
     try:
         return pl.Series(values=values, dtype=pl.String)
@@ -31,7 +44,7 @@ def read_json(text: bytes) -> pl.DataFrame:
     """JSON Lines, or one array of objects."""
     records = _array(text) if re.match(rb"\s*\[", text) else _lines(text)
     parts = []
-    while part := list(islice(records, _RECORDS_AT_ONCE)):
+    while part := list(map(flattened, islice(records, _RECORDS_AT_ONCE))):
         names = dict.fromkeys(chain.from_iterable(part))
         parts.append(pl.DataFrame({name: text_column([row.get(name) for row in part]) for name in names}))
     return pl.concat(parts, how="diagonal")

@@ -5,7 +5,9 @@ import gzip
 import io
 import math
 import re
+import sys
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import charset_normalizer
@@ -13,18 +15,19 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.delimited import read_delimited
+from monitord.events.names import find
 from monitord.events.records import read_json
 from monitord.events.xes import read_xes
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 """In order of preference: text that is valid UTF-8 is never meant as Latin-1."""
-_FORMATS = "save it as CSV, JSON Lines, XES or Parquet, plain or gzipped"
+_FORMATS = "save it as CSV, Excel, JSON Lines, XES or Parquet, plain or gzipped"
 
 
 def read_table(path: Path) -> pl.DataFrame:
-    """The rows in file order. Text formats give text, and null for what is left out."""
+    """The rows in file order. Text formats give text, and null for what is left out. `-` is standard input."""
     try:
-        return _parse(path.read_bytes())
+        return _parse(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (gzip.BadGzipFile, zlib.error, EOFError, pl.exceptions.ComputeError) as error:
@@ -33,13 +36,27 @@ def read_table(path: Path) -> pl.DataFrame:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
+def read_tables(paths: Sequence[Path]) -> pl.DataFrame:
+    """Several files as one table. Columns that differ only in letter case or spacing are one."""
+    tables: list[pl.DataFrame] = []
+    for table in map(read_table, paths):
+        first = tables[0].columns if tables else ()
+        same = {
+            name: found
+            for name in table.columns
+            if (found := find(first, name)) and found not in table.columns
+        }
+        tables.append(table.rename(same))
+    return pl.concat(tables, how="diagonal_relaxed", rechunk=False)
+
+
 def _parse(content: bytes) -> pl.DataFrame:
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
     if content.startswith(b"PAR1\x15"):
         return pl.read_parquet(io.BytesIO(content))
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"this is a workbook or a zip archive; {_FORMATS}")
+        return read_delimited(_first_sheet(content))
     text = _utf8(content)
     if re.fullmatch(rb"\s*", text):
         raise InputError("the file is empty")
@@ -48,6 +65,17 @@ def _parse(content: bytes) -> pl.DataFrame:
     if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
         return read_json(text)
     return read_delimited(text)
+
+
+def _first_sheet(workbook: bytes) -> bytes:
+    """As CSV, whose reader knows about titles, blank rows and repeated names."""
+    import fastexcel
+
+    try:
+        sheet = fastexcel.read_excel(workbook).load_sheet(0, header_row=None, dtypes="string").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"this is no workbook that can be read; {_FORMATS}") from error
+    return sheet.write_csv(include_header=False).encode()
 
 
 def _utf8(content: bytes) -> bytes:

@@ -14,6 +14,10 @@ class Columns(Part):
     """None: all events belong to one stream."""
     activity: tuple[str, ...] = ()
     """The parts of an activity's name, joined by `ACTIVITY_SEPARATOR`. Empty for sensor tables."""
+    ignored: tuple[str, ...] = ()
+    """Activities that are passed over, in files and messages alike."""
+    included: tuple[str, ...] = ()
+    """If any are named, all other activities are passed over."""
     time: str | None = None
     """None: events come in order and carry no time."""
     sensors: tuple[str, ...] = ()

@@ -82,6 +82,10 @@ class Model(Part):
         return f"{self.name}@{self.hash}"
 
     def to_bytes(self) -> bytes:
+        return self.content
+
+    @cached_property
+    def content(self) -> bytes:
         return msgspec.json.encode(_Envelope(FORMAT, self.hash, self.model_dump()))
 
     @classmethod
@@ -101,8 +105,8 @@ class Model(Part):
             model = cls.model_validate(envelope.model)
         except ValidationError as error:
             raise InputError(f"{origin} is not a valid model: {explain(error)}") from error
-        # The stored hash names the model for good, even once a later format gives it more fields.
-        model.__dict__["hash"] = envelope.hash
+        # What was stored names the model for good, and is what gets passed on, whatever fields later releases add.
+        model.__dict__.update(hash=envelope.hash, content=data)
         return model
 
     def save(self, path: str | Path) -> None:

@@ -49,6 +49,11 @@ def test_a_faulty_model_is_refused_with_the_cause(change, complaint):
         Model.from_bytes(edited(change))
 
 
+def test_a_model_from_before_a_field_was_added_keeps_its_name_when_passed_on():
+    older = Model.from_bytes(edited(lambda e: e["model"].pop("calendar")))
+    assert Model.from_bytes(older.to_bytes()).id == older.id
+
+
 def test_damage_is_noticed():
     with pytest.raises(InputError, match="content hash"):
         Model.from_bytes(edited(lambda e: e["model"].update(name="other"), rehash=False))
