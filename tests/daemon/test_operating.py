@@ -61,6 +61,7 @@ def assert_it_lasted(daemon, mended):
     assert [each["resent"] for each in daemon.get("/api/v1/parked")["parked"]] == [True, False]
     assert daemon.get("/api/v1/cases/a")["trigger"] == "close"
     assert daemon.request("/api/v1/cases/b")[0] == 404
+    until(lambda: daemon.request("/api/v1/cases/c")[0] == 200)  # ready means restored, not caught up
     assert daemon.get("/api/v1/cases/c")["index"] == 1
 
 

@@ -19,14 +19,22 @@ def flagged(model, log):
     return estimates.group_by("case").agg(pl.col("deviation").is_not_null().any())["deviation"].mean()
 
 
-@pytest.mark.parametrize(("faulty", "asked"), [(0, 0.01), (0, 0.05), (0.08, 0.01)])
-def test_false_alarms_are_as_asked_even_if_training_held_anomalies(faulty, asked):
-    model = monitord.train(order_log(2500, faulty, seed=2), false_alarms=asked)
+def spoiled(log, share, seed):
+    """In that share of the cases, one activity is replaced by any other."""
+    random, activities = np.random.default_rng(seed), log["activity"].to_numpy().copy()
+    names = sorted(set(activities))
+    for rows in log.with_row_index().group_by("case", maintain_order=True).agg("index")["index"].to_list():
+        if random.random() < share:
+            row = random.choice(rows)
+            activities[row] = random.choice([name for name in names if name != activities[row]])
+    return log.with_columns(activity=pl.Series(activities.tolist()))
+
+
+@pytest.mark.parametrize(("faulty", "asked"), [(0, 0.05), (0, 0.01), (0.05, 0.01)])
+def test_false_alarms_are_as_asked_even_if_training_held_scattered_anomalies(faulty, asked):
+    model = monitord.train(spoiled(order_log(2500, faulty=0, seed=2), faulty, 0), false_alarms=asked)
     assert 0.3 * asked < flagged(model, order_log(4000, faulty=0, seed=3)) < 2 * asked
-    assert (
-        flagged(model, order_log(300, faulty=1, seed=4).filter(pl.col("activity") != "Override by hand"))
-        > 0.65
-    )
+    assert flagged(model, spoiled(order_log(300, faulty=0, seed=4), 1, 1)) > 0.8
 
 
 def test_open_cases_are_counted_and_do_not_shorten_the_estimates():
