@@ -85,6 +85,7 @@ def test_a_cold_start_learns_from_the_topic_and_loses_no_event(broker, start, tm
     daemon = start("-c", tmp_path / "config.toml", *stream.flags)
     until(lambda: "of the 100 cases" in daemon.request("/-/ready")[1])
     stream.send(events[200:])
+    daemon.ready()
     assert sum(map(len, stream.estimates(len(events)).values())) == len(events)
     assert "the first model" in daemon.get("/api/v1/models")["changes"][0]["why"]
 
