@@ -1,18 +1,21 @@
 import json
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from monitord.cli.options import LogFile, reads_columns
+from monitord.cli.options import reads_columns
 from monitord.errors import InputError
 from monitord.files import replacing
+
+SAMPLED = 20_000
 
 
 @reads_columns
 def init(
-    log: LogFile,
+    log: Annotated[Path, typer.Argument(metavar="INPUT", help="A log or, with --kafka or -c, a topic.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The configuration to write.")] = Path(
         "monitord.toml"
     ),
@@ -20,41 +23,108 @@ def init(
         str | None, typer.Option(metavar="HOST:PORT", help="Default: events come over HTTP.")
     ] = None,
     topic: Annotated[str, typer.Option(help="The topic that will carry such events.")] = "events",
+    config: Annotated[
+        Path | None,
+        typer.Option("-c", "--config", help="For a topic: security and message settings to start from."),
+    ] = None,
+    schema_registry: Annotated[str | None, typer.Option(metavar="URL", help="For a topic in Avro.")] = None,
     **columns: Any,
 ) -> None:
-    """Show how a log is understood, and write a configuration for monitoring such events.
+    """Show how a log or a topic is understood, and write a configuration for monitoring such events.
 
     \b
     monitord init orders.csv
     monitord init orders.csv --case Order --kafka 127.0.0.1:9092 --topic orders
+    monitord init orders --kafka 127.0.0.1:9092 --activity header:ce_type --time record:timestamp
     """
     if output.exists():
         raise InputError(f"{output} exists already; move it away, or name another file with -o")
+    if config or (kafka and not (log.exists() and not log.is_dir()) and re.fullmatch(r"\w[\w.-]*", str(log))):
+        commands = _from_topic(str(log), output, kafka, config, schema_registry, columns)
+    elif schema_registry:
+        raise InputError("--schema-registry is for a topic; name one, and pass --kafka HOST:PORT")
+    else:
+        commands = _from_log(log, output, kafka, topic, columns)
+    print(f"\nWrote {output}. Next:")
+    for command in commands:
+        print(" ", shlex.join(["monitord", *map(str, command)]))
+
+
+def _from_log(
+    log: Path, output: Path, kafka: str | None, topic: str, columns: dict[str, Any]
+) -> list[list[Any]]:
     from monitord import api
     from monitord.cli.words import log_in_words
     from monitord.daemon.settings import load_settings
 
     print(log_in_words(api.read(log, **columns)))
     model = output.with_suffix(".model")
-    lines = ["# config.example.toml lists every setting.", f"model = {_quoted(model.name)}"]
-    if kafka:
-        lines += ["", "[kafka]", f"brokers = {_quoted(kafka)}", f"topic = {_quoted(topic)}"]
-    with replacing(output) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        load_settings(draft)
-    flags = [word for name, value in columns.items() for word in _flag(name, value)]
+    tables = {"kafka": {"brokers": kafka, "topic": topic}} if kafka else {}
+    load_settings(None, **tables)
+    _write(output, {"model": model.name}, tables)
     where = ["--kafka", kafka, "--topic", topic] if kafka else []
-    print(f"\nWrote {output}. Next:")
-    for command in (
-        ["train", log, *flags, "-o", model],
+    return [
+        ["train", log, *_flags(columns), "-o", model],
         ["run", "-c", output],
         ["publish", log, "--model", model, *where],
-    ):
-        print(" ", shlex.join(["monitord", *map(str, command)]))
+    ]
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _from_topic(
+    topic: str,
+    output: Path,
+    kafka: str | None,
+    config: Path | None,
+    registry: str | None,
+    columns: dict[str, Any],
+) -> list[list[Any]]:
+    from monitord import api
+    from monitord.cli.topic import outside_flags, settings_for, topic_table
+    from monitord.cli.words import log_in_words
+
+    fields = outside_flags(columns)
+    columns = {role: wish for role, wish in columns.items() if role not in fields}
+    settings = settings_for([topic], kafka, config, fields=fields or None, schema_registry=registry)
+    table, wishes = topic_table(settings, SAMPLED, **columns)
+    print(f"From the newest records of {topic}:\n{log_in_words(api.read(table, **wishes))}")
+    tables = {f"plugins.{_toml(name)}": own for name, own in settings.plugins.items()}
+    for name, given in ("kafka", settings.kafka), ("messages", settings.messages):
+        kept = given.model_dump(exclude_unset=True, exclude={"password"})
+        tables[name] = {key: value for key, value in kept.items() if value not in (None, (), {})}
+        if given.password:
+            print(
+                f"The password is not written: set MONITORD_{name.upper()}__PASSWORD, or add password_file."
+            )
+    model = output.with_suffix(".model")
+    _write(
+        output, {"model": model.name} | ({"decoder": settings.decoder} if settings.decoder else {}), tables
+    )
+    return [["train", topic, "-c", output, *_flags(columns), "-o", model], ["run", "-c", output]]
+
+
+def _write(output: Path, top: dict[str, Any], tables: dict[str, Any]) -> None:
+    lines = ["# config.example.toml lists every setting.", *_pairs(top)]
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *_pairs(table)] if table else []
+    with replacing(output) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [
+        f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(value)}"
+        for key, value in table.items()
+    ]
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    return json.dumps(value.absolute() if isinstance(value, Path) else value, ensure_ascii=False, default=str)
+
+
+def _flags(columns: dict[str, Any]) -> list[str]:
+    return [word for name, value in columns.items() for word in _flag(name, value)]
 
 
 def _flag(name: str, value: Any) -> list[str]:

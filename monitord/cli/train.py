@@ -10,13 +10,15 @@ from monitord.errors import InputError
 from monitord.files import check_writable
 
 if TYPE_CHECKING:
+    from monitord.api import Source
     from monitord.model import Model
 
 
 @reads_columns
 def train(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="An event log, a sensor table or a process.toml.")
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="An event log, a sensor table, a process.toml or a topic."),
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="Where to write the model.")
@@ -53,18 +55,29 @@ def train(
             help="A model whose names matching intentions take. Default: the one overwritten, if you named it.",
         ),
     ] = None,
+    kafka: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="INPUT is a topic there.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option("-c", "--config", help="INPUT is a topic, read with the daemon's settings."),
+    ] = None,
+    newest: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Of a topic, only about this many records.")
+    ] = None,
     **columns: Any,
 ) -> None:
-    """Learn a model from a log, or from a description of the process.
+    """Learn a model from a log, a topic or a description of the process.
 
     \b
     monitord train orders.csv -o orders.model
     monitord train orders.csv -o orders.model --case Order --activity Step --time When
     monitord train this-year.csv -o new.model --names-from orders.model
+    monitord train orders --kafka 127.0.0.1:9092 -o orders.model
     monitord train process.toml -o process.model
     """
-    check_writable(output, *sources)
-    source = sources if len(sources) > 1 else sources[0]
+    check_writable(output, *sources, *([config] if config else []))
+    if newest and not (kafka or config):
+        raise InputError("--newest is for a topic; pass --kafka HOST:PORT")
+    source: Source = sources if len(sources) > 1 else sources[0]
     if unassigned := [each for each in assignments or [] if "=" not in each]:
         raise InputError(f"--set takes NAME=VALUE, not {unassigned[0]!r}")
     settings = dict(each.split("=", 1) for each in assignments or [])
@@ -74,6 +87,14 @@ def train(
         from monitord.cli.words import in_words, names_kept
 
         old = api.load(names_from) if names_from else _named_model_at(output)
+        columns["attributes"] = (attributes,) if attributes else None
+        if kafka or config:
+            from monitord.cli.topic import settings_for, topic_table
+
+            progress("reading the topic")
+            topics = list(map(str, sources))
+            source, columns = topic_table(settings_for(topics, kafka, config), newest, **columns)
+            name = name or topics[0]
         model = api.train(
             source,
             method=method,
@@ -85,14 +106,17 @@ def train(
             names_from=old,
             holidays=_dates(holidays or ""),
             progress=progress,
-            attributes=attributes,
             **columns,
         )
     model.save(output)
     print(in_words(model, leaves=False))
     if old:
         print(names_kept(model, old, str(names_from or output)))
-    print(f"\nWrote {output}. Next: monitord run --model {shlex.quote(str(output))}")
+    where = [
+        *(["-c", config] if config else []),
+        *(["--kafka", kafka, "--topic", sources[0]] if kafka else []),
+    ]
+    print(f"\nWrote {output}. Next: monitord run {shlex.join(map(str, ['--model', output, *where]))}")
 
 
 def _dates(given: str) -> list[date]:

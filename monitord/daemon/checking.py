@@ -8,13 +8,20 @@ from contextlib import closing
 from typing import NamedTuple
 
 from monitord.daemon.kafka import clients, topics
+from monitord.daemon.kafka.positions import read_latest
+from monitord.daemon.opening import Opener
 from monitord.daemon.settings import Settings, is_loopback, split_address
 from monitord.daemon.sqlite import FILE, require_format
 from monitord.daemon.startup import load_model
+from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
+from monitord.events.mapping import column_for
+from monitord.events.messages import Decoder
 from monitord.hooks import Plugins
+from monitord.model import Columns
 
 BROKER_SECONDS = 5
+SAMPLED = 100
 
 
 class Finding(NamedTuple):
@@ -31,6 +38,8 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
         yield await _finding(f"model{of}", _model(each))
         if each.kafka.brokers:
             yield await _finding(f"kafka{of}", _kafka(each))
+        if each.messages.fields or each.messages.schema_registry:
+            yield await _finding(f"messages{of}", _messages(each))
         if each.history.enabled or not each.kafka.brokers:
             yield await _finding(f"state{of}", _state(each))
 
@@ -38,7 +47,7 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
 async def _finding(subject: str, examination: Awaitable[str]) -> Finding:
     try:
         return Finding(subject, True, await examination)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, Unavailable) as error:
         return Finding(subject, False, str(error))
 
 
@@ -66,6 +75,33 @@ async def _plugins(settings: Settings) -> str:
 async def _model(settings: Settings) -> str:
     model = load_model(settings)
     return model.id if model else f"there is no {settings.model}, so the worker takes the group's champion"
+
+
+async def _messages(settings: Settings) -> str:
+    fields, opener, said = settings.messages.fields, Opener(settings), []
+    model = load_model(settings)
+    for target, source in fields.items():
+        if model and target not in ("label", "event_id") and not column_for(target, model.columns):
+            raise InputError(f"messages.fields names {target!r}, but {model.id} reads no such role or column")
+        said.append(f"{target} from {source}")
+    if opener.registry:
+        await opener.registry.probe()
+        said.append(f"{settings.messages.schema_registry} answers")
+    if model and settings.kafka.brokers:
+        said.append(await _sample(settings, opener, model.columns))
+    return "; ".join(said)
+
+
+async def _sample(settings: Settings, opener: Opener, columns: Columns) -> str:
+    plugin = Plugins(settings.plugins).decoder(settings.decoder) if settings.decoder else None
+    keys, values = await read_latest(settings.kafka, SAMPLED, opener.open)
+    rejected = Decoder(columns, plugin=plugin, fields=settings.messages.fields).decode(values, keys).rejected
+    if not rejected:
+        return f"the newest {len(values)} records can be read"
+    words = f"{len(rejected)} of the newest {len(values)} records would be parked: {rejected[-1].detail}"
+    if len(rejected) == len(values):
+        raise InputError(words)
+    return words
 
 
 async def _state(settings: Settings) -> str:

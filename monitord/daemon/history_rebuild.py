@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from monitord.daemon.history import History
 from monitord.daemon.kafka import clients
 from monitord.daemon.logs import log
+from monitord.daemon.opening import Open
 from monitord.daemon.processor import Processor
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import uncancelled
@@ -17,7 +18,7 @@ _CHUNK = 10_000
 _PAUSE_SECONDS, _LOOK_SECONDS = 0.02, 30
 
 
-async def rebuild(processor: Processor, settings: KafkaSettings, source: TopicPartition) -> None:
+async def rebuild(processor: Processor, settings: KafkaSettings, source: TopicPartition, open_: Open) -> None:
     """Works until cancelled."""
     history, floor = processor.history, 0
     while history.settings.enabled and uncancelled():
@@ -26,7 +27,7 @@ async def rebuild(processor: Processor, settings: KafkaSettings, source: TopicPa
                 async with clients.consumer(settings) as consumer:
                     consumer.assign([source])
                     floor = await _first_kept(consumer, source, history, processor.committed)
-                    await _fill(consumer, source, processor, floor)
+                    await _fill(consumer, source, processor, floor, open_)
         except clients.FAILURES as error:
             log.warning("history is not rebuilt yet", partition=source.partition, error=repr(error))
         await asyncio.sleep(_LOOK_SECONDS)
@@ -39,12 +40,15 @@ async def _first_kept(consumer: AIOKafkaConsumer, source: TopicPartition, histor
     return int(found.offset) if found else end
 
 
-async def _fill(consumer: AIOKafkaConsumer, source: TopicPartition, processor: Processor, floor: int) -> None:
+async def _fill(
+    consumer: AIOKafkaConsumer, source: TopicPartition, processor: Processor, floor: int, open_: Open
+) -> None:
     history, end = processor.history, processor.committed
     while uncancelled() and (gap := await asyncio.to_thread(history.newest_gap, floor, end)):
         start, end = max(gap[0], gap[1] - _CHUNK), gap[1]
         records = await _between(consumer, source, start, end)
-        events = processor.decoder.decode([each.value for each in records], [each.key for each in records])
+        keys, values = await open_(records)
+        events = processor.decoder.decode(values, keys)
         arrived = max((each.timestamp / 1000 for each in records), default=None)
         history.append(events.batch, start, end, arrived)
         end = start

@@ -14,6 +14,7 @@ from monitord.daemon.processor import Parked, Records
 from monitord.daemon.questions import question
 from monitord.daemon.service import Service
 from monitord.errors import InputError
+from monitord.events.envelopes import unsealed
 
 PAGE = 1000
 SHOWN = 100
@@ -83,12 +84,14 @@ async def _send(
 ) -> None:
     fresh = [each for each in page if not service.board.get(_MARKS + each.id)]
     fields = list(map(_fields, fresh))
-    values = [
+    given = [
         _unquote(each, "value") if (value := corrected.get(parked.id)) is None else _encode(value)
         for parked, each in zip(fresh, fields, strict=True)
     ]
+    records = [unsealed(_unquote(each, "key"), value) for each, value in zip(fields, given, strict=True)]
+    keys, values = await service.opener.open(records)
     # One that would only be parked again stays where it is.
-    decoded = service.decoder.decode(values, [_unquote(each, "key") for each in fields])
+    decoded = service.decoder.decode(values, keys)
     if rows := decoded.accepted.tolist():
         events = Records(decoded.batch["case"].cast(pl.Binary).to_list(), [values[row] for row in rows])
         await service.readmit(events, {_MARKS + fresh[row].id: b"1" for row in rows})

@@ -170,7 +170,8 @@ class Processor:
 
     def _decoder_for(self, model: Model) -> Decoder:
         event_id = self._settings.cases.event_id or model.columns.event_id or "event_id"
-        return Decoder(model.columns.replace(event_id=event_id), plugin=self._plugin_decoder)
+        columns = model.columns.replace(event_id=event_id)
+        return Decoder(columns, plugin=self._plugin_decoder, fields=self._settings.messages.fields)
 
     def attach_midway(self) -> None:
         """Begins a warm-up, for a source whose beginning is gone. Without times it could never end."""

@@ -1,6 +1,8 @@
 """What the web layer may ask of a daemon, with a broker or without."""
 
 import asyncio
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,11 +14,13 @@ from monitord.daemon.board import Board, Entries
 from monitord.daemon.logs import log
 from monitord.daemon.metrics import Metrics
 from monitord.daemon.metrics_state import PartitionState
+from monitord.daemon.opening import Opener
 from monitord.daemon.processor import Change, Commit, Parked, Processor, Records
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.engine import Engine, warm_up
 from monitord.engine.checks import DeviationCheck
+from monitord.events.envelopes import Envelope
 from monitord.events.messages import Decoder
 from monitord.hooks import Plugins
 from monitord.model.model import Model
@@ -24,6 +28,7 @@ from monitord.model.model import Model
 Answer = TypeVar("Answer")
 ASK_SECONDS = 5.0
 LOOK_SECONDS = 0.1
+RETRY_SECONDS, REMINDER_SECONDS = 1.0, 30.0
 
 
 class Service(ABC):
@@ -40,6 +45,7 @@ class Service(ABC):
         self.plugin_decoder = (
             Plugins(settings.plugins).decoder(settings.decoder) if settings.decoder else None
         )
+        self.opener = Opener(settings)
         self.metrics = self._metrics_for(model)
         self._model = self._offered = model
         self._adopting = asyncio.Lock()
@@ -59,7 +65,23 @@ class Service(ABC):
 
     @cached_property
     def decoder(self) -> Decoder:
-        return Decoder(self.model.columns, plugin=self.plugin_decoder)
+        return self._decoder_for(self.model)
+
+    def _decoder_for(self, model: Model) -> Decoder:
+        return Decoder(model.columns, plugin=self.plugin_decoder, fields=self.settings.messages.fields)
+
+    async def open(self, records: Sequence[Envelope]) -> Records:
+        """Waits for as long as the schema registry is away: the records are not at fault."""
+        said_at = -math.inf
+        while True:
+            try:
+                return await self.opener.open(records)
+            except Unavailable as error:
+                self.metrics.failures.inc()
+                if time.monotonic() > said_at + REMINDER_SECONDS:
+                    said_at = time.monotonic()
+                    log.warning("waiting for the schema registry", error=str(error))
+            await asyncio.sleep(RETRY_SECONDS)
 
     @abstractmethod
     async def run(self, stop: asyncio.Event) -> None:
@@ -146,7 +168,7 @@ class Service(ABC):
                 if self._model is None:
                     self.metrics = self._metrics_for(model)
                 self._model = model
-                self.decoder = Decoder(model.columns, plugin=self.plugin_decoder)
+                self.decoder = self._decoder_for(model)
                 self.metrics.use(model)
                 log.info("took the champion", process=self.metrics.process, model=model.id)
         # A batch is processed without yielding to the loop, so this falls between two.

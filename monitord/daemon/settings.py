@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 from monitord.engine import Rules
 from monitord.errors import InputError, explain
 from monitord.events.choice import Wishes
+from monitord.events.envelopes import HEADER, KEY, RECORD, TIMESTAMP, is_outside
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
 DEFAULT_MODEL = Path("monitord.model")
@@ -95,6 +96,34 @@ class KafkaSettings(Table):
         return brokers
 
 
+class MessageSettings(Table):
+    fields: dict[str, str] = {}
+    schema_registry: BaseUrl | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+
+    @property
+    def outside(self) -> tuple[str, ...]:
+        """The sources that are not in a record's value."""
+        return tuple(filter(is_outside, self.fields.values()))
+
+    @field_validator("fields")
+    @classmethod
+    def _sources(cls, fields: dict[str, str]) -> dict[str, str]:
+        for source in fields.values():
+            if source in ("", HEADER) or (source.startswith(RECORD) and source not in (KEY, TIMESTAMP)):
+                raise ValueError(f"{source!r} is not a path, {HEADER}NAME, {KEY} or {TIMESTAMP}")
+        return fields
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.username) != bool(self.password or self.password_file):
+            raise ValueError("give username together with password_file or MONITORD_MESSAGES__PASSWORD")
+        return self
+
+
 class CalibrationSettings(Table):
     enabled: bool = True
     every_seconds: float = Field(default=3600, gt=0)
@@ -160,6 +189,7 @@ class ProcessSettings(Table):
     topics: tuple[TopicName, ...] | None = None
     repartition: bool | None = None
     cases: Rules = Rules()
+    messages: MessageSettings = MessageSettings()
 
 
 class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", extra="forbid", frozen=True):
@@ -177,6 +207,7 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
     calibration: CalibrationSettings = CalibrationSettings()
     retrain: RetrainSettings = RetrainSettings()
     kafka: KafkaSettings = KafkaSettings()
+    messages: MessageSettings = MessageSettings()
     local: LocalSettings = LocalSettings()
     history: HistorySettings = HistorySettings()
     http: HttpSettings = HttpSettings()
@@ -208,16 +239,16 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
 
     def _only(self, process: ProcessSettings) -> "Settings":
         name = process.name
-        own = process.model_dump(exclude={"name", "model", "cases"}, exclude_none=True)
+        own = process.model_dump(exclude={"name", "model", "cases", "messages"}, exclude_none=True)
         kafka = {"topic": name, "group": f"{self.kafka.group}.{name}"} | own
         shared = {key: value for key, value in self.kafka if "topic" not in key}
-        overrides = {key: getattr(process.cases, key) for key in process.cases.model_fields_set}
         return self.model_copy(
             update={
                 "processes": (),
                 "process": name,
                 "state_dir": self.state_dir / name,
-                "cases": self.cases.model_copy(update=overrides),
+                "cases": self.cases.model_copy(update=_set_in(process.cases)),
+                "messages": self.messages.model_copy(update=_set_in(process.messages)),
                 "kafka": KafkaSettings(**shared | kafka),
                 **({"model": process.model} if process.model else {}),
             }
@@ -272,6 +303,10 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _set_in(table: BaseModel) -> dict[str, Any]:
+    return {key: getattr(table, key) for key in table.model_fields_set}
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -289,7 +324,7 @@ def _anchor_paths(stored: object, folder: Path) -> None:
         for key, value in stored.items():
             if isinstance(value, str) and (key == "model" or key.endswith(("_file", "_dir"))):
                 stored[key] = folder / Path(value).expanduser()
-            else:
+            elif key != "fields":  # its keys are the user's columns
                 _anchor_paths(value, folder)
 
 

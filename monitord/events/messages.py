@@ -12,7 +12,9 @@ import polars as pl
 
 from monitord.events.batch import Batch
 from monitord.events.choice import remembered_activity, separator_for
+from monitord.events.envelopes import NO_REGISTRY, SEALED, lacks_registry, unframed
 from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE, Conversion
+from monitord.events.mapping import Fields, by_column, mapped
 from monitord.events.names import find_parts, find_usual
 from monitord.events.publishing import Messages, encode_log
 from monitord.events.records import JSON_ERRORS, flattened, text_column, text_of
@@ -47,7 +49,7 @@ _RUN = 256
 """Messages tried at once. One odd message costs its run a second, slower pass."""
 
 
-class _Refused(Exception):
+class Refused(Exception):
     """Its arguments are the reason and the detail."""
 
 
@@ -55,11 +57,16 @@ class Decoder:
     """Each message is parsed on its own, so none can run into its neighbour or count as two."""
 
     def __init__(
-        self, columns: Columns, day_first: bool | None = None, plugin: EventDecoder | None = None
+        self,
+        columns: Columns,
+        day_first: bool | None = None,
+        plugin: EventDecoder | None = None,
+        fields: Fields | None = None,
     ) -> None:
         self.columns = columns.replace(label=None)  # true intentions are for training and scoring only
         self.day_first = day_first
         self.plugin = plugin
+        self._fields = by_column(fields or {}, columns)
         required = [columns.case, columns.time, *columns.activity[:1], *columns.sensors[:1]]
         optional = [
             *columns.activity,
@@ -73,18 +80,13 @@ class Decoder:
         textual = {columns.case, columns.time, columns.event_id, columns.deadline, *columns.activity}
         self._numeric = set(columns.numeric) - textual
 
-        # A message that fits this type is read in one call. Any other takes the slow path.
-        fields: list[Any] = [
-            (f"f{index}", str | int | float | bool) if name in required else (f"f{index}", _Scalar, None)
-            for index, name in enumerate(self._names)
-        ]
-        self._record = msgspec.defstruct("Record", fields, gc=False)
-        keys = {f"f{index}": name for index, name in enumerate(self._names)}
+        keys = {f"f{index}": self._fields.get(name, name) for index, name in enumerate(self._names)}
+        self._record = msgspec.defstruct("Record", list(keys), gc=False)
         self._sources = lru_cache(maxsize=32)(self._find_sources)
         self._read_plain = _nothing_is_plain
         with suppress(ValueError):  # msgspec refuses field names with quotes or control characters
-            plain = msgspec.defstruct("Plain", fields, rename=keys, gc=False)
-            self._read_plain = msgspec.json.Decoder(plain).decode
+            needed = {self._fields.get(name, name) for name in [*required, *self._fields] if name}
+            self._read_plain = msgspec.json.Decoder(_plain_type(keys, needed)).decode
 
     def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
         """Keeps the order of the input, and never raises on what a message holds."""
@@ -117,7 +119,7 @@ class Decoder:
                     records += self._plain([value]) or [
                         self._read_any(value, keys[position] if keys else None)
                     ]
-                except _Refused as refusal:
+                except Refused as refusal:
                     rejected.append(Rejection(position, *refusal.args))
         return records, rejected
 
@@ -140,14 +142,14 @@ class Decoder:
 
     def _read_any(self, value: bytes | Exception | None, key: bytes | None) -> Any:
         if isinstance(value, Exception):
-            raise _Refused(UNDECODABLE, f"the decoder failed: {value!r:.500}")
-        body, columns = _object(value), self.columns
+            raise Refused(UNDECODABLE, f"the decoder failed: {value!r:.500}")
+        body, columns = mapped(object_of(value), self._fields), self.columns
         fields = {
             name: _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
             for name, parts in self._sources(tuple(body)).items()
         }
         if columns.case is not None and fields[columns.case] is None and key:
-            fields[columns.case] = _case_of(key)
+            fields[columns.case] = case_of(key)
         return self._record(*fields.values())
 
     def _find_sources(self, keys: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -160,7 +162,7 @@ class Decoder:
         for name, found in zip(columns.activity, remembered_activity(keys, columns.activity), strict=True):
             sources[name] = () if found is None else (found,)
         if columns.sensors and not columns.activity and not any(sources[name] for name in columns.sensors):
-            raise _Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
+            raise Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
         return sources
 
     def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
@@ -184,38 +186,50 @@ def _nothing_is_plain(value: bytes, /) -> Any:
     raise TypeError
 
 
-def _unframed(content: bytes) -> bytes:
-    """Drops Schema Registry's zero byte and schema id, and a byte-order mark."""
-    return (content[5:] if content.startswith(b"\0") else content).removeprefix(b"\xef\xbb\xbf")
+def _plain_type(keys: dict[str, str], needed: set[str]) -> type:
+    """A message that fits it is read in one call. Any other takes the slow path."""
+    members: list[Any] = [
+        (member, str | int | float | bool) if key in needed else (member, _Scalar, None)
+        for member, key in keys.items()
+    ]
+    # A CloudEvent or a nested object may hold an optional field, which would otherwise seem to be absent.
+    nests = {"specversion", *(key.partition(".")[0] for key in keys.values())} - set(keys.values())
+    guards = {f"g{index}": key for index, key in enumerate(nests)}
+    members += [(member, None, None) for member in guards]
+    return msgspec.defstruct("Plain", members, rename=keys | guards, kw_only=True, gc=False)
 
 
-def _object(value: bytes | None) -> dict[str, Any]:
+def object_of(value: bytes | None) -> dict[str, Any]:
     if not value or value.isspace():
-        raise _Refused(EMPTY, "the message has no value")
+        raise Refused(EMPTY, "the message has no value")
     if len(value) > MAX_MESSAGE_BYTES:
-        raise _Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+        raise Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
     try:
-        body = msgspec.json.decode(_unframed(value))
+        body = msgspec.json.decode(unframed(value))
         body = flattened(body) if isinstance(body, dict) else body
     except JSON_ERRORS as error:
-        raise _Refused(NOT_JSON, f"the message is not JSON in UTF-8: {error}") from error
+        if lacks_registry(value):
+            raise Refused(UNDECODABLE, NO_REGISTRY) from error
+        raise Refused(NOT_JSON, f"the message is not JSON in UTF-8: {error}") from error
     if not isinstance(body, dict):
-        raise _Refused(NOT_OBJECT, "the message is JSON, but not an object")
+        raise Refused(NOT_OBJECT, "the message is JSON, but not an object")
+    if why := body.get(f"{SEALED}.why"):
+        raise Refused(UNDECODABLE, str(why))
     return body
 
 
 def _scalar(body: dict[str, Any], name: str) -> _Scalar:
     value: _Scalar | dict[str, Any] | list[Any] = body[name]
     if isinstance(value, dict | list):
-        raise _Refused(BAD_VALUE, f"{name!r:.60} holds an array or an object; send text or a number")
+        raise Refused(BAD_VALUE, f"{name!r:.60} holds an array or an object; send text or a number")
     return value
 
 
-def _case_of(key: bytes) -> str:
+def case_of(key: bytes) -> str:
     try:
         text = key.decode()
     except UnicodeDecodeError:
         text = "\0"
     if not text.isprintable():
-        raise _Refused(BAD_VALUE, "the body names no case, and the key is not plain text in UTF-8")
+        raise Refused(BAD_VALUE, "the body names no case, and the key is not plain text in UTF-8")
     return text

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from monitord import InputError, api
 from monitord.cli import app
 from monitord.daemon.kafka.merge import Merge
+from monitord.daemon.processor import Records
 from monitord.daemon.settings import AlertSettings
 from monitord.events.messages import Decoder
 from monitord.hooks import Plugins
@@ -100,6 +101,6 @@ def test_only_the_bad_records_are_refused_and_repartitioning_keeps_the_bytes():
     assert rejected == [(1, "undecodable"), (2, "empty"), (3, "bad_time")]
 
     records = [SimpleNamespace(key=None, value=value, offset=0, timestamp=0) for value in values]
-    (merge := Merge(1)).add(0, records, decoder)
+    (merge := Merge(1)).add(0, records, Records([each.key for each in records], values), decoder)
     keys = [b"a", None, None, None, b"c"]
     assert merge.take([], 9).select("key", "value").rows() == list(zip(keys, values, strict=True))

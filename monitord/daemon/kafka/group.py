@@ -21,12 +21,13 @@ from monitord.daemon.kafka.repartition import Repartitioner
 from monitord.daemon.kafka.routing import Placement, choose_input
 from monitord.daemon.kafka.topics import METADATA_MS, Topics, prepare, prepare_board, source_counts
 from monitord.daemon.logs import log
-from monitord.daemon.processor import Change, Commit, Parked, Processor, Records, park
+from monitord.daemon.processor import Change, Commit, Parked, Processor, Raw, Records, park
 from monitord.daemon.retraining.cold_start import train_first
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
 from monitord.engine.checks import DeviationCheck
+from monitord.events.envelopes import Record
 from monitord.model.model import Model
 
 RETRY_SECONDS = 1.0
@@ -73,9 +74,13 @@ class KafkaService(Service):
         if self._inlet is None:
             raise Unavailable("the daemon is waiting for Kafka")
         producer, placement = self._inlet
-        decoded = self.decoder.decode(lines)
+        # Opened now, or their reader would take the key and timestamp that we give them for the sender's.
+        values: Raw = lines
+        if self.settings.messages.outside:
+            _, values = await self.opener.open([Record(None, line) for line in lines])
+        decoded = self.decoder.decode(values)
         keys = decoded.batch["case"].cast(pl.Binary).to_list()
-        events = Records(keys, [lines[position] for position in decoded.accepted])
+        events = Records(keys, [values[position] for position in decoded.accepted])
         began = time.monotonic()
         try:
             async with asyncio.timeout(DEADLINE_SECONDS):
@@ -154,7 +159,7 @@ class KafkaService(Service):
             producer = await stack.enter_async_context(clients.producer(self._kafka))
             reading = await stack.enter_async_context(self.board.connected(producer))
             await self._await_model(reading)
-            chosen = await choose_input(self._kafka, self.board, topics, widest, self.decoder)
+            chosen = await choose_input(self._kafka, self.board, topics, widest, self.open, self.decoder)
             self._topics = topics = topics._replace(events=chosen)
             async with clients.admin(self._kafka) as admin, asyncio.timeout(DEADLINE_SECONDS):
                 partitions = await prepare(admin, topics, widest, self._kafka.retention_seconds)

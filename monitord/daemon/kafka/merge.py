@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from aiokafka import ConsumerRecord
 
+from monitord.daemon.processor import Records
 from monitord.events.messages import MAX_MESSAGE_BYTES, Decoder
 
 _SCHEMA = pl.Schema(
@@ -30,10 +31,10 @@ class Merge:
     def held(self, source: int) -> int:
         return self._held[source].height
 
-    def add(self, source: int, records: Sequence[ConsumerRecord], decoder: Decoder) -> None:
+    def add(self, source: int, records: Sequence[ConsumerRecord], opened: Records, decoder: Decoder) -> None:
         """Keys each record by its case. A bad one goes on with its own key, to be parked by its reader."""
-        keys = [each.key for each in records]
-        values = [each.value and each.value[: MAX_MESSAGE_BYTES + 1] for each in records]
+        keys = list(opened.keys)
+        values = [value and value[: MAX_MESSAGE_BYTES + 1] for value in opened.values]
         batch, accepted, _ = decoder.decode(values, keys)
         for position, case in zip(accepted.tolist(), batch["case"].cast(pl.Binary).to_list(), strict=True):
             keys[position] = case

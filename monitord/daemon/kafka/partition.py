@@ -139,7 +139,7 @@ class Partition:
                     open_cases=sum(open_cases.values()),
                     skipped=self._changelog.skipped,
                 )
-                async with running(rebuild(processor, self._settings, self._input)):
+                async with running(rebuild(processor, self._settings, self._input, self._service.open)):
                     await self._follow(consumer, producer, processor)
             finally:  # 6. Discard.
                 self.processor = self._producer = None
@@ -175,6 +175,7 @@ class Partition:
             began = time.monotonic()
             records = records or await self._fetch(consumer, TICK_SECONDS)
             quiet = time.monotonic() - began
+            opened = await self._service.open(records)  # It may wait, so not while `committing`.
             await self._owned.wait()
             async with self.committing:
                 if self._producer is None:
@@ -192,7 +193,7 @@ class Partition:
                     revisions.current(self._service.board), records[0].offset if records else offset
                 )
                 if records:
-                    commit: Commit | None = self._process(processor, records)  # 4. Process.
+                    commit: Commit | None = self._process(processor, records, opened)  # 4. Process.
                 else:
                     commit = processor.idle(quiet) if caught_up else None
                 if commit:
@@ -207,7 +208,7 @@ class Partition:
                     if stamped and stamped > 0:
                         self._service.metrics.latency.observe(max(time.time() - stamped / 1000, 0))
 
-    def _process(self, processor: Processor, records: list[ConsumerRecord]) -> Commit:
+    def _process(self, processor: Processor, records: list[ConsumerRecord], opened: Records) -> Commit:
         def origin(position: int) -> dict[str, Any]:
             return {
                 "topic": self._topics.events,
@@ -215,7 +216,7 @@ class Partition:
                 "offset": records[position].offset,
             }
 
-        return processor.process([each.value for each in records], [each.key for each in records], origin)
+        return processor.process(opened.values, opened.keys, origin)
 
     async def _commit(self, producer: AIOKafkaProducer, commit: Commit, offset: int) -> None:
         changes = {STATE_PREFIX + key.encode(): value for key, value in commit.state.items()}

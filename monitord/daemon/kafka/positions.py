@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import accumulate
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.topics import source_counts
+from monitord.daemon.opening import Open
 from monitord.daemon.processor import Parked, Records
 from monitord.daemon.settings import KafkaSettings, Start
 from monitord.daemon.waiting import Unavailable, uncancelled
@@ -51,9 +53,14 @@ async def read_parked(
     return found
 
 
-async def read_latest(settings: KafkaSettings, most: int) -> Records:
-    """The newest records of the sources: an equal share of `most` from each partition."""
-    keys, values = [], []
+async def read_latest(settings: KafkaSettings, most: int, open_: Open) -> Records:
+    """The newest records of the sources: an equal share of `most` from each partition.
+
+    They come in the order of Kafka's timestamps, except that each partition keeps its own.
+    """
+    written: list[int] = []
+    keys: list[bytes | None] = []
+    values: list[bytes | None] = []
     try:
         async with clients.admin(settings) as admin, asyncio.timeout(clients.DEADLINE_SECONDS):
             counts = await source_counts(admin, settings.sources)
@@ -65,15 +72,24 @@ async def read_latest(settings: KafkaSettings, most: int) -> Records:
                 await consumer.end_offsets(partitions),
             )
             for each in partitions:
-                consumer.seek(each, max(firsts[each], ends[each] - most // len(partitions)))
+                consumer.seek(each, max(firsts[each], ends[each] - max(most // len(partitions), 1)))
             for each in partitions:
-                async with asyncio.timeout(4 * clients.DEADLINE_SECONDS):
+                stamps: list[int] = []
+                async with asyncio.timeout(4 * clients.DEADLINE_SECONDS) as deadline:
                     while uncancelled() and await consumer.position(each) < ends[each]:
                         fetched = await consumer.getmany(each, timeout_ms=50, max_records=5000)
                         wanted = [record for record in fetched.get(each, ()) if record.offset < ends[each]]
-                        keys += [record.key for record in wanted]
-                        values += [record.value for record in wanted]
+                        if wanted:  # a long topic may take any time, so long as records come
+                            deadline.reschedule(
+                                asyncio.get_running_loop().time() + 4 * clients.DEADLINE_SECONDS
+                            )
+                        opened = await open_(wanted)
+                        stamps += [record.timestamp for record in wanted]
+                        keys += opened.keys
+                        values += opened.values
                         await asyncio.sleep(0)  # buffered records come without yielding to the stream
+                written += accumulate(stamps, max)
     except clients.FAILURES as error:
         raise Unavailable(f"{', '.join(settings.sources)} cannot be read: {error!r}") from error
-    return Records(keys, values)
+    order = sorted(range(len(written)), key=written.__getitem__)
+    return Records([keys[row] for row in order], [values[row] for row in order])

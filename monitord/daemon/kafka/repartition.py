@@ -90,7 +90,8 @@ class Repartitioner:
         most = self._settings.batch_records
         if wanted := [each for index, each in enumerate(sources) if merge.held(index) <= most]:
             for source, records in (await consumer.getmany(*wanted, timeout_ms=FETCH_MS)).items():
-                merge.add(sources.index(source), records, self._service.decoder)
+                opened = await self._service.open(records)
+                merge.add(sources.index(source), records, opened, self._service.decoder)
         if not any(map(merge.held, range(len(sources)))):
             return pl.DataFrame()
         # Asked after the fetch, so the ends cover all that was written before any record in hand.

@@ -15,6 +15,7 @@ from monitord.daemon.board import Board
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.partitioners import PARTITIONERS, Partitioner, murmur2
 from monitord.daemon.kafka.topics import Topics
+from monitord.daemon.opening import Open
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import uncancelled
 from monitord.errors import InputError
@@ -62,13 +63,15 @@ class Placement:
 
 
 async def choose_input(
-    settings: KafkaSettings, board: Board, topics: Topics, partitions: int, decoder: Decoder
+    settings: KafkaSettings, board: Board, topics: Topics, partitions: int, open_: Open, decoder: Decoder
 ) -> str:
     """The topic that the engines read. It is decided once for each changelog, whose offsets refer to it."""
     prefix, sources = f"input/{topics.changelog}/", settings.sources
     forced = settings.repartition or sources != (topics.events,)
     if not board.under(prefix):
-        direct = not forced and await _seems_keyed(settings, Placement(board, topics, partitions), decoder)
+        direct = not forced and await _seems_keyed(
+            settings, Placement(board, topics, partitions), open_, decoder
+        )
         await board.write({prefix + uuid.uuid4().hex: (topics.events if direct else topics.by_case).encode()})
     # Workers that attach at once may disagree. All see the board in one order, so the first entry decides.
     chosen = next(iter(board.under(prefix).values())).decode()
@@ -77,13 +80,13 @@ async def choose_input(
     return chosen
 
 
-async def _seems_keyed(settings: KafkaSettings, placement: Placement, decoder: Decoder) -> bool:
+async def _seems_keyed(settings: KafkaSettings, placement: Placement, open_: Open, decoder: Decoder) -> bool:
     if placement.partitions == 1:
         return True
     contradicted: set[str] = set()
     for partition, records in (await _sample(settings, placement.partitions)).items():
-        keys = [each.key for each in records]
-        decoded = decoder.decode([each.value for each in records], keys)
+        keys, values = await open_(records)
+        decoded = decoder.decode(values, keys)
         cases = decoded.batch["case"].cast(pl.Binary)
         if cases.ne_missing(pl.Series(keys, dtype=pl.Binary).gather(decoded.accepted)).any():
             return False

@@ -1,25 +1,23 @@
 """Trains the first model from the topic. Nothing is processed or committed before, so no event is lost."""
 
 import asyncio
-import tempfile
 import time
 import uuid
 from contextlib import suppress
-from pathlib import Path
-
-import msgspec
 
 from monitord.daemon import models
 from monitord.daemon.board import Board
 from monitord.daemon.logs import log
-from monitord.daemon.processor import Raw
+from monitord.daemon.processor import Records
 from monitord.daemon.retraining.gathering import decoded, latest_records
 from monitord.daemon.retraining.job import Job, TrainerFailed, run_job
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.errors import InputError
 from monitord.events.choice import Wishes
-from monitord.events.log import read_log
+from monitord.events.log import log_of
+from monitord.events.mapping import Fields
+from monitord.events.message_table import table_of
 from monitord.model import Columns
 from monitord.training.challenge import finished_cases
 
@@ -48,11 +46,11 @@ async def train_first(service: Service) -> None:
 
 async def _try(service: Service, claim: str) -> None:
     settings, board = service.settings.retrain, service.board
-    records = await latest_records(service)
-    columns = await asyncio.to_thread(_columns, records.values, settings.columns)
-    if columns is None:
+    records, fields = await latest_records(service), service.settings.messages.fields
+    if not any(records.values):
         return _say(service, "the topic has no JSON events to learn from yet")
-    events = await asyncio.to_thread(decoded, records, columns)
+    columns = await asyncio.to_thread(_columns, records, fields, settings.columns)
+    events = await asyncio.to_thread(decoded, records, columns, fields)
     cases = await asyncio.to_thread(finished_cases, events, columns)
     if cases < settings.fewest_cases:
         return _say(service, f"{cases:,} of the {settings.fewest_cases:,} cases to learn from have finished")
@@ -81,20 +79,10 @@ async def _renew(board: Board, claim: str) -> None:
             await _claim(board, claim)
 
 
-def _columns(values: Raw, wishes: Wishes) -> Columns | None:
+def _columns(records: Records, fields: Fields, wishes: Wishes) -> Columns:
     """As `monitord train` would choose them."""
-    lines = []
-    for value in values[-_SAMPLED:]:
-        with suppress(ValueError, RecursionError):
-            lines.append(msgspec.json.encode(msgspec.json.decode(value or b"", type=dict)))
-    if not lines:
-        return None
-    with tempfile.TemporaryDirectory(prefix="monitord-") as folder:
-        (file := Path(folder, "events.jsonl")).write_bytes(b"\n".join(lines))
-        try:
-            return read_log(file, wishes).columns.replace(label=None)
-        except InputError as error:
-            raise InputError(str(error).replace(str(file), "the topic")) from error
+    table, wishes, _ = table_of(records.values[-_SAMPLED:], records.keys[-_SAMPLED:], fields, wishes)
+    return log_of(table, wishes, origin="the topic").columns.replace(label=None)
 
 
 def _say(service: Service, progress: str) -> None:

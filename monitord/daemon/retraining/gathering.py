@@ -5,11 +5,15 @@ import asyncio
 import polars as pl
 
 from monitord.daemon.history import NO_EVENTS
+from monitord.daemon.opening import Opener
 from monitord.daemon.processor import Records
 from monitord.daemon.service import Service
+from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import Unavailable
 from monitord.events.batch import Batch
+from monitord.events.mapping import Fields
 from monitord.events.messages import Decoder, translated
+from monitord.events.translation import EventDecoder
 from monitord.model import Columns
 
 _CHUNK = 5000
@@ -23,23 +27,33 @@ async def recent_events(service: Service) -> Batch:
     most = service.settings.retrain.most_events
     if not service.settings.kafka.brokers:
         return await asyncio.to_thread(lambda: in_time_order(processor.history.recent(most)))
-    return await asyncio.to_thread(decoded, await latest_records(service), processor.decoder.columns)
+    records, fields = await latest_records(service), service.settings.messages.fields
+    return await asyncio.to_thread(decoded, records, processor.decoder.columns, fields)
 
 
 async def latest_records(service: Service) -> Records:
-    """From Kafka, as JSON. One that a plugin's decoder fails on has no value."""
+    settings = service.settings
+    return await read_topic(
+        settings.kafka, settings.retrain.most_events, service.opener, service.plugin_decoder
+    )
+
+
+async def read_topic(
+    settings: KafkaSettings, most: int, opener: Opener, plugin: EventDecoder | None
+) -> Records:
+    """The newest records, as JSON. One that a plugin's decoder fails on has no value."""
     from monitord.daemon.kafka.positions import read_latest
 
-    records = await read_latest(service.settings.kafka, service.settings.retrain.most_events)
-    if service.plugin_decoder is None:
+    records = await read_latest(settings, most, opener.open)
+    if plugin is None:
         return records
-    values = await asyncio.to_thread(translated, service.plugin_decoder, records.values, records.keys)
+    values = await asyncio.to_thread(translated, plugin, records.values, records.keys)
     return Records(records.keys, [each if isinstance(each, bytes) else None for each in values])
 
 
-def decoded(records: Records, columns: Columns) -> Batch:
+def decoded(records: Records, columns: Columns, fields: Fields) -> Batch:
     """In time order, without what the daemon would park or drop as a retry."""
-    decoder, (keys, values) = Decoder(columns), records
+    decoder, (keys, values) = Decoder(columns, fields=fields), records
     parts = [
         decoder.decode(values[start : start + _CHUNK], keys[start : start + _CHUNK]).batch
         for start in range(0, len(values), _CHUNK)
