@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -35,18 +35,23 @@ def duration_option(*flags: str, help: str) -> Any:
     return typer.Option(*flags, parser=parse, metavar="DURATION", help=help)
 
 
-_COLUMNS: dict[str, tuple[type, Any]] = {
+_COLUMNS: dict[str, tuple[Any, Any]] = {
     "case": (str, typer.Option(metavar="COLUMN", help="The case id.")),
     "activity": (str, typer.Option(metavar="COLUMN", help="The activity; A+B joins several columns.")),
     "ignore": (list[str], typer.Option(metavar="ACTIVITY", help="Pass over this activity; repeatable.")),
     "only": (list[str], typer.Option(metavar="ACTIVITY", help="Pass over all but these; repeatable.")),
-    "time": (str, typer.Option(metavar="COLUMN", help="The event's time.")),
+    "time": (str, typer.Option(metavar="COLUMN", help="The event's time; `none` keeps the file's order.")),
+    "start": (str, typer.Option(metavar="COLUMN", help="Makes each row two events: its start and its end.")),
     "sensors": (str, typer.Option(metavar="A,B,C", help="Sensor readings, in place of an activity.")),
     "label": (str, typer.Option(metavar="COLUMN", help="True intentions, for training and scoring.")),
     "event_id": (str, typer.Option(metavar="COLUMN", help="An id by which a repeated event is dropped.")),
     "deadline": (str, typer.Option(metavar="COLUMN", help="The time by which the case should end.")),
     "timezone": (str, typer.Option(metavar="ZONE", help="For times that name no zone. Default: UTC.")),
     "day_first": (bool, typer.Option("--day-first/--month-first", help="How to read 03/04/2021.")),
+    "time_unit": (
+        Literal["seconds", "spreadsheet"],
+        typer.Option(help="What a time such as 45123.5 counts: seconds, or a spreadsheet's days."),
+    ),
 }
 
 

@@ -60,6 +60,7 @@ def _columns_in_words(columns: Columns) -> str:
         "activity": ACTIVITY_SEPARATOR.join(columns.activity),
         "sensors": ", ".join(columns.sensors),
         "attributes": ", ".join(columns.attributes),
+        "start": columns.start,
         "time": columns.time,
         "label": columns.label,
     }

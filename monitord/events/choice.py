@@ -7,6 +7,7 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.names import find, find_parts, find_remembered, find_usual
+from monitord.events.time_columns import TimeUnit
 from monitord.events.times import check_zone
 from monitord.model.columns import Columns
 
@@ -20,6 +21,7 @@ class Wishes:
     ignore: tuple[str, ...] | None = None
     only: tuple[str, ...] | None = None
     time: str | None = None
+    start: str | None = None
     sensors: tuple[str, ...] | None = None
     attributes: tuple[str, ...] | None = None
     label: str | None = None
@@ -28,9 +30,13 @@ class Wishes:
     timezone: str | None = None
     day_first: bool | None = None
     """Whether 03/04/2021 is in April."""
+    time_unit: TimeUnit | None = None
+    """What times that are plain numbers count."""
 
 
 NO_WISHES = Wishes()
+NO_TIME = "none"
+"""As the wish for `time`, keeps the order of the file."""
 
 
 def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:
@@ -43,7 +49,7 @@ def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple
 
 def separator_for(name: str, columns: Columns) -> str:
     """What joins a value that is spread over several columns, such as a date and a time of day."""
-    return " " if name in (columns.time, columns.deadline) else "+"
+    return " " if name in (columns.time, columns.start, columns.deadline) else "+"
 
 
 class Choice:
@@ -60,12 +66,15 @@ class Choice:
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
             ignored=wishes.ignore or self._known.ignored,
             included=wishes.only or self._known.included,
+            ends=self._known.ends,
             sensors=sensors,
             attributes=attributes,
             numeric=self._known.numeric,
             timezone=check_zone(wishes.timezone or self._known.timezone),
-            **{role: self._single(role) for role in ("case", "time", "label", "event_id", "deadline")},
+            time=self._time(timeless=known is not None and known.time is None),
+            **{role: self._single(role) for role in ("case", "label", "event_id", "deadline")},
         )
+        self.columns = self._with_start(self.columns)
         is_stream = known.case is None if known else sum(map(len, self.sources.values())) == table.width
         if self.columns.activity and self.columns.case is None and not is_stream:
             raise self.lacking("no case column", "case")
@@ -98,6 +107,51 @@ class Choice:
             parts = find_usual(self._names, role)
         return self._keep(parts) if parts else None
 
+    def _time(self, timeless: bool) -> str | None:
+        """A column that nobody asked for is passed over if it is empty, or would cost a `timeless` model rows."""
+        if self._wishes.time == NO_TIME and NO_TIME not in self._names:
+            return None
+        name = self._single("time")
+        if name is None or self._wishes.time or self._known.time:
+            return name
+        empty = self._table[self.sources[name][0]].null_count()
+        if empty and (timeless or empty == len(self._table)):
+            self.notes.append(f"rows are taken in file order, as {empty:,} have nothing in {name!r}")
+            del self.sources[name]
+            return None
+        return name
+
+    def _with_start(self, columns: Columns) -> Columns:
+        """A start is read only on request, or for want of any other time."""
+        usual = find_usual(self._names, "start")
+        if self._wishes.start or self._known.start:
+            return columns.replace(start=self._start(columns, usual))
+        if not usual or usual[0] in self.sources or self._wishes.time == NO_TIME:
+            return columns
+        if columns.time is None:
+            self.notes.append(
+                f"{usual[0]!r} is taken as the events' time; --time names another, such as an end"
+            )
+            return columns.replace(time=self._keep(usual))
+        if columns.activity and self._known.time is None:
+            self.notes.append(
+                f"each row is one event, at {columns.time!r}; "
+                f"--start {usual[0]!r} makes its start an event too"
+            )
+        return columns
+
+    def _start(self, columns: Columns, usual: tuple[str, ...]) -> str:
+        if self._known.time and not self._known.start:
+            raise InputError("the model knows no start events; leave out --start, or train with it")
+        if not columns.activity:
+            raise self.lacking("no activity column, which --start needs", "activity")
+        name = self._single("start") or (self._keep(usual) if usual else None)
+        if columns.time in (None, name):
+            raise self.lacking("no column for the end of each row", "time")
+        if name is None:
+            self.notes.append(f"there is no column {self._known.start!r}, so no row is split in two")
+        return name or self._keep((), self._known.start)
+
     def _activity(self, expected: bool) -> tuple[str, ...]:
         remembered = self._known.activity
         if self._wishes.activity:
@@ -111,7 +165,7 @@ class Choice:
                 )
         else:
             parts = list(find_usual(self._names, "activity")) if expected else []
-            for lifecycle in find_usual(self._names, "lifecycle") if parts else ():
+            for lifecycle in find_usual(self._names, "lifecycle") if parts and not self._wishes.start else ():
                 if self._varies(lifecycle):
                     parts.append(lifecycle)
         return tuple(self._keep((part,)) for part in parts)

@@ -42,7 +42,8 @@ def _month_named(part: str) -> pl.Expr:
 
 def shown_day_first(texts: pl.Series) -> bool | None:
     """The order that a whole column gives away by a day above 12, or None if it shows neither or both."""
-    leading = texts.str.extract_groups(r"^\s*(?<first>\d\d?)[-/. ](?<second>\d\d?)[-/. ]").struct.unnest()
+    heads = texts.str.strip_chars_start().str.head(6).unique()
+    leading = heads.str.extract_groups(r"^(?<first>\d\d?)[-/. ](?<second>\d\d?)[-/. ]").struct.unnest()
     day_first, month_first = leading.select((_number(part) > 12).any() for part in leading.columns).row(0)
     return None if day_first == month_first else bool(day_first)
 

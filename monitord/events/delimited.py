@@ -116,12 +116,20 @@ def _read_spaced(text: bytes) -> pl.DataFrame:
     lengths = cells.list.len()
     width = lengths.filter(lengths > 0)[0]
     if len(uneven := ((lengths > 0) & (lengths != width)).arg_true()):
+        if re.fullmatch(rb"[\d\s]+", text):
+            return _sequences(cells)
         raise InputError(
             f"line {uneven[0] + 1} has {lengths[uneven[0]]} values but the first has {width}; "
             "a log needs one event a row, the same columns in each"
         )
     cells = cells.filter(lengths > 0)
     return pl.DataFrame({str(column + 1): cells.list.get(column) for column in range(width)})
+
+
+def _sequences(lines: pl.Series) -> pl.DataFrame:
+    """A line a case, of numbered activities, as log parsers write them."""
+    cases = lines.to_frame("activity").with_row_index("case", offset=1).cast({"case": pl.String})
+    return cases.explode("activity").drop_nulls()
 
 
 def _without_blank_rows(table: pl.DataFrame) -> pl.DataFrame:

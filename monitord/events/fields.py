@@ -8,6 +8,7 @@ import polars as pl
 
 from monitord.events.batch import STREAM, Batch, measured
 from monitord.events.numbers import parse_numbers
+from monitord.events.spans import with_transitions
 from monitord.events.times import parse_times
 from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
 
@@ -44,13 +45,17 @@ class Conversion:
         """The first fault of each row that has one."""
         self.zoneless = False
 
-        batch = {}
+        batch, started = {}, None
         if columns.case is None:
             batch["case"] = pl.Series([STREAM]).new_from_index(0, height)
         else:
             batch["case"] = self._required(columns.case, self._text(columns.case))
         if columns.time is not None:
-            batch["time"] = self._required(columns.time, self._times(columns.time))
+            times = self._times(columns.time)
+            if columns.start is not None:
+                started = times.is_null()
+                times = times.fill_null(self._times(columns.start))
+            batch["time"] = self._required(columns.time, times)
         if columns.activity:
             batch["activity"] = self._activity(*columns.activity)
         for role, name in (("label", columns.label), ("event_id", columns.event_id)):
@@ -61,6 +66,8 @@ class Conversion:
         for name in columns.sensors + columns.attributes:
             batch[measured(name)] = self._numbers(name) if name in columns.numeric else self._text(name)
         self.batch: Batch = pl.DataFrame(batch)
+        if started is not None:
+            self.batch = with_transitions(self.batch, started)
 
     def sound_rows(self) -> np.typing.NDArray[np.bool_]:
         sound = np.ones(len(self.batch), dtype=np.bool_)

@@ -14,7 +14,9 @@ from monitord.events.choice import NO_WISHES, Choice, Wishes, separator_for
 from monitord.events.dates import shown_day_first
 from monitord.events.fields import MISSING_FIELD, Conversion
 from monitord.events.numbers import parse_numbers, settle_commas
+from monitord.events.spans import split_rows
 from monitord.events.tables import read_table
+from monitord.events.time_columns import settle_column
 from monitord.events.times import parse_times
 from monitord.model.columns import Columns
 from monitord.model.part import Array
@@ -58,10 +60,15 @@ class Reading:
             self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
             self._settle_numbers(decide=known is None)
             self._note_assumptions(table)
-            events, self.rows = self._convert(len(table), wishes.day_first)
+            events, self.rows = self._convert(len(table), self._settle_times(wishes))
         except InputError as error:
             raise InputError(f"{origin}: {error}") from error
         self.log = Log(events, self._columns, self._notes)
+
+    @property
+    def _time_columns(self) -> list[str]:
+        columns = self._columns
+        return [name for name in (columns.time, columns.start, columns.deadline) if name is not None]
 
     def _column(self, table: pl.DataFrame, name: str, parts: tuple[str, ...]) -> pl.Series:
         if not parts:
@@ -70,7 +77,7 @@ class Reading:
             texts = [_as_text(table[part]) for part in parts]
             return pl.select(pl.concat_str(texts, separator=separator_for(name, self._columns))).to_series()
         column = table[parts[0]]
-        is_time = name in (self._columns.time, self._columns.deadline)
+        is_time = name in self._time_columns
         return column if is_time and column.dtype in (pl.Datetime, pl.Date) else _as_text(column)
 
     def _settle_numbers(self, decide: bool) -> None:
@@ -79,9 +86,9 @@ class Reading:
         for name in columns.sensors + columns.attributes if decide else columns.numeric:
             settled = settle_commas(self.source[name])
             if decide:
-                numbers, problems = parse_numbers(settled)
+                _, problems = parse_numbers(settled)
                 if problems:
-                    if numbers.count() > len(problems) or "comma" in next(iter(problems.values())):
+                    if 2 * settled.str.contains(r"^\W*\d").sum() > settled.count():
                         row, problem = next(iter(problems.items()))
                         self._notes.append(
                             f"{name!r} is read as text: {settled[row][:60]!r} in row {row + 1} {problem}"
@@ -104,44 +111,48 @@ class Reading:
                 )
 
     def _convert(self, height: int, day_first: bool | None) -> tuple[Batch, Array]:
-        times = self.source.get(self._columns.time or "")
-        if times is not None and times.dtype == pl.String:
-            day_first = self._settle_times(times, day_first)
-        conversion = Conversion(self.source, height, self._columns, day_first)
-        self._report(conversion)
-        events, rows = conversion.batch, np.arange(height)
+        columns, source, rows = self._columns, self.source, np.arange(height)
+        if columns.start and columns.time:
+            source, rows = split_rows(source, columns.start, columns.time)
+        conversion = Conversion(source, len(rows), columns, day_first)
+        self._report(conversion, rows)
+        events = conversion.batch
+        if columns.start:
+            self._note_reversed(events, rows)
         sound, wanted = conversion.sound_rows(), conversion.wanted_rows()
         if ignored := int((sound & ~wanted).sum()):
             self._notes.append(f"left out {ignored:,} events of ignored activities")
         if conversion.faults or ignored:
-            rows = rows[sound & wanted]
-            events = events[rows]
+            events, rows = events.filter(sound & wanted), rows[sound & wanted]
         if events.is_empty():
             raise InputError("; ".join(["there are no events", *self._notes]))
-        if times is not None and not events["time"].is_sorted():
+        if columns.time is not None and not events["time"].is_sorted():
             order = np.argsort(events["time"].to_physical().to_numpy(), kind="stable")
             events, rows = events[order], rows[order]
         return events.rechunk(), rows
 
-    def _settle_times(self, times: pl.Series, day_first: bool | None) -> bool | None:
-        """A whole column can settle what one value cannot: the order of day and month, or 20240331."""
-        first = next(iter(times.drop_nulls().head(1)), "").strip()
-        if re.fullmatch(r"(19|20)\d{6}", first):
-            dates = times.str.to_date("%Y%m%d", strict=False)
-            if dates.null_count() == times.null_count():
-                self.source[self._columns.time or ""] = dates
-        elif re.fullmatch(r"-?\d{1,8}(\.\d*)?", first):
-            self._notes.append(
-                f"times are plain numbers such as {first}, and are read as seconds; "
-                "if they are a spreadsheet's day numbers, format them as dates"
-            )
-        elif day_first is None and re.match(r"\d\d?[-/. ]", first):
-            return shown_day_first(times)
+    def _settle_times(self, wishes: Wishes) -> bool | None:
+        """Returns whether the day comes first, as wished or as a column shows."""
+        day_first = wishes.day_first
+        for name in self._time_columns:
+            if self.source[name].dtype == pl.String:
+                self.source[name], note = settle_column(self.source[name].alias(name), wishes.time_unit)
+                self._notes += [note] if note else []
+                first = next(iter(self.source[name].drop_nulls().head(1)), "")
+                if day_first is None and re.match(r"\s*\d\d?[-/. ]", first):
+                    day_first = shown_day_first(self.source[name])
         return day_first
 
-    def _report(self, conversion: Conversion) -> None:
+    def _note_reversed(self, events: Batch, rows: Array) -> None:
+        earlier = (events["time"].to_physical().diff() < 0).fill_null(False).to_numpy()
+        if len(found := rows[earlier & (np.diff(rows, prepend=-1) == 0)]):
+            self._notes.append(
+                f"the end precedes the start in {len(found):,} of the rows, first in row {found[0] + 1}"
+            )
+
+    def _report(self, conversion: Conversion, origins: Array) -> None:
         """A row that lacks a value is left out with a note; a value that cannot be read stops everything."""
-        faults = sorted(conversion.faults.items())
+        faults = sorted({int(origins[row]): fault for row, fault in conversion.faults.items()}.items())
         first_rows: dict[str, int] = {}
         for row, fault in faults:
             if fault.reason != MISSING_FIELD:

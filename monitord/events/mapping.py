@@ -6,7 +6,7 @@ from typing import Any
 from monitord.model.columns import Columns
 
 Fields = Mapping[str, str]
-ROLES = ("case", "activity", "time", "label", "event_id", "deadline")
+ROLES = ("case", "activity", "time", "start", "label", "event_id", "deadline")
 
 
 def column_for(target: str, columns: Columns) -> str | None:

@@ -74,6 +74,7 @@ class Decoder:
             *columns.attributes,
             columns.event_id,
             columns.deadline,
+            columns.start,
         ]
         self._names = [name for name in dict.fromkeys(required + optional) if name is not None]
         self._getters = {name: attrgetter(f"f{index}") for index, name in enumerate(self._names)}

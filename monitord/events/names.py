@@ -15,12 +15,14 @@ USUAL = {
     ),
     "time": (
         "time:timestamp", "time", "timestamp", "event time", "event timestamp", "complete timestamp",
-        "complete time", "end timestamp", "end time", "date time", "start timestamp", "start time",
-        "event date", "date", "ts",
+        "complete time", "end timestamp", "end time", "date time", "event date", "date", "ts",
     ),
+    "start": ("start timestamp", "start time", "start date", "started at", "start"),
     "lifecycle": ("lifecycle:transition", "lifecycle"),
 }  # fmt: skip
 """The names that need no flag, best first: XES's, ours, Disco's, Celonis's and other common ones."""
+_ENDS = ("end date", "completed at", "ended at", "finished at", "complete", "end", "finish", "stop")
+"""These name a time only beside a start."""
 
 
 def _plain(name: str) -> str:
@@ -51,6 +53,8 @@ def find_parts(names: Collection[str], wanted: str) -> tuple[str, ...]:
 
 def find_usual(names: Collection[str], role: str) -> tuple[str, ...]:
     found = find(names, *USUAL[role])
+    if found is None and role == "time" and find(names, *USUAL["start"]):
+        found = find(names, *_ENDS)
     if found is None:
         return ()
     if role == "time" and _plain(found) == "time" and (date := find(names, "date")):

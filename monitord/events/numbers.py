@@ -5,6 +5,7 @@ import polars as pl
 
 _WORDS = {"true": "1", "false": "0"}
 _MISSING = ["", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
+_ACCOUNTANTS_MINUS = r"^(?:\(([0-9][0-9., ]*)\)|([0-9][0-9., ]*)-)$"
 _SPACED = r"^[-+]?[0-9]{1,3}([\s'][0-9]{3})+([.,][0-9]+)?$"
 _DECIMAL_COMMA = r"^[-+]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
@@ -26,7 +27,8 @@ def parse_numbers(values: pl.Series) -> tuple[pl.Series, dict[int, str]]:
 
 
 def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
-    text = texts.str.strip_chars().str.to_lowercase()
+    text = texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    text = text.str.replace_all("\N{MINUS SIGN}", "-").str.replace(_ACCOUNTANTS_MINUS, "-$1$2")
     text = pl.when(text.str.contains(_SPACED)).then(_without_spaces(text)).otherwise(text)
     decimal, grouped = text.str.contains(_DECIMAL_COMMA), text.str.contains(_GROUPED)
     number = (

@@ -7,6 +7,7 @@ import polars as pl
 
 from monitord.events.choice import NO_WISHES, Wishes
 from monitord.events.log import Reading
+from monitord.events.spans import own_times
 from monitord.events.tables import read_table
 from monitord.events.writers import with_text_times
 from monitord.model.columns import Columns
@@ -32,6 +33,8 @@ def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = N
     for role, name in (("time", columns.time), ("deadline", columns.deadline)):
         if name is not None:
             table = table.with_columns(events[role].alias(name))
+    if columns.start and columns.time:
+        table = table.with_columns(own_times(events, columns.start, columns.time))
     members = [_member(pl.nth(index), name in columns.sensors) for index, name in enumerate(table.columns)]
     body = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
     return Messages(

@@ -15,6 +15,7 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.delimited import read_delimited
+from monitord.events.documents import unwrapped
 from monitord.events.names import find
 from monitord.events.records import read_json
 from monitord.events.xes import read_xes
@@ -56,23 +57,26 @@ def _parse(content: bytes) -> pl.DataFrame:
     if content.startswith(b"PAR1\x15"):
         return pl.read_parquet(io.BytesIO(content))
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_delimited(_first_sheet(content))
+        return read_delimited(_first_table(content))
     text = _utf8(content)
     if re.fullmatch(rb"\s*", text):
         raise InputError("the file is empty")
     if re.match(rb"\s*<(\?xml|!|(\w+:)?log\b)", text):
         return read_xes(text)
     if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
-        return read_json(text)
+        return read_json(unwrapped(text))
     return read_delimited(text)
 
 
-def _first_sheet(workbook: bytes) -> bytes:
-    """As CSV, whose reader knows about titles, blank rows and repeated names."""
+def _first_table(workbook: bytes) -> bytes:
+    """The first sheet that holds more than notes, as CSV, whose reader knows about titles and blank rows."""
     import fastexcel
 
     try:
-        sheet = fastexcel.read_excel(workbook).load_sheet(0, header_row=None, dtypes="string").to_polars()
+        book = fastexcel.read_excel(workbook)
+        sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
+        tables = (sheet for sheet in sheets if min(sheet.width, sheet.height) > 1)
+        sheet = (next(tables, None) or book.load_sheet(0, header_row=None, dtypes="string")).to_polars()
     except fastexcel.FastExcelError as error:
         raise InputError(f"this is no workbook that can be read; {_FORMATS}") from error
     return sheet.write_csv(include_header=False).encode()

@@ -10,22 +10,12 @@ from pydantic import ValidationError
 from monitord.errors import InputError, explain
 from monitord.events.batch import SECOND, TIME
 from monitord.events.dates import read_spelled
+from monitord.events.layouts import RFC_3339, shapes
 from monitord.model.columns import Columns
 from monitord.model.part import Array
 
 _YEAR_1, _YEAR_10000 = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("0001", "10000"))
 _OUT_OF_RANGE = "lies outside the years 1 to 9999"
-_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?"
-_COMMON = {
-    "%+": re.compile(rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}(?:Z|[-+][01][0-9]:[0-5][0-9])$"),
-    **{
-        f"%Y{mark}%m{mark}%d{gap}%H:%M:%S%.f": re.compile(
-            rf"^[0-9]{{4}}{mark}[0-9]{{2}}{mark}[0-9]{{2}}{gap}{_CLOCK}$"
-        )
-        for mark, gap in (("-", "T"), ("-", " "), ("/", " "))
-    },
-}
-"""Layouts that polars reads directly, RFC 3339 first, each with the exact shape that it is trusted on."""
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _COMPACT_TIMES = (19e12, 21e12)
 """Numbers such as 20240331140500. As milliseconds they would lie in the 27th century."""
@@ -57,7 +47,7 @@ def parse_time(text: str, timezone: str = "UTC", day_first: bool | None = None) 
 
 def parse_times(values: pl.Series, timezone: str = "UTC", day_first: bool | None = None) -> Times:
     """Reads text, numbers, dates and datetimes. `timezone` is the zone of those that name none."""
-    micros, zoneless = _read_common(values, timezone)
+    micros, zoneless = _read_common(values, timezone, day_first)
     settled = (micros >= _YEAR_1) & (micros < _YEAR_10000)
     if settled.all():
         return Times(pl.Series(micros).cast(TIME), {}, zoneless)
@@ -73,7 +63,7 @@ def parse_times(values: pl.Series, timezone: str = "UTC", day_first: bool | None
     return Times(times.cast(TIME), problems, zoneless or rest_zoneless)
 
 
-def _read_common(values: pl.Series, timezone: str) -> tuple[Array, bool]:
+def _read_common(values: pl.Series, timezone: str, day_first: bool | None) -> tuple[Array, bool]:
     """A shortcut for the spelling of the first value. What it cannot read comes out below any year."""
     if values.dtype == pl.Date or values.dtype == pl.Datetime:
         times = values.cast(pl.Datetime("us")) if values.dtype == pl.Date else values.dt.cast_time_unit("us")
@@ -82,11 +72,12 @@ def _read_common(values: pl.Series, timezone: str) -> tuple[Array, bool]:
         first = (texts[0] if len(texts) else None) or ""
         if _NUMBER.fullmatch(first):
             return _filled(_read_numbers(texts)), False
-        fitting = next((layout for layout, shape in _COMMON.items() if shape.fullmatch(first)), None)
-        layout = fitting or "%+"
+        trusted = shapes(day_first)
+        fitting = next((layout for layout, shape in trusted.items() if shape.fullmatch(first)), None)
+        layout = fitting or RFC_3339
         # polars is more lenient than the full grammar, and a value must not pass thanks to its neighbours.
         if (fitting is None or len(texts) > 1) and not (
-            fits := texts.str.contains(_COMMON[layout].pattern)
+            fits := texts.str.contains(trusted[layout].pattern)
         ).all():
             texts = _only(texts, fits)
         times = texts.str.to_datetime(layout, time_unit="us", strict=False, cache=False)

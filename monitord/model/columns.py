@@ -18,8 +18,12 @@ class Columns(Part):
     """Activities that are passed over, in files and messages alike."""
     included: tuple[str, ...] = ()
     """If any are named, all other activities are passed over."""
+    ends: tuple[str, ...] = ()
+    """Activities that end a case for good, so that its id is free for a new one."""
     time: str | None = None
     """None: events come in order and carry no time."""
+    start: str | None = None
+    """If named, `time` is an activity's end, and its start and its end are an event each."""
     sensors: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     """Further inputs of the read-out. An event may leave them out."""

@@ -103,6 +103,44 @@ def test_a_column_settles_what_one_time_cannot(read):
     assert read("case,activity,time", "1,a,20210304").events["time"][0].year == 2021
 
 
+@pytest.mark.parametrize("text", ["\N{MINUS SIGN}12,5", "(12,5)", "12.5-", "-\uff11\uff12.5"])
+def test_other_spellings_of_a_negative_number_are_read(read, text):
+    assert read("heat;x", f"{text};1", sensors=("heat",)).events["@heat"][0] == -12.5
+
+
+def test_numbers_with_units_are_not_taken_for_text_silently(read):
+    assert "'12 kg' in row 1 is not a number" in read("m,x", "12 kg,1", "13 kg,1", sensors=("m",)).notes[0]
+
+
+@pytest.mark.parametrize("cells", [("45123.5", "45124"), ("45123,5", "45124"), ("2023-07-16 12:00", "45124")])
+def test_day_numbers_need_their_unit(read, cells):
+    lines = "case;activity;time", *(f"1;a;{cell}" for cell in cells)
+    with pytest.raises(InputError, match="--time-unit spreadsheet"):
+        read(*lines)
+    assert read(*lines, time_unit="spreadsheet", timezone="Europe/Paris").events["time"].to_list() == [
+        datetime(2023, 7, 16, 10, tzinfo=UTC),
+        datetime(2023, 7, 16, 22, tzinfo=UTC),
+    ]
+    assert read(*lines, time_unit="seconds").events["time"][0].year == 1970
+
+
+@pytest.mark.parametrize("cells", [("1", "2"), ("0.5", "45123.5"), ("0,5", "1,5"), ("45123", "45124")])
+def test_other_numbers_are_seconds_with_a_note(read, cells):
+    log = read("case;activity;time", *(f"1;a;{cell}" for cell in cells))
+    assert log.events["time"].to_physical().to_list() == [
+        float(cell.replace(",", ".")) * 1e6 for cell in cells
+    ]
+    assert "--time-unit" in log.notes[0]
+
+
+def test_times_that_are_empty_or_unwanted_cost_no_rows(read):
+    assert "file order" in read("case,activity,time", "1,a,", "1,b,").notes[0]
+    lines = "case,activity,time", "1,a,2", "1,b,", "1,c,1"
+    log = read(*lines, time="none")
+    assert log.events.rows() == [("1", "a"), ("1", "b"), ("1", "c")]
+    assert read(*lines, known=log.columns).events.equals(log.events)
+
+
 def test_rows_left_out_and_times_passed_over_are_noted(read):
     log = read("case,activity,when", "1,a,2021-01-01", ",b,2021-01-01", "2, ,2021-01-01")
     assert len(log.events) == 1
@@ -159,6 +197,13 @@ BPI_2013 = Wishes(
         ("bpi2020/DomesticDeclarations.xes.gz", Wishes(), {"case": 10_357, "rows": 55_628, "activity": 14}),
         ("bpi2013/closed_problems.csv", BPI_2013, {"case": 1487, "rows": 6660}),
         ("production/Production.csv", Wishes(), {"case": 225, "rows": 4503, "activity": 24}),
+        ("road_fines/road_fines.xes.gz", Wishes(), {"case": 150_370, "rows": 561_470, "activity": 11}),
+        ("production/Production.csv", Wishes(start="start_timestamp"), {"rows": 9006, "activity": 48}),
+        ("hdfs/hdfs_train", Wishes(), {"case": 4855}),
+        ("hdfs/hdfs_test_abnormal", Wishes(), {"case": 16_838}),
+        ("hdfs/hdfs_test_normal_2percent", Wishes(), {"case": 11_151}),
+        ("injected/p2p-0.05-1.json.gz", Wishes(activity=("name",)), {"case": 5000}),
+        ("injected/Sepsis-0.3-1.json.gz", Wishes(activity=("name",), time="none"), {"case": 1050}),
         ("ordonez/home_b.csv", Wishes(), {"rows": 2334, "activity": 12}),
         ("cmapss/train_FD001.txt.gz", Wishes(case="1", time="2", sensors=("7",)), {"case": 100}),
         (
@@ -171,4 +216,4 @@ BPI_2013 = Wishes(
 def test_public_logs_have_their_published_counts(data, name, wishes, counts):
     events = read_log(data / name, wishes).events
     assert {key: len(events) if key == "rows" else events[key].n_unique() for key in counts} == counts
-    assert events["time"].is_sorted()
+    assert "time" not in events or events["time"].is_sorted()

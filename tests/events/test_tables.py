@@ -2,6 +2,7 @@ import gzip
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from monitord.errors import InputError
 from monitord.events.tables import read_table
@@ -110,7 +111,7 @@ def test_xes_takes_direct_attributes_only(read):
         (bytes(range(256)), "not text"),
         ("a,b\n1,2\n1,2,3\n4,5\n", "line 3 has 3 cells"),
         ('a,b\n1,2\n1,"x\n4,5\n', "line 3 is not valid CSV"),
-        ("1 2\n1 2 3\n", "line 2 has 3 values"),
+        ("1 2.5\n1 2 3\n", "line 2 has 3 values"),
         ('{"a":1}\n{"a":\n', "line 2 is not a JSON object"),
         ("<log><trace><event>", "not well-formed"),
         ("<log/>", "no events"),
@@ -125,3 +126,22 @@ def test_a_bad_file_is_named_with_its_fault(read, content, complaint):
 def test_a_missing_file_is_an_input_error(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_table(tmp_path / "absent.csv")
+
+
+def test_uneven_lines_of_whole_numbers_are_a_case_each(read):
+    assert read("5 22 \n\n7\n").rows() == [("1", "5"), ("1", "22"), ("3", "7")]
+
+
+def test_the_list_in_a_json_document_is_its_log(read):
+    assert read(f'{{"total": 2, "results": [{", ".join(JSON)}]}}').to_dicts() == ROWS
+    cases = '{"cases": [{"id": 1, "events": [{"name": "a"}, {"name": "b"}]}, {"id": 2, "events": [{"name": "c"}]}]}'
+    assert read(cases).to_dict(as_series=False) == {"case:id": ["1", "1", "2"], "name": ["a", "b", "c"]}
+    assert read('{"case": 1, "items": [{"a": 1}, {"a": 2}]}')["case"].to_list() == ["1"]
+
+
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["Exported on Monday", "Do not edit"])
+        book.add_worksheet()
+        pl.DataFrame(ROWS).write_excel(book, book.add_worksheet())
+    assert read_table(tmp_path / "log.xlsx").to_dicts() == ROWS

@@ -2,10 +2,11 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitord.errors import InputError
+from monitord.events.layouts import shapes
 from monitord.events.times import parse_time, parse_times
 
 SPELLINGS = [
@@ -88,3 +89,18 @@ def test_neighbours_never_change_a_result(texts):
         return [(time, times.problems.get(row)) for row, time in enumerate(times.values.to_physical())]
 
     assert read(texts) == [read([text])[0] for text in texts]
+
+
+@pytest.mark.parametrize("day_first", [None, True, False])
+@settings(max_examples=6)
+@given(st.data())
+def test_the_shortcut_reads_nothing_differently_from_the_grammar(day_first, data):
+    moment = data.draw(st.datetimes(datetime(1000, 1, 1), timezones=st.just(UTC)))
+    texts = [moment.strftime(layout.replace("%.f", ".%f")) for layout in list(shapes(day_first))[1:]]
+    texts += [data.draw(st.from_regex(shape, fullmatch=True)) for shape in shapes(day_first).values()]
+    # A leading space fits no layout.
+    by_grammar = parse_times(" " + pl.Series(texts), day_first=day_first).values.to_physical()
+    by_shortcut = [
+        parse_times(pl.Series([text]), day_first=day_first).values.to_physical()[0] for text in texts
+    ]
+    assert dict(zip(texts, by_shortcut, strict=True)) == dict(zip(texts, by_grammar, strict=True))
