@@ -13,8 +13,11 @@ from monitord.engine.hindsight import hindsight as look_back
 from monitord.errors import InputError
 from monitord.events.delimited import read_delimited
 from monitord.events.log import Log, Wishes, log_of
+from monitord.events.reuse import with_distinct_ids
+from monitord.events.sheets import Sheet
 from monitord.events.tables import read_tables
 from monitord.events.times import parse_time
+from monitord.events.writers import as_frame
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
@@ -85,7 +88,7 @@ def train(
     else:
         progress("reading")
         log = read(source, None, **columns)
-        cases = Cases.of(log.events, log.columns)
+        cases = Cases.of(with_distinct_ids(log.events, log.columns.ends), log.columns)
     if old and not naming.can_inherit(old, cases.columns):
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
@@ -113,11 +116,11 @@ def label(model: Model, source: Source, **columns: Any) -> Model:
 
 
 def replay(model: Model, source: Source, **options: Any) -> pl.DataFrame:
-    """Every estimate that the daemon would give for a log. The options are those of `replay_frames`."""
-    return pl.concat(replay_frames(model, source, **options), how="diagonal")
+    """Every estimate that the daemon would give for a log. The options are those of `replay_parts`."""
+    return pl.concat(map(as_frame, replay_parts(model, source, **options)))
 
 
-def replay_frames(
+def replay_parts(
     model: Model,
     source: Source,
     *,
@@ -127,7 +130,7 @@ def replay_frames(
     rules: Rules | None = None,
     midway: bool = False,
     **columns: Any,
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Sheet | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
     log = read(source, model.columns, **columns)
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins().checks())
@@ -139,15 +142,15 @@ def replay_frames(
         events = events.filter(pl.col("time").to_physical() <= moment)
     yield from _estimates(engine, events, midway)
     if at is not None:
-        yield engine.advance_to(moment)
+        yield engine.advance_to(moment).sheet
         yield engine.latest(at=moment).drop("finished_probability").with_columns(trigger=pl.lit("silence"))
     if close:
-        yield engine.close()
+        yield engine.close().sheet
 
 
-def _estimates(engine: Engine, events: pl.DataFrame, midway: bool = False) -> Iterator[pl.DataFrame]:
+def _estimates(engine: Engine, events: pl.DataFrame, midway: bool = False) -> Iterator[Sheet]:
     for start in range(0, max(events.height, 1), _FRAME_EVENTS):
-        yield engine.process(events.slice(start, _FRAME_EVENTS), midway).estimates
+        yield engine.process(events.slice(start, _FRAME_EVENTS), midway).sheet
 
 
 def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
@@ -156,8 +159,9 @@ def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
 
 
 def _estimates_with_truth(model: Model, log: Log) -> pl.DataFrame:
-    events, engine = _without_retries(log), Engine(model, Rules().for_whole_log(), Plugins().checks())
-    estimates = pl.concat([*_estimates(engine, events), engine.close()], how="diagonal")
+    events = with_distinct_ids(_without_retries(log), log.columns.ends)
+    engine = Engine(model, Rules().for_whole_log(), Plugins().checks())
+    estimates = pl.concat([*map(as_frame, _estimates(engine, events)), engine.close().estimates])
     return evaluation.with_truth(model, Cases.of(events, log.columns), estimates)
 
 
@@ -171,7 +175,7 @@ def hindsight(
         events = events.filter(pl.col("case").is_in(wanted))
         if missing := sorted(set(wanted) - set(events["case"])):
             raise InputError(f"the log has no case {missing[0]!r}")
-    found = look_back(model, events)
+    found = look_back(model, with_distinct_ids(events, model.columns.ends))
     return found.segments if segments else found.events
 
 
@@ -216,7 +220,7 @@ def _seconds(every: float | str | None) -> float | None:
 
 def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
     """A log as events. What was assumed or left out goes to the logger `monitord`, as warnings."""
-    for several in ("activity", "sensors", "attributes", "ignore", "only"):
+    for several in ("activity", "sensors", "attributes", "ignore", "only", "end"):
         if (names := columns.get(several)) is not None:
             columns[several] = (names,) if isinstance(names, str) else tuple(names)
     if isinstance(source, pl.DataFrame):

@@ -31,13 +31,13 @@ class Monitor:
         outcome = self.engine.process(decoded.batch)
         if len(outcome.refused):
             raise InputError(f"{self.engine.rules.max_cases:,} cases are open already; raise max_cases")
-        records = outcome.estimates.to_dicts()
+        records = outcome.sheet.dicts()
         self.announcements = [each for each in records if each["trigger"] != "event"]
         return next((each for each in records if each["trigger"] == "event"), None)
 
     def wait(self, seconds: float) -> list[Estimate]:
         """Lets time pass without events, and returns the `announcements`."""
-        self.announcements = self.engine.advance(round(seconds * SECOND)).to_dicts()
+        self.announcements = self.engine.advance(round(seconds * SECOND)).sheet.dicts()
         return self.announcements
 
     def get(self, case: str) -> Estimate | None:

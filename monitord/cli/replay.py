@@ -51,7 +51,7 @@ def replay(
     )
     revision = Updates.load(updates) if updates else None
     write_frames(
-        api.replay_frames(
+        api.replay_parts(
             api.load(model), log, close=close, at=at, rules=rules, updates=revision, midway=midway, **columns
         ),
         output,

@@ -5,11 +5,11 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from monitord.engine import Engine
 from monitord.engine.ordering import NEVER
 from monitord.events.batch import SECOND
+from monitord.model import Array
 
 TARGET, TOLERANCE = 0.8, 0.04
 STANDARD_ERRORS = 3
@@ -80,22 +80,18 @@ class Calibration:
                 self._epochs[model] = Epoch(stretch, engine.clock.now)
                 self.scores.pop(model, None)
 
-    def learn(self, engine: Engine, estimates: pl.DataFrame) -> list[pl.DataFrame]:
-        """Takes and returns the engine's endings, whose `close` records are among `estimates`."""
+    def learn(self, engine: Engine) -> Array:
+        """Takes and returns the engine's endings."""
         self.follow(engine)
-        if (endings := engine.endings()) and engine.model.clocks:
-            self._score(endings, estimates)
+        if len(endings := engine.endings()) and engine.model.clocks:
+            self._score(endings)
         return endings
 
-    def _score(self, endings: list[pl.DataFrame], estimates: pl.DataFrame) -> None:
-        ended = pl.concat(endings).drop_nulls(["took", "p10", "p50", "p90"])
-        ended = ended.filter(ended["deviation"].ne_missing("ended_early"))
-        ended = ended.gather_every(ended.height // _MOST_PER_COMMIT + 1)
-        closes = estimates.select("case", "time", "elapsed_seconds").filter(estimates["trigger"] == "close")
-        ended = ended.join(closes, on=["case", "time"], maintain_order="left").select(
-            "model", pl.col("time").to_physical(), "elapsed_seconds", "index", "took", "p10", "p50", "p90"
-        )
-        for model, closed, life, index, took, low, median, high in ended.rows():
+    def _score(self, endings: Array) -> None:
+        ended = endings[np.isfinite(endings["took"]) & ~endings["early"]]
+        ended = ended[:: len(ended) // _MOST_PER_COMMIT + 1]
+        fields = ended[["model", "time", "life", "index", "took", "p10", "p50", "p90"]]
+        for model, closed, life, index, took, low, median, high in fields.tolist():
             if model not in self._epochs or not math.isfinite(life + took + low + median + high):
                 continue
             score = self.scores.get(model) or self.scores.setdefault(model, Score())

@@ -46,7 +46,7 @@ def retell(latest: pl.DataFrame, stored: Batch, model: Model, rules: Rules, upda
         engine.update(updates)
         estimates = engine.process(events, midway).estimates
         if latest["time"][0] is not None:
-            estimates = pl.concat([estimates, engine.advance_to(latest["time"].to_physical()[0])])
+            estimates = pl.concat([estimates, engine.advance_to(latest["time"].to_physical()[0]).estimates])
         estimates = estimates.with_columns(pl.col("index") + (now["index"] - events.height))
         seen = hindsight(model, events)
         timeline.events = as_records(

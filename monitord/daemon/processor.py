@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from monitord.daemon.alerts.watch import Watch
 from monitord.daemon.calibration import Calibration, Epoch
@@ -21,6 +20,7 @@ from monitord.engine import Engine, Outcome, Updates
 from monitord.engine.checks import DeviationCheck
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
+from monitord.events.sheets import Sheet, joined
 from monitord.events.translation import EventDecoder
 from monitord.events.writers import json_lines
 from monitord.model import Array
@@ -36,7 +36,7 @@ KEPT_ERASURES = 1000
 KEPT_OUTCOMES = 256
 _LEDGER = "ledger"
 
-Outcomes = tuple[pl.DataFrame, list[pl.DataFrame]]
+Outcomes = tuple[Sheet, Array]
 """One commit's estimates, and the endings that go with them."""
 Raw = Sequence[bytes | None]
 Origin = Callable[[int], dict[str, Any]]
@@ -197,28 +197,29 @@ class Processor:
             Rejection(int(decoded.accepted[row]), TOO_MANY_CASES, "cases.max_cases cases are open already")
             for row in outcome.refused
         ]
-        commit = self._commit(outcome.estimates)
+        commit = self._commit(outcome.sheet)
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, origin)
         commit.accepted = decoded.batch.height - len(refused) - outcome.duplicates
-        self.uncommitted = decoded.batch.filter(~np.isin(np.arange(decoded.batch.height), outcome.refused))
+        self.uncommitted = decoded.batch
+        if refused:
+            self.uncommitted = decoded.batch[np.delete(np.arange(decoded.batch.height), outcome.refused)]
         commit.duplicates, commit.late = outcome.duplicates, outcome.late
         return commit
 
     def idle(self, seconds: float) -> Commit | None:
         """Lets time pass. None if nothing fell due: the clock alone is not worth a commit."""
         self.history.tidy()
-        estimates = self.engine.advance(round(seconds * SECOND))
-        return self._commit(estimates) if estimates.height or self._switched else None
+        estimates = self.engine.advance(round(seconds * SECOND)).sheet
+        return self._commit(estimates) if estimates or self._switched else None
 
     def close(self, case: str) -> Commit | None:
         """None unless the case is open here."""
-        estimates = self.engine.close([case], final=True)
-        return self._commit(estimates) if estimates.height else None
+        estimates = self.engine.close([case], final=True).sheet
+        return self._commit(estimates) if estimates else None
 
     def erase(self, case: str) -> Commit:
         self.engine.erase(case)
-        self.erase_history(case)
         self.erase_history(case)
         commit = self.checkpoint()
         commit.erased = case
@@ -226,7 +227,7 @@ class Processor:
 
     def checkpoint(self) -> Commit:
         """The changed state alone."""
-        return self._commit(self.engine.close([]))
+        return self._commit(self.engine.close([]).sheet)
 
     def _filter(self, batch: Batch) -> Outcome:
         midway = batch.height if self._settings.midway else self._ledger.warm_up.covers(batch, self.engine)
@@ -234,29 +235,32 @@ class Processor:
             return self.engine.process(batch, midway > 0)
         during, after = self.engine.process(batch[:midway], True), self.engine.process(batch[midway:])
         return Outcome(
-            pl.concat([during.estimates, after.estimates]),
+            joined([during.sheet, after.sheet]),
             np.concatenate([during.refused, after.refused + midway]),
             during.duplicates + after.duplicates,
             during.late + after.late,
         )
 
-    def _commit(self, estimates: pl.DataFrame) -> Commit:
-        endings = self.calibration.learn(self.engine, estimates)
-        if estimates.height:
-            self._pending.append((estimates[["time", "trigger", "index", "model", "pattern"]], endings))
+    def _commit(self, estimates: Sheet) -> Commit:
+        endings = self.calibration.learn(self.engine)
+        if estimates:
+            self._pending.append((estimates.select("time", "trigger", "index", "model", "pattern"), endings))
         state, ledger = self.engine.changes(), msgspec.json.encode(self._ledger)
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger
         self._switched = False
         state.update(self.watch.note(estimates, self.engine, self.live, time.time()))
-        deviations = estimates.filter(estimates["deviation"].is_not_null())
+        deviations, events = (
+            estimates.take(~estimates.holds("deviation", None)),
+            estimates.holds("trigger", "event"),
+        )
         return Commit(
             estimates=_encode(estimates),
             deviations=_encode(deviations),
             state=state,
-            events=int((estimates["trigger"] == "event").sum()),
-            scores=estimates["deviation_score"].filter(estimates["trigger"] == "event").to_numpy(),
-            kinds=Counter(deviations["deviation"].to_list()),
+            events=int(events.sum()),
+            scores=estimates.numbers("deviation_score")[events],
+            kinds=Counter(deviations.values("deviation")),
             open_cases=self.engine.open_cases(),
         )
 
@@ -288,8 +292,8 @@ def _quote(name: str, raw: bytes | None) -> dict[str, Any]:
         return {f"{name}_base64": base64.b64encode(kept).decode()} | cut
 
 
-def _encode(estimates: pl.DataFrame) -> Records:
-    if estimates.is_empty():
+def _encode(estimates: Sheet) -> Records:
+    if not estimates:
         return Records()
-    keys = estimates["case"].cast(pl.String).cast(pl.Binary).to_list()
+    keys = list(map(str.encode, estimates.values("case")))
     return Records(keys, json_lines(estimates).split(b"\n")[:-1])

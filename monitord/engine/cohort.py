@@ -1,15 +1,16 @@
 """The cases of a partition that run under one model."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from monitord.engine.checks import DeviationCheck, checked
-from monitord.engine.estimates import Presenter, endings, rounded
+from monitord.engine.estimates import Presenter
 from monitord.engine.estimator import Estimator
-from monitord.engine.ordering import NEVER, link
+from monitord.engine.ordering import link
 from monitord.engine.reasons import Facts, Note, Reasons
 from monitord.engine.retries import among_last
 from monitord.engine.rules import Rules
@@ -19,6 +20,7 @@ from monitord.engine.table import CaseTable
 from monitord.engine.timers import ring
 from monitord.engine.updates import Updates
 from monitord.events.batch import SECOND, Batch
+from monitord.events.sheets import Sheet
 from monitord.model import Array, Model
 
 
@@ -35,9 +37,12 @@ class Arrival(NamedTuple):
 
 
 class Stepped(NamedTuple):
-    estimates: pl.DataFrame
+    events: Sheet
+    positions: Array
+    """[event] Its place in the whole batch."""
+    timers: list[Sheet]
     keys: Array
-    """[3, estimate] Sorts the estimates, last key first, into the order of events taken one at a time."""
+    """[3, timer's record] The serial of its last event, its alarm, and the position that it comes before."""
     refused: Array
     """Positions of events."""
     duplicates: int
@@ -51,7 +56,7 @@ class Cohort:
         self.features = self._estimator.features
         self._presenter = Presenter(model)
         self.checks: Sequence[DeviationCheck] = ()
-        self.endings: list[pl.DataFrame] | None = None
+        self.endings: list[Array] | None = None
         """Where to note how each case turned out, if anyone asks."""
         self.update(Updates())
         self.table = CaseTable(self._estimator.empty, len(model.hmm.intentions), rules.retention(model))
@@ -59,7 +64,8 @@ class Cohort:
     def step(self, batch: Batch, arrival: Arrival, room: int, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile. Opens at most `room` new cases."""
         table = self.table
-        rows = table.admit(batch["case"].to_list(), room)
+        names = batch["case"].to_list()
+        rows = table.admit(names, room)
         refused, taken = arrival.positions[rows < 0], rows >= 0
         if "digest" in batch.columns:
             table.keep_ids()
@@ -68,7 +74,7 @@ class Cohort:
             )
         positions, duplicates = arrival.positions[taken], len(rows) - len(refused) - int(taken.sum())
         if not taken.all():
-            batch, rows = batch.filter(taken), rows[taken]
+            batch, rows, names = batch.filter(taken), rows[taken], list(compress(names, taken))
 
         waking = table.due(arrival.now)
         links = link(rows, waking, table.scratch)
@@ -82,30 +88,29 @@ class Cohort:
             notes = self._explain(work.records, steps.previous, batch)
             if self.checks:
                 notes = (
-                    checked(self.checks, batch, self._presenter.present(new, batch["case"], notes, 0)) | notes
+                    checked(self.checks, batch, self._presenter.present(new, names, notes, 0).frame()) | notes
                 )
             notes = self._heard(notes)
-        estimates = self._presenter.present(new, batch["case"], notes, self._updates.revision)
-        keys = np.stack([new["serial"], np.full(len(rows), NEVER), positions])
+        estimates = self._presenter.present(new, names, notes, self._updates.revision)
         rung = ring(work.records, links.before, positions, arrival.clock, arrival.now)
         table.store(links.stored, work.take(links.last))
         self._keep_notes(notes, links.last - first, rows)
 
+        timers = []
         if len(rung.rows):
             silent = work.take(rung.rows)
             silent.records["timer"] = rung.timer
-            keys = np.hstack([keys, [silent.records["serial"], rung.alarm, rung.position]])
-            estimates = pl.concat(
-                [estimates, self._announce(silent, np.concatenate([links.stored, rows])[rung.rows])]
-            )
+            timers.append(self._announce(silent, np.concatenate([links.stored, rows])[rung.rows]))
+        keys = np.stack([work.records["serial"][rung.rows], rung.alarm, rung.position])
         self._forget_closed(table.expired(links.stored, arrival.now))
-        return Stepped(estimates, keys, refused, duplicates, int((new["time"] < new["latest"]).sum()))
+        late = int((new["time"] < new["latest"]).sum())
+        return Stepped(estimates, positions, timers, keys, refused, duplicates, late)
 
     def update(self, updates: Updates) -> None:
         self._updates, self._accepted = updates, frozenset(updates.accepted)
         self._estimator.stretch = updates.stretch.get(self.model.id, 1.0)
 
-    def close(self, rows: Array, now: int, final: bool) -> pl.DataFrame:
+    def close(self, rows: Array, now: int, final: bool) -> Sheet:
         """Closes those of the distinct `rows` that are open."""
         rows = rows[self.table.snapshots.records["status"][rows] != CLOSED]
         rows = rows[np.argsort(self.table.snapshots.records["serial"][rows])]
@@ -120,19 +125,21 @@ class Cohort:
         """The last estimate of each row, or that of an open case at the later time `at`."""
         snapshots = self.table.snapshots.take(rows)
         silence = None if at is None else (at - snapshots.records["latest"]).clip(min=0) / SECOND
-        estimates = self._present(snapshots, rows, silence)
-        return estimates.with_columns(finished_probability=rounded(snapshots.records["finished"], 4))
+        estimates = self._present(snapshots, rows, silence).frame()
+        return estimates.with_columns(
+            finished_probability=snapshots.records["finished"].astype(float).round(4)
+        )
 
-    def _announce(self, snapshots: Snapshots, rows: Array) -> pl.DataFrame:
+    def _announce(self, snapshots: Snapshots, rows: Array) -> Sheet:
         """The records of timers that have just rung."""
         closing = snapshots.records["timer"] == CLOSE
         ended = snapshots.records[closing]
         estimates = self._present(snapshots, rows)
         if self.endings is not None and len(ended):
-            self.endings.append(endings(ended, estimates.filter(closing)))
+            self.endings.append(self._presenter.endings(ended, estimates.take(closing)))
         return estimates
 
-    def _present(self, snapshots: Snapshots, rows: Array, silence: Array | None = None) -> pl.DataFrame:
+    def _present(self, snapshots: Snapshots, rows: Array, silence: Array | None = None) -> Sheet:
         fall_silent(self._estimator, snapshots, silence)
         records, listed, kept = snapshots.records, rows.tolist(), self.table.notes
         spoke = records["timer"] == EVENT
@@ -142,7 +149,7 @@ class Cohort:
         deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
         said = map(self._reasons.of_state, Facts.of(records, deviating))
         notes |= self._heard(dict(zip(deviating.tolist(), said, strict=True)))
-        names = pl.Series([self.table.names[row] for row in listed], dtype=pl.String)
+        names = [self.table.names[row] for row in listed]
         return self._presenter.present(records, names, notes, self._updates.revision)
 
     def _explain(self, records: Array, previous: Array, batch: Batch) -> dict[int, Note]:

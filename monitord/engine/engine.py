@@ -13,10 +13,11 @@ from monitord.engine.census import Census, Sort, Status
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Arrival, Cohort, Stepped
+from monitord.engine.estimates import ENDING
 from monitord.engine.estimator import times_of
 from monitord.engine.grace import Grace
 from monitord.engine.journal import Journal, Progress
-from monitord.engine.patterns import Pattern, merged, patterns_in, without
+from monitord.engine.patterns import PATTERN_FIELDS, Pattern, merged, patterns_in, without
 from monitord.engine.pieces import Changes
 from monitord.engine.retries import RecentIds, digests, has_ids
 from monitord.engine.rules import Rules
@@ -24,6 +25,7 @@ from monitord.engine.snapshots import OPEN, STALLED
 from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.events.batch import SECOND, Batch
+from monitord.events.sheets import Sheet, joined
 from monitord.model import Array, Model
 
 _CHUNK = 16_384
@@ -36,11 +38,15 @@ _NO_EVENTS = pl.DataFrame(schema={"case": pl.String})
 
 
 class Outcome(NamedTuple):
-    estimates: pl.DataFrame
-    refused: Array
+    sheet: Sheet
+    refused: Array = np.zeros(0, np.int64)
     """Rows of the batch that would have opened a case beyond `Rules.max_cases`."""
-    duplicates: int
-    late: int
+    duplicates: int = 0
+    late: int = 0
+
+    @property
+    def estimates(self) -> pl.DataFrame:
+        return self.sheet.frame()
 
 
 class Engine:
@@ -50,7 +56,7 @@ class Engine:
         self.rules, self._checks = rules or Rules(), checks
         self._progress, self._journal = Progress(), Journal()
         self._recent, self._grace = RecentIds({}), Grace({})
-        self._endings: list[pl.DataFrame] | None = None
+        self._endings: list[Array] | None = None
         self._cohorts: list[Cohort] = []
         """New cases join the last."""
         self.use(model)
@@ -116,9 +122,9 @@ class Engine:
         self._progress.updates = updates
         self.use(self.model)
 
-    def endings(self) -> list[pl.DataFrame]:
-        """How the cases closed since the last call turned out."""
-        taken = list(self._endings or ())
+    def endings(self) -> Array:
+        """How the cases closed since the last call turned out, as `ENDING`."""
+        taken = np.concatenate(self._endings) if self._endings else np.empty(0, ENDING)
         if self._endings:
             self._endings.clear()
         return taken
@@ -141,23 +147,23 @@ class Engine:
             outcome = self._apply(waited, midway, limited=False)._replace(refused=np.flatnonzero(refused))
         else:
             left_over = self._grace.flush()  # from a run that had a grace period
-            earlier = [] if left_over is None else [self._apply(left_over, midway, limited=False).estimates]
+            earlier = [] if left_over is None else [self._apply(left_over, midway, limited=False).sheet]
             outcome = self._apply(batch, midway)
-            outcome = outcome._replace(estimates=pl.concat([*earlier, outcome.estimates]))
+            outcome = outcome._replace(sheet=joined([*earlier, outcome.sheet]))
         if "digest" in batch.columns:
             self._recent.add(np.delete(batch["digest"].to_numpy(), outcome.refused))
         return outcome._replace(
             refused=rows[outcome.refused], duplicates=outcome.duplicates + given - len(rows)
         )
 
-    def advance(self, microseconds: int) -> pl.DataFrame:
+    def advance(self, microseconds: int) -> Outcome:
         """Lets time pass without events, unless the whole source has fallen silent."""
         waited = self._grace.tick(int(microseconds)) if self.rules.grace_seconds else self._grace.flush()
         if waited is None and self.source_silent:
             self.clock.silent += int(microseconds)
         elif waited is None:
             self.clock.tick(int(microseconds))
-        return self._apply(waited, midway=False, limited=False).estimates
+        return self._apply(waited, midway=False, limited=False)
 
     @property
     def source_silent(self) -> bool:
@@ -170,16 +176,15 @@ class Engine:
         """Events that the grace period holds."""
         return self._grace.waiting
 
-    def advance_to(self, time: int) -> pl.DataFrame:
+    def advance_to(self, time: int) -> Outcome:
         self.clock.now = max(self.clock.now, time)
-        return self._apply(None, midway=False).estimates
+        return self._apply(None, midway=False)
 
-    def close(self, cases: Iterable[str] | None = None, final: bool = False) -> pl.DataFrame:
+    def close(self, cases: Iterable[str] | None = None, final: bool = False) -> Outcome:
         """Closes the named cases, or all."""
         names = None if cases is None else list(dict.fromkeys(cases))
-        return self._tally(
-            pl.concat(each.close(self._rows(each, names), self.clock.now, final) for each in self._cohorts)
-        )
+        closes = [each.close(self._rows(each, names), self.clock.now, final) for each in self._cohorts]
+        return Outcome(self._tally(joined(closes)))
 
     def latest(self, cases: Sequence[str] | None = None, at: int | None = None) -> pl.DataFrame:
         """The latest estimates of the named cases, or of all open ones, projected to the time `at` if given."""
@@ -258,15 +263,16 @@ class Engine:
     def _apply(self, batch: Batch | None, midway: bool, limited: bool = True) -> Outcome:
         batch = _NO_EVENTS if batch is None else batch
         starts = range(0, max(batch.height, 1), _CHUNK)
-        parts = [self._step(batch.slice(start, _CHUNK), midway, limited) for start in starts]
+        chunks = [batch.slice(start, _CHUNK) for start in starts] if len(starts) > 1 else [batch]
+        parts = [self._step(chunk, midway, limited) for chunk in chunks]
         return Outcome(
-            self._tally(pl.concat([part.estimates for part in parts])),
+            self._tally(joined([part.sheet for part in parts])),
             np.concatenate([part.refused + start for part, start in zip(parts, starts, strict=True)]),
             sum(part.duplicates for part in parts),
             sum(part.late for part in parts),
         )
 
-    def _step(self, batch: Batch, midway: bool, limited: bool) -> Stepped:
+    def _step(self, batch: Batch, midway: bool, limited: bool) -> Outcome:
         clock = self.clock.read(times_of(batch), batch["case"], self.rules.leap(self.model))
         room = self.rules.max_cases - self._open if limited else batch.height
         positions, parts = np.arange(batch.height), []
@@ -283,22 +289,12 @@ class Engine:
         self._progress.serial += len(clock)
         self._cohorts = [cohort for cohort in self._cohorts[:-1] if cohort.table.row_of] + self._cohorts[-1:]
 
-        estimates, keys = (
-            pl.concat([part.estimates for part in parts]),
-            np.hstack([part.keys for part in parts]),
-        )
-        if len(parts) > 1 or estimates.height > len(clock) - parts[0].duplicates - len(parts[0].refused):
-            estimates = estimates[np.lexsort(keys)]
-        return Stepped(
-            estimates,
-            keys,
-            parts[-1].refused,
-            sum(part.duplicates for part in parts),
-            sum(part.late for part in parts),
-        )
+        duplicates, late = sum(part.duplicates for part in parts), sum(part.late for part in parts)
+        return Outcome(_one_at_a_time(parts), parts[-1].refused, duplicates, late)
 
-    def _tally(self, estimates: pl.DataFrame) -> pl.DataFrame:
-        if found := patterns_in(estimates):
+    def _tally(self, estimates: Sheet) -> Sheet:
+        if (noted := ~estimates.holds("pattern", None)).any():
+            found = patterns_in(estimates.take(noted).select(*PATTERN_FIELDS).dicts())
             self._progress.patterns = merged([*reversed(self.patterns), *found])
         return estimates
 
@@ -308,6 +304,18 @@ class Engine:
             return cohort.table.having(OPEN, STALLED)
         rows = cohort.table.find(list(cases))
         return np.asarray(rows[rows >= 0])
+
+
+def _one_at_a_time(parts: list[Stepped]) -> Sheet:
+    """The records in the order that they would have had, had each event been a batch."""
+    timers = [sheet for part in parts for sheet in part.timers]
+    if len(parts) == 1 and not timers:
+        return parts[0].events
+    keys = np.hstack([part.keys for part in parts])
+    rung = np.lexsort(keys)
+    positions = np.concatenate([keys[-1, rung], *(part.positions for part in parts)])
+    rows = np.concatenate([rung, np.arange(len(rung), len(positions))])
+    return joined([*timers, *(part.events for part in parts)]).take(rows[positions.argsort(kind="stable")])
 
 
 def inputs(model: Model) -> set[object]:

@@ -79,8 +79,8 @@ class Estimator:
         """
         new = work.tail(batch.height)
         final = np.zeros(batch.height, bool)
-        if self._rules.end_activities and self._hmm.activities:
-            final |= batch["activity"].is_in(self._rules.end_activities).to_numpy()
+        if (ends := self._rules.end_activities + self.model.columns.ends) and self._hmm.activities:
+            final |= batch["activity"].is_in(ends).to_numpy()
         steps = order(work.records, before, times_of(batch), final, self._rules.retention(self.model))
         seen = self._observer.observe(batch)
         evidence = self._filter(work, steps, seen, midway)

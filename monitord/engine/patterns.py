@@ -1,12 +1,14 @@
 """Recurring deviations: a fault that keeps happening, or a new way of working."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import Any
 
 import msgspec
-import polars as pl
 
 MOST_PATTERNS = 100
+PATTERN_FIELDS = ("pattern", "time", "case", "reason")
+"""What `patterns_in` reads of an estimate."""
 _EXAMPLES = 4
 
 
@@ -20,18 +22,16 @@ class Pattern(msgspec.Struct):
     reason: str | None
 
 
-def patterns_in(estimates: pl.DataFrame) -> list[Pattern]:
-    if estimates["pattern"].null_count() == estimates.height:
-        return []
-    groups = estimates.filter(pl.col("pattern").is_not_null()).group_by("pattern", maintain_order=True)
-    found = groups.agg(
-        count=pl.len(),
-        first_seen=pl.col("time").min(),
-        last_seen=pl.col("time").max(),
-        examples=pl.col("case").unique(maintain_order=True).tail(_EXAMPLES),
-        reason=pl.col("reason").last().str.head(400),
-    )
-    return [Pattern(*row) for row in found.rows()]
+def patterns_in(estimates: Iterable[Mapping[str, Any]]) -> list[Pattern]:
+    """One for each of `estimates`, which all have a pattern, to be `merged`."""
+    return [
+        Pattern(each["pattern"], 1, each["time"], each["time"], [each["case"]], _shortened(each["reason"]))
+        for each in estimates
+    ]
+
+
+def _shortened(reason: str | None) -> str | None:
+    return reason and reason[:400]
 
 
 def without(pattern: Pattern, case: str) -> Pattern:

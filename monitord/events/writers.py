@@ -11,25 +11,35 @@ import polars as pl
 import polars.selectors as cs
 
 from monitord.errors import InputError
+from monitord.events.sheets import Sheet
+from monitord.events.sheets_json import sheet_lines
 from monitord.files import replacing
 
 _RFC_3339 = "%Y-%m-%dT%H:%M:%S%.fZ"
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?$"
 
+Table = pl.DataFrame | Sheet
+
+
+def as_frame(table: Table) -> pl.DataFrame:
+    return table.frame() if isinstance(table, Sheet) else table
+
 
 def with_text_times(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(cs.datetime().dt.convert_time_zone("UTC").dt.to_string(_RFC_3339))
 
 
-def json_lines(frame: pl.DataFrame) -> bytes:
+def json_lines(table: Table) -> bytes:
     """One object a row, each ending in a line feed. Times are RFC 3339 in UTC; NaN and infinity are null."""
+    if isinstance(table, Sheet):
+        return sheet_lines(table)
     lines = io.BytesIO()
-    with_text_times(frame).write_ndjson(lines)
+    with_text_times(table).write_ndjson(lines)
     return lines.getvalue()
 
 
-def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
+def write_frames(frames: Iterable[Table], path: Path | None) -> None:
     """Writes frames of one schema as they come: to the file that `path` names, else to standard output."""
     if path is None:
         _write_json_lines(frames, sys.stdout.buffer)
@@ -45,12 +55,12 @@ def write_frames(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _write_json_lines(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+def _write_json_lines(frames: Iterable[Table], file: BinaryIO) -> None:
     file.writelines(map(json_lines, frames))
 
 
-def _write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    for index, frame in enumerate(frames):
+def _write_csv(frames: Iterable[Table], file: BinaryIO) -> None:
+    for index, frame in enumerate(map(as_frame, frames)):
         texts = (cs.string() | cs.enum() | cs.categorical()).cast(pl.String)
         safe = with_text_times(frame.with_columns(_defused(texts)))
         safe.columns = pl.select(_defused(pl.lit(pl.Series(safe.columns)))).to_series().to_list()
@@ -63,11 +73,11 @@ def _defused(texts: pl.Expr) -> pl.Expr:
     return pl.when(risky).then(texts.str.replace("^", "'")).otherwise(texts)
 
 
-def _write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+def _write_parquet(frames: Iterable[Table], file: BinaryIO) -> None:
     # polars cannot append to Parquet, but it can stream many files into one.
     with tempfile.TemporaryDirectory() as folder:
         parts = []
-        for index, frame in enumerate(frames):
+        for index, frame in enumerate(map(as_frame, frames)):
             parts.append(Path(folder, f"{index}.parquet"))
             frame.with_columns(cs.enum().cast(pl.String)).write_parquet(parts[-1], compression="lz4")
         (pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(file)

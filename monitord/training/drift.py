@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from river.drift import ADWIN
 
+from monitord.events.sheets import Sheet, moment
 from monitord.model import Array, Model
 
 _CONFIDENCE = 1e-4
@@ -16,6 +16,8 @@ _SMALLEST_SHIFT = 0.06
 _BALANCE_CASES = 200
 _STRETCH_EVENTS = 50
 _KEPT = 5000
+_MOST_AT_ONCE = 500
+"""Cases. Each costs some microseconds of Python, so a backfill is thinned."""
 
 
 class Drift(NamedTuple):
@@ -24,7 +26,7 @@ class Drift(NamedTuple):
     since: datetime | None
     """About when the change began."""
     cases: int
-    """Closed since then."""
+    """Watched since then."""
 
 
 class _Signal:
@@ -57,21 +59,18 @@ class DriftWatch:
         self._stretch: list[bool] = []
         self._restart()
 
-    def update(self, estimates: pl.DataFrame, endings: list[pl.DataFrame]) -> Drift | None:
-        """Takes one commit's estimates, and the `Engine.endings` that go with them."""
+    def update(self, estimates: Sheet, endings: Array) -> Drift | None:
+        """Takes some commits' estimates, and the `Engine.endings` that go with them."""
+        events, closes = estimates.holds("trigger", "event"), estimates.holds("trigger", "close")
         if not self._model.limits.ends:
-            return self._watch_stream(estimates.filter(trigger="event", model=self._id))
-        opens = ((estimates["index"] == 1) & (estimates["trigger"] == "event")).to_numpy()
-        opened = self._starts + opens.cumsum()[(estimates["trigger"] == "close").to_numpy()]
+            return self._watch_stream(estimates.take(events & estimates.holds("model", self._id)))
+        opens = events & (estimates["index"] == 1)
+        opened = self._starts + opens.cumsum()[closes]
         self._starts += int(opens.sum())
-        if not endings:
-            return None
-        closed = pl.concat(endings)
         steady = np.array([self._in_balance(count) for count in opened.tolist()], bool)
-        closed = closed.filter(steady if len(steady) == closed.height else bool(steady.all())).filter(
-            model=self._id
-        )
-        return self._watch(closed["time"].to_list(), _signals(closed))
+        closed = endings[steady & (endings["model"] == self._id)]
+        closed = closed[:: len(closed) // _MOST_AT_ONCE + 1]
+        return self._watch(closed["time"].tolist(), _signals(closed))
 
     def _in_balance(self, opened: int) -> bool:
         """While cases pile up, only the short ones close; while they drain, only the long ones. Neither is drift."""
@@ -80,18 +79,18 @@ class DriftWatch:
         self._filled |= len(self._opened) == _BALANCE_CASES and opened_per_close < 1.05
         return self._filled and opened_per_close > 0.6
 
-    def _watch_stream(self, events: pl.DataFrame) -> Drift | None:
+    def _watch_stream(self, events: Sheet) -> Drift | None:
         """A stream never closes, so stretches of its events stand for cases."""
         first = _STRETCH_EVENTS - 1 - len(self._stretch)
-        odd = np.append(self._stretch, events["pattern"].is_not_null().to_numpy())
+        odd = np.append(self._stretch, ~events.holds("pattern", None))
         whole = len(odd) - len(odd) % _STRETCH_EVENTS
         self._stretch = odd[whole:].tolist()
-        times = events["time"].to_list()[first::_STRETCH_EVENTS]
+        times = events["time"][first::_STRETCH_EVENTS].tolist()
         return self._watch(
             times, {"deviations": odd[:whole].reshape(-1, _STRETCH_EVENTS).max(axis=1).astype(float)}
         )
 
-    def _watch(self, times: list[datetime | None], signals: dict[str, Array]) -> Drift | None:
+    def _watch(self, times: list[int], signals: dict[str, Array]) -> Drift | None:
         for row, time in enumerate(times):
             self._times.append(time)
             for name, values in signals.items():
@@ -99,23 +98,23 @@ class DriftWatch:
                 if np.isfinite(values[row]) and (
                     ago := self._signals.setdefault(name, _Signal()).update(values[row])
                 ):
-                    drift = Drift(name, self._times[-min(ago, len(self._times))], ago)
+                    drift = Drift(name, moment(self._times[-min(ago, len(self._times))]), ago)
                     self._restart()
                     return drift
         return None
 
     def _restart(self) -> None:
         self._signals: dict[str, _Signal] = {}
-        self._times: deque[datetime | None] = deque(maxlen=_KEPT)
+        self._times: deque[int] = deque(maxlen=_KEPT)
 
 
-def _signals(closed: pl.DataFrame) -> dict[str, Array]:
+def _signals(closed: Array) -> dict[str, Array]:
     """Each between 0 and 1, as ADWIN's bound assumes."""
-    surprise, took, median = (closed[name].to_numpy() for name in ("mean_surprise", "took", "p50"))
+    surprise, took, median = (closed[name] for name in ("mean_surprise", "took", "p50"))
     error = np.tanh(2 * (took - median) / (took + median + 1e-3))
     return {
         "surprise": surprise / (surprise + 1),
-        "deviations": closed["deviated"].to_numpy() * 1.0,
+        "deviations": closed["deviated"] * 1.0,
         "time_error": np.abs(error),
         "time_bias": (error + 1) / 2,
     }

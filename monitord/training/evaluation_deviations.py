@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from monitord.engine.patterns import merged, patterns_in
+from monitord.engine.patterns import PATTERN_FIELDS, merged, patterns_in
 from monitord.model import Model
 from monitord.training.evaluation_tables import aligned
 
@@ -16,7 +16,9 @@ def score(model: Model, estimates: pl.DataFrame) -> dict[str, Any]:
     estimates = estimates.filter(pl.col("ended") | (pl.col("trigger") != "close"))
     cases, raised = estimates["case"].n_unique(), estimates.drop_nulls("deviation")
     kinds = raised.group_by("deviation").agg(pl.col("case").n_unique() / cases).sort("deviation")
-    patterns = merged(patterns_in(estimates))[:_PATTERNS]
+    patterns = merged(patterns_in(estimates.drop_nulls("pattern").select(PATTERN_FIELDS).to_dicts()))[
+        :_PATTERNS
+    ]
     return {
         "rate": raised["case"].n_unique() / cases,
         "asked": model.limits.false_alarms,

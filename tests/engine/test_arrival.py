@@ -28,7 +28,7 @@ def test_a_grace_period_undoes_any_disorder_within_it(seed):
     arriving = log[np.argsort(log["time"].to_physical().to_numpy() + delays)]
     engine, store, outcomes = restarting(pieces(arriving, seed, count=4), Rules(grace_seconds=3))
     assert engine.waiting > 0
-    estimates = pl.concat([*(each.estimates for each in outcomes), engine.advance(3 * SECOND)])
+    estimates = pl.concat([*(each.estimates for each in outcomes), engine.advance(3 * SECOND).estimates])
     assert_frame_equal(estimates.filter(trigger="event"), whole(log).filter(trigger="event"))
     commit(store, engine)
     assert not any(key.startswith("waiting/") for key in store)
@@ -38,7 +38,7 @@ def test_waiting_events_are_applied_when_the_grace_period_is_turned_off():
     log = order_log(3).drop("intention")
     _, store, (first,) = restarting([log], Rules(grace_seconds=1000))
     assert first.estimates.is_empty()
-    assert (Engine.restore(store, order_model()).advance(0)["trigger"] == "event").sum() == log.height
+    assert (Engine.restore(store, order_model()).advance(0).estimates["trigger"] == "event").sum() == log.height
 
 
 def test_a_repeated_request_is_dropped_whole_even_for_one_long_case_and_after_a_restart():
@@ -70,7 +70,7 @@ def test_a_silent_source_closes_no_case():
     engine = Engine(order_model())
     engine.process(order_log(200, faulty=0)[:1500])
     open_cases = sum(engine.open_cases().values())
-    silent = pl.concat(engine.advance(SECOND) for _ in range(100))
+    silent = pl.concat(engine.advance(SECOND).estimates for _ in range(100))
     assert engine.source_silent
     assert open_cases >= 20
     assert "ended_early" not in silent["deviation"].to_list()

@@ -102,13 +102,10 @@ def test_endings_sample_the_estimates_evenly_and_a_stretch_widens_them():
         engine = Engine.restore({}, order_model())
         engine.update(Updates(revision=1, stretch={order_model().id: stretch}))
         estimates = engine.process(order_log(2000, faulty=0)).estimates
-        endings = pl.concat(engine.endings())
-        assert endings.height == (estimates["trigger"] == "close").sum()
-        coverage.append(
-            np.average(
-                endings["took"].is_between(endings["p10"], endings["p90"]), weights=endings["index"] - 1
-            )
-        )
+        endings = engine.endings()
+        assert len(endings) == (estimates["trigger"] == "close").sum()
+        inside = (endings["p10"] <= endings["took"]) & (endings["took"] <= endings["p90"])
+        coverage.append(np.average(inside, weights=endings["index"] - 1))
     assert coverage[0] == pytest.approx(0.8, abs=0.05)
     assert coverage[1] > 0.9
 

@@ -47,7 +47,7 @@ def test_the_latest_estimate_keeps_an_unknown_activity_and_its_reason():
 
 def test_a_silent_case_stalls_then_closes_then_resumes():
     engine, first = run(*case("a", OPENING[:2]))
-    silent = engine.advance(3600 * SECOND)
+    silent = engine.advance(3600 * SECOND).estimates
     assert silent.select("trigger", "deviation").rows() == [("silence", "stalled"), ("close", "ended_early")]
     assert first["time"][-1] < silent["time"][0] < silent["time"][1]
     assert silent["elapsed_seconds"][1] == pytest.approx(0.8 + order_model().clocks.idle_seconds)

@@ -4,18 +4,25 @@ That is stored in the same transaction as the cases, so the partition's next own
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
-import polars as pl
+import numpy as np
 from msgspec.structs import replace
 
 from monitord.daemon.settings import AlertSettings
 from monitord.engine import Engine
 from monitord.events.batch import SECOND
+from monitord.events.sheets import NULL, Sheet
+from monitord.model import Array
 
 MOST_HELD = 250
 """They share one record of the store."""
 STALLED, AT_RISK = "stalled", "deadline_at_risk"
+_MOVED, _SAFE, _CLOSED = "moved", "safe", "closed"
+_WAY_OUT = {STALLED: _MOVED, AT_RISK: _SAFE}
+"""The kinds that are states of a case. The others end by time, or as it closes."""
+_FIELDS = ("case", "trigger", "intention", "deviation", "reason", "deadline_risk")
 _LONGEST_REASON = 1000
 _MINUTE = 60
 _STRAGGLERS = 20
@@ -56,18 +63,18 @@ class Watch:
         """Like `held`, as of the last commit."""
         self._minute_began, self._spent = 0.0, 0
 
-    def note(self, estimates: pl.DataFrame, engine: Engine, live: bool, now: float) -> dict[str, bytes]:
+    def note(self, estimates: Sheet, engine: Engine, live: bool, now: float) -> dict[str, bytes]:
         """Returns the state records to commit with `estimates`. Call `confirm` once they are."""
         held, tide = self._held, self._tide
         oldest = round((now - self._settings.backfill_seconds) * SECOND)
         # Without event times, only being caught up tells live events from a backfill.
-        fresh = (estimates["time"].to_physical() >= oldest).fill_null(live)
-        if (events := estimates["trigger"] == "event").any():
+        fresh = np.where(estimates["time"] == NULL, live, estimates["time"] >= oldest)
+        if (events := estimates.holds("trigger", "event")).any():
             late = not tide.backfill and engine.clock.now >= oldest and events.sum() <= _STRAGGLERS
             self._tide = replace(tide, backfill=not (late or (fresh & events).any()))
         self._held = tuple(each for each in held if each.holds(now) and engine.model_of(each.case))
-        raising = fresh & estimates["deviation"].is_not_null()
-        if (self._held and estimates.height) or raising.any():
+        raising = fresh & ~estimates.holds("deviation", None)
+        if (self._held and estimates) or raising.any():
             self._follow(estimates, raising, engine.rules.deadline_risk, now)
         records = [(_HELD, held, self._held), (_TIDE, tide, self._tide)]
         return {key: msgspec.json.encode(new) for key, old, new in records if new != old}
@@ -75,32 +82,35 @@ class Watch:
     def confirm(self) -> None:
         self.held, self.tide = self._held, self._tide
 
-    def _follow(self, estimates: pl.DataFrame, raising: pl.Series, risk: float, now: float) -> None:
-        held = {(each.case, each.kind): each for each in self._held}
-        watched = pl.col("case").is_in(pl.Series([case for case, _ in held], dtype=pl.String).implode())
-        deviating = pl.col("case").is_in(estimates["case"].filter(raising).implode())
-        rows = _with_endings(estimates.with_columns(raising=raising).filter(watched | deviating), risk)
-        heard = {each["case"]: each for each in rows.filter(watched).unique("case").iter_rows(named=True)}
-        for (case, kind_held), each in held.items():
-            if case in heard and heard[case][_ending(kind_held)] >= 0:
-                held[case, kind_held] = self._ended(each, now)
-        held = {key: each for key, each in held.items() if each.holds(now)}
+    def _follow(self, estimates: Sheet, raising: Array, risk: float, now: float) -> None:
+        cases = [*(each.case for each in self._held), *estimates.take(raising).values("case")]
+        involved = estimates.holds("case", *cases)
+        records = estimates.take(involved).select(*_FIELDS).dicts()
+        last = {(each["case"], way): row for row, each in enumerate(records) for way in _ways(each, risk)}
 
-        kind, row = pl.col("deviation"), pl.col("row")
-        over = ((kind == STALLED) & (pl.col("moved") > row)) | ((kind == AT_RISK) & (pl.col("safe") > row))
-        raised = rows.filter(pl.col("raising") & ~over).unique(["case", "deviation"], keep="last")
-        known = sum(map(held.__contains__, raised.head(MOST_HELD).select("case", "deviation").rows()))
-        if self._admits(raised.height - known, len(held), now):
-            for record in raised.sort("row").iter_rows(named=True):
-                key = record["case"], record["deviation"]
+        def ends_after(row: int, case: str, kind: str) -> bool:
+            return last.get((case, _WAY_OUT.get(kind, _CLOSED)), -1) > row
+
+        kept = (
+            self._ended(each, now) if ends_after(-1, each.case, each.kind) else each for each in self._held
+        )
+        held = {(each.case, each.kind): each for each in kept if each.holds(now)}
+        raised = {
+            (case, kind): row
+            for row in np.flatnonzero(raising[involved]).tolist()
+            for case, kind in [(records[row]["case"], records[row]["deviation"])]
+            if not (kind in _WAY_OUT and ends_after(row, case, kind))
+        }
+        if self._admits(len(raised.keys() - held.keys()), len(held), now):
+            for key, row in raised.items():
                 new = Held(
                     *key,
-                    record["intention"],
-                    (record["reason"] or "")[:_LONGEST_REASON],
+                    records[row]["intention"],
+                    (records[row]["reason"] or "")[:_LONGEST_REASON],
                     held[key].began if key in held else now,
-                    None if key[1] in (STALLED, AT_RISK) else now + self._settings.hold_seconds,
+                    None if key[1] in _WAY_OUT else now + self._settings.hold_seconds,
                 )
-                held[key] = self._ended(new, now) if record[_ending(new.kind)] > record["row"] else new
+                held[key] = self._ended(new, now) if ends_after(row, *key) else new
         self._held = tuple(held.values())
 
     def _ended(self, held: Held, now: float) -> Held:
@@ -122,15 +132,9 @@ class Watch:
         return False
 
 
-def _ending(kind: str) -> str:
-    return {STALLED: "moved", AT_RISK: "safe"}.get(kind, "closed")
-
-
-def _with_endings(estimates: pl.DataFrame, risk: float) -> pl.DataFrame:
-    """Adds, for each way in which an alert ends, the last row at which its case did that, or -1."""
-    event, close = pl.col("trigger") == "event", pl.col("trigger") == "close"
-    safe = event & (pl.col("deadline_risk").fill_null(0) < risk) & pl.col("deviation").ne_missing(AT_RISK)
-    ways = {"moved": event | close, "safe": safe | close, "closed": close}
-    return estimates.with_columns(row=pl.int_range(pl.len())).with_columns(
-        pl.when(way).then("row").otherwise(-1).max().over("case").alias(name) for name, way in ways.items()
-    )
+def _ways(estimate: dict[str, Any], risk: float) -> tuple[str, ...]:
+    """The ways in which it ends an alert of its case."""
+    if estimate["trigger"] != "event":
+        return (_MOVED, _SAFE, _CLOSED) if estimate["trigger"] == "close" else ()
+    safe = (estimate["deadline_risk"] or 0) < risk and estimate["deviation"] != AT_RISK
+    return (_MOVED, _SAFE) if safe else (_MOVED,)

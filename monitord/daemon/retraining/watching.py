@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import polars as pl
 
 from monitord.daemon.logs import log
@@ -15,6 +16,7 @@ from monitord.daemon.retraining.gathering import in_time_order
 from monitord.daemon.retraining.records import Notice
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.events.sheets import joined
 from monitord.model import Model
 from monitord.training.changes import changes
 
@@ -38,8 +40,8 @@ async def watch(service: Service) -> None:
             if not outcomes:
                 continue
             try:
-                estimates = pl.concat(each for each, _ in outcomes)
-                endings = [ending for _, each in outcomes for ending in each]
+                estimates = joined([each for each, _ in outcomes])
+                endings = np.concatenate([each for _, each in outcomes])
                 if drift := await asyncio.to_thread(watches[processor][1].update, estimates, endings):
                     unwritten |= (await _notice(service, partition, processor, model, drift)).entry()
             except Exception:  # the stream matters more than the watch
