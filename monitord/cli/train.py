@@ -44,6 +44,10 @@ def train(
     attributes: Annotated[
         str | None, typer.Option(metavar="A,B", help="Further columns that estimates may draw on.")
     ] = None,
+    end: Annotated[
+        list[str] | None,
+        typer.Option("--end", metavar="ACTIVITY", help="It ends a case and frees its id; repeatable."),
+    ] = None,
     holidays: Annotated[
         str | None,
         typer.Option(metavar="DATES", help="Days off, past and future: 2027-12-25,... or a file of them."),
@@ -87,6 +91,7 @@ def train(
         from monitord.cli.words import in_words, names_kept
 
         old = api.load(names_from) if names_from else _named_model_at(output)
+        columns["end"] = tuple(end) if end else None
         columns["attributes"] = (attributes,) if attributes else None
         if kafka or config:
             from monitord.cli.topic import settings_for, topic_table

@@ -20,6 +20,7 @@ class Wishes:
     activity: tuple[str, ...] | None = None
     ignore: tuple[str, ...] | None = None
     only: tuple[str, ...] | None = None
+    end: tuple[str, ...] | None = None
     time: str | None = None
     start: str | None = None
     sensors: tuple[str, ...] | None = None
@@ -61,12 +62,14 @@ class Choice:
         self.sources: dict[str, tuple[str, ...]] = {}
         self.notes: list[str] = []
 
+        if known and wishes.end:
+            raise InputError("`end` is for training; give a trained model `Rules(end_activities=...)`")
         sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
         self.columns = Columns(
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
             ignored=wishes.ignore or self._known.ignored,
             included=wishes.only or self._known.included,
-            ends=self._known.ends,
+            ends=wishes.end or self._known.ends,
             sensors=sensors,
             attributes=attributes,
             numeric=self._known.numeric,

@@ -61,6 +61,9 @@ class Reading:
             self._settle_numbers(decide=known is None)
             self._note_assumptions(table)
             events, self.rows = self._convert(len(table), self._settle_times(wishes))
+            for end in wishes.end or ():
+                if "activity" not in events.columns or end not in events["activity"]:
+                    raise InputError(f"--end names {end!r}, but no event has that activity")
         except InputError as error:
             raise InputError(f"{origin}: {error}") from error
         self.log = Log(events, self._columns, self._notes)

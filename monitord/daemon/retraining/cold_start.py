@@ -18,6 +18,7 @@ from monitord.events.choice import Wishes
 from monitord.events.log import log_of
 from monitord.events.mapping import Fields
 from monitord.events.message_table import table_of
+from monitord.events.reuse import with_distinct_ids
 from monitord.model import Columns
 from monitord.training.challenge import finished_cases
 
@@ -51,7 +52,7 @@ async def _try(service: Service, claim: str) -> None:
         return _say(service, "the topic has no JSON events to learn from yet")
     columns = await asyncio.to_thread(_columns, records, fields, settings.columns)
     events = await asyncio.to_thread(decoded, records, columns, fields)
-    cases = await asyncio.to_thread(finished_cases, events, columns)
+    cases = await asyncio.to_thread(finished_cases, with_distinct_ids(events, columns.ends), columns)
     if cases < settings.fewest_cases:
         return _say(service, f"{cases:,} of the {settings.fewest_cases:,} cases to learn from have finished")
     if not await _claim(board, claim):

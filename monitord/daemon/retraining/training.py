@@ -9,6 +9,7 @@ import polars as pl
 from monitord.daemon.retraining.job import CHALLENGER, CHAMPION, EVENTS, JOB, RESULT, Job, Result
 from monitord.engine import Updates
 from monitord.events.batch import Batch
+from monitord.events.reuse import with_distinct_ids
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
 from monitord.training.cases import Cases
@@ -21,7 +22,7 @@ from monitord.training.trainer import Task
 def work(folder: Path) -> None:
     job = msgspec.json.decode((folder / JOB).read_bytes(), type=Job)
     columns = Columns.model_validate_json(job.columns).replace(label=None)  # the stream has no labels
-    events = training = held_out = pl.read_parquet(folder / EVENTS)
+    events = training = held_out = with_distinct_ids(pl.read_parquet(folder / EVENTS), columns.ends)
     champion, challenger = (
         Model.load(folder / file) if (folder / file).exists() else None for file in (CHAMPION, CHALLENGER)
     )
