@@ -16,6 +16,7 @@ from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
 from monitord.events.choice import Wishes
 from monitord.events.envelopes import is_outside
+from monitord.events.mapping import ROLES
 from monitord.events.message_table import table_of
 from monitord.hooks import Plugins
 
@@ -32,7 +33,7 @@ def settings_for(topics: list[str], brokers: str | None, config: Path | None, **
 
 def outside_flags(columns: dict[str, Any]) -> dict[str, str]:
     """The roles whose flag names a header, the key or the timestamp."""
-    flags = {role: columns.get(role) for role in ("case", "time", "event_id", "deadline", "label")}
+    flags = {role: columns.get(role) for role in ROLES}
     flags["activity"] = next(iter(columns.get("activity", ())), None)
     return {role: source for role, source in flags.items() if source and is_outside(source)}
 

@@ -86,6 +86,13 @@ def test_binary_and_structured_cloudevents_are_alike():
         assert rows == [(*EXPECTED.row(0), 3.0)] * 2
 
 
+def test_a_role_stands_for_the_models_column():
+    columns = Columns(case="Order", activity=("Step",), time="Ended", start="Began")
+    record = Record(b"7", b'{"what": "pay"}', [("at", TIME.encode())])
+    batch = decode([record], columns, fields={"activity": "what", "start": "header:at"}).batch
+    assert batch.rows() == [("7", EXPECTED["time"][0], "pay+start")]
+
+
 def test_the_timestamp_is_not_used_unasked():
     record = Record(b"7", b'{"activity": "pay"}', attributes(), MILLISECONDS)
     assert decode([record]).rejected[0].reason == "missing_field"
