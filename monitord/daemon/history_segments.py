@@ -8,22 +8,22 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from monitord.engine.retries import digests
 from monitord.events.batch import Batch
+from monitord.events.texts import Texts, hashes
 from monitord.model import Array
 
 _WORD = np.dtype("<i8")
 
 
 def case_hashes(cases: pl.Series) -> Array:
-    return digests(pl.DataFrame({"case": cases}).with_columns(event_id=pl.lit("")))
+    return hashes(Texts.of(cases))
 
 
 def _index(events: Batch) -> Array:
     if events.is_empty():
         return np.zeros(0, _WORD)
-    hashes = np.sort(case_hashes(events["case"]))
-    return np.asarray(hashes[np.append(True, hashes[1:] != hashes[:-1])], _WORD)
+    found = np.sort(case_hashes(events["case"]))
+    return np.asarray(found[np.append(True, found[1:] != found[:-1])], _WORD)
 
 
 class Segment(NamedTuple):
@@ -44,18 +44,18 @@ class Segment(NamedTuple):
     @classmethod
     def write(cls, folder: Path, start: int, end: int, events: Batch, arrived: float) -> Self:
         path, draft = folder / f"{start:020}-{end:020}.events", folder / "draft"
-        hashes = _index(events)
+        index = _index(events)
         with draft.open("wb") as file:
-            file.write(np.array([len(hashes)], _WORD).tobytes() + hashes.tobytes())
+            file.write(np.array([len(index)], _WORD).tobytes() + index.tobytes())
             file.write(events.write_ipc_stream(None, compression="lz4").getbuffer())
         os.utime(draft, (arrived, arrived))
         return cls.at(draft.replace(path))
 
-    def holds_any(self, hashes: Array) -> bool:
+    def holds_any(self, wanted: Array) -> bool:
         """Touches only the few pages that a binary search visits."""
         words = np.memmap(self.path, _WORD, "r", shape=self.size // _WORD.itemsize)
         index = words[1 : 1 + words[0]]
-        return bool((index.searchsorted(hashes, "left") < index.searchsorted(hashes, "right")).any())
+        return bool((index.searchsorted(wanted, "left") < index.searchsorted(wanted, "right")).any())
 
     def read(self) -> Batch:
         data = self.path.read_bytes()

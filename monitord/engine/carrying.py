@@ -33,8 +33,7 @@ def carry_over(old: Cohort, new: Cohort) -> None:
     # The new model's contexts know nothing of this past, and must not mistake it for one that they do.
     records["contexts"], records["tally"], records["seen"] = -1, 1, 0
 
-    names = [old.table.names[row] for row in rows.tolist()]
-    homes = new.table.admit(names, len(names))
+    homes = new.table.admit(old.table.names.at(rows), len(rows))
     new.table.store(homes, target)
     if old.table.event_ids.shape[1]:
         new.table.keep_ids()

@@ -29,7 +29,7 @@ class Census(NamedTuple):
 
 
 def count(table: CaseTable, intentions: int, edges: Array, now: int) -> list[Census]:
-    counts, buckets, sums = _count(table.snapshots.records[: len(table.names)], intentions, edges, now)
+    counts, buckets, sums = _count(table.snapshots.records[: table.names.rows], intentions, edges, now)
     return [Census(*counts[each].tolist(), buckets[each], float(sums[each])) for each in range(intentions)]  # type: ignore[call-arg]
 
 
@@ -37,11 +37,11 @@ def search(
     table: CaseTable, text: str, intention: int, status: Status, sort: Sort, limit: int
 ) -> tuple[Array, Array, int]:
     """The first rows in that order, the keys that they fall by, and how many match. `intention` -1 is any."""
-    records = table.snapshots.records[: len(table.names)]
+    records = table.snapshots.records[: table.names.rows]
     rows, keys = _rank(records, intention, _STATUSES.index(status), _SORTS.index(sort))
     if text:
-        wanted, names = text.casefold(), table.names
-        found = np.fromiter((wanted in names[row].casefold() for row in rows.tolist()), bool, len(rows))
+        wanted, names = text.casefold(), table.names.at(rows).strings()
+        found = np.fromiter((wanted in name.casefold() for name in names), bool, len(rows))
         rows, keys = rows[found], keys[found]
     best = np.argpartition(-keys, limit)[:limit] if len(rows) > limit else np.arange(len(rows))
     return rows[best], keys[best], len(rows)

@@ -35,11 +35,11 @@ class Clock(msgspec.Struct):
             max(min(self.silent, 2 * self.pause + _SURPRISE), int(self.pause * _FADING)),
             0,
         )
-        newcomer = (cases != cases.shift(1, fill_value=self.claimant)).fill_null(True).to_numpy(writable=True)
+        leap, newcomer = int(min(leap_seconds * SECOND, NEVER / 2)), np.zeros(len(times), bool)
+        if times.max() > self.now + leap:
+            newcomer |= (cases != cases.shift(1, fill_value=self.claimant)).fill_null(True).to_numpy()
         claim = NEVER if self.claimant is None else self.claim
-        readings, claim = _follow(
-            times, newcomer, self.now, claim, int(min(leap_seconds * SECOND, NEVER / 2))
-        )
+        readings, claim = _follow(times, newcomer, self.now, claim, leap)
         self.now, self.claim, self.claimant = int(readings[-1]), claim, None if claim == NEVER else cases[-1]
         return readings
 

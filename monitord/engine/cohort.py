@@ -1,7 +1,6 @@
 """The cases of a partition that run under one model."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from monitord.engine.timers import ring
 from monitord.engine.updates import Updates
 from monitord.events.batch import SECOND, Batch
 from monitord.events.sheets import Sheet
+from monitord.events.texts import Texts
 from monitord.model import Array, Model
 
 
@@ -64,8 +64,7 @@ class Cohort:
     def step(self, batch: Batch, arrival: Arrival, room: int, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile. Opens at most `room` new cases."""
         table = self.table
-        names = batch["case"].to_list()
-        rows = table.admit(names, room)
+        rows = table.admit(Texts.of(batch["case"]), room)
         refused, taken = arrival.positions[rows < 0], rows >= 0
         if "digest" in batch.columns:
             table.keep_ids()
@@ -74,7 +73,8 @@ class Cohort:
             )
         positions, duplicates = arrival.positions[taken], len(rows) - len(refused) - int(taken.sum())
         if not taken.all():
-            batch, rows, names = batch.filter(taken), rows[taken], list(compress(names, taken))
+            batch, rows = batch.filter(taken), rows[taken]
+        names = batch["case"].to_list()
 
         waking = table.due(arrival.now)
         links = link(rows, waking, table.scratch)
@@ -93,7 +93,7 @@ class Cohort:
             notes = self._heard(notes)
         estimates = self._presenter.present(new, names, notes, self._updates.revision)
         rung = ring(work.records, links.before, positions, arrival.clock, arrival.now)
-        table.store(links.stored, work.take(links.last))
+        table.store(links.stored, work, links.last)
         self._keep_notes(notes, links.last - first, rows)
 
         timers = []
@@ -141,15 +141,13 @@ class Cohort:
 
     def _present(self, snapshots: Snapshots, rows: Array, silence: Array | None = None) -> Sheet:
         fall_silent(self._estimator, snapshots, silence)
-        records, listed, kept = snapshots.records, rows.tolist(), self.table.notes
+        records, table = snapshots.records, self.table
         spoke = records["timer"] == EVENT
-        notes = {
-            place: kept[listed[place]] for place in np.flatnonzero(spoke).tolist() if listed[place] in kept
-        }
+        notes = {place: table.notes[rows[place]] for place in table.noted(rows) if spoke[place]}
         deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
         said = map(self._reasons.of_state, Facts.of(records, deviating))
         notes |= self._heard(dict(zip(deviating.tolist(), said, strict=True)))
-        names = [self.table.names[row] for row in listed]
+        names = table.names.at(rows).strings()
         return self._presenter.present(records, names, notes, self._updates.revision)
 
     def _explain(self, records: Array, previous: Array, batch: Batch) -> dict[int, Note]:
@@ -180,12 +178,10 @@ class Cohort:
 
     def _keep_notes(self, notes: dict[int, Note], last_events: Array, rows: Array) -> None:
         """The table holds a note only while it is that of the case's last event."""
-        kept = self.table.notes
-        if kept:
-            for row in kept.keys() & rows.tolist():
-                del kept[row]
+        self.table.drop_notes(rows)
         if notes:
-            kept.update((int(rows[event]), notes[event]) for event in notes.keys() & last_events.tolist())
+            lasting = np.intersect1d(list(notes), last_events, assume_unique=True).tolist()
+            self.table.notes.update((int(rows[event]), notes[event]) for event in lasting)
 
     def _forget_closed(self, expired: Array) -> None:
         table, most = self.table, self._rules.max_closed

@@ -26,6 +26,7 @@ from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.events.batch import SECOND, Batch
 from monitord.events.sheets import Sheet, joined
+from monitord.events.texts import Texts
 from monitord.model import Array, Model
 
 _CHUNK = 16_384
@@ -100,7 +101,7 @@ class Engine:
         Streams are carried over, since they never end, and so are the cases of the oldest among too many models.
         """
         same = [cohort for cohort in self._cohorts if cohort.model.hash == model.hash]
-        others = [cohort for cohort in self._cohorts if cohort not in same and cohort.table.row_of]
+        others = [cohort for cohort in self._cohorts if cohort not in same and cohort.table.names]
         for cohort in others:
             if not inputs(cohort.model) <= inputs(model):
                 raise InputError(
@@ -221,8 +222,13 @@ class Engine:
             )
         ]
 
+    def knows(self, cases: pl.Series | Sequence[str]) -> Array:
+        """[case] Whether it is open, or closed and still remembered."""
+        names = Texts.of(cases)
+        return np.asarray(np.any([cohort.table.names.find(names) >= 0 for cohort in self._cohorts], axis=0))
+
     def model_of(self, case: str) -> Model | None:
-        return next((cohort.model for cohort in self._cohorts if case in cohort.table.row_of), None)
+        return next((cohort.model for cohort in self._cohorts if len(self._rows(cohort, [case]))), None)
 
     def erase(self, case: str) -> bool:
         """Forgets a case. The next `changes` also rewrite every stored block that held it."""
@@ -257,8 +263,7 @@ class Engine:
         """[event] Whether it would open a case too many. Judged on arrival, while its sender can still be told."""
         if self._open < self.rules.max_cases:
             return np.zeros(batch.height, bool)
-        names = batch["case"].to_list()
-        return np.asarray(np.all([cohort.table.find(names) < 0 for cohort in self._cohorts], axis=0))
+        return ~self.knows(batch["case"])
 
     def _apply(self, batch: Batch | None, midway: bool, limited: bool = True) -> Outcome:
         batch = _NO_EVENTS if batch is None else batch
@@ -277,7 +282,7 @@ class Engine:
         room = self.rules.max_cases - self._open if limited else batch.height
         positions, parts = np.arange(batch.height), []
         for cohort in self._cohorts[:-1]:
-            own = cohort.table.find(batch["case"].to_list()) >= 0
+            own = cohort.table.names.find(Texts.of(batch["case"])) >= 0
             arrival = Arrival(positions[own], clock, self.clock.now, self._progress.serial)
             parts.append(cohort.step(batch.filter(own), arrival, room, midway))
             batch, positions = batch.filter(~own), positions[~own]
@@ -287,7 +292,7 @@ class Engine:
             )
         )
         self._progress.serial += len(clock)
-        self._cohorts = [cohort for cohort in self._cohorts[:-1] if cohort.table.row_of] + self._cohorts[-1:]
+        self._cohorts = [cohort for cohort in self._cohorts[:-1] if cohort.table.names] + self._cohorts[-1:]
 
         duplicates, late = sum(part.duplicates for part in parts), sum(part.late for part in parts)
         return Outcome(_one_at_a_time(parts), parts[-1].refused, duplicates, late)
@@ -302,7 +307,7 @@ class Engine:
     def _rows(cohort: Cohort, cases: Sequence[str] | None) -> Array:
         if cases is None:
             return cohort.table.having(OPEN, STALLED)
-        rows = cohort.table.find(list(cases))
+        rows = cohort.table.names.find(Texts.of(cases))
         return np.asarray(rows[rows >= 0])
 
 

@@ -22,6 +22,7 @@ from monitord.engine.snapshots import FREE
 from monitord.engine.table import CaseTable
 from monitord.engine.updates import Updates
 from monitord.errors import InputError
+from monitord.events.texts import Texts
 from monitord.model import Array, Model
 
 FORMAT = 1
@@ -61,7 +62,8 @@ class _Version(msgspec.Struct):
 
 class _Block(msgspec.Struct, array_like=True):
     rows: memoryview
-    names: list[str]
+    names: memoryview
+    name_lengths: memoryview
     notes: dict[int, Note]
     arrays: list[memoryview]
 
@@ -103,7 +105,7 @@ class _Log:
     def write(self, changes: Changes) -> None:
         table = self._table
         pending, table.changed = table.changed, []
-        while self._blocks and (self._must_retire or self._weight > 2 * len(table.row_of) + _SLACK):
+        while self._blocks and (self._must_retire or self._weight > 2 * len(table.names) + _SLACK):
             oldest = self._blocks.popleft()
             self._weight -= len(oldest.rows) + _BLOCK_OVERHEAD
             changes.update(dict.fromkeys(oldest.keys))
@@ -152,7 +154,7 @@ class Journal:
                 pieces = split(f"model/{cohort.model.hash}", cohort.model.to_bytes())
                 changes.update(pieces)
                 self._logs[cohort] = _Log(cohort, list(pieces))
-                cohort.table.changed.append(np.arange(len(cohort.table.names)))
+                cohort.table.changed.append(np.arange(cohort.table.names.rows))
             self._logs[cohort].write(changes)
         spans = [self._logs[each].span for each in cohorts]
         head = msgspec.json.encode(_Head(FORMAT, progress.clock, progress.serial, spans))
@@ -183,7 +185,7 @@ class Journal:
             log = self._logs[cohort] = _Log(cohort, keys, span.oldest)
             for _ in range(span.oldest, span.following):
                 log.read(records)
-            cohort.table.reindex()
+            cohort.table.names.settle(cohort.table.having(FREE))
         updates = Updates.model_validate_json(records["updates"])
         patterns = msgspec.json.decode(records["patterns"], type=list[Pattern])
         self._saved = {"head": records["head"], "updates": updates, "patterns": patterns}
@@ -191,11 +193,12 @@ class Journal:
 
 
 def _encode(table: CaseTable, rows: Array) -> bytes:
-    listed = rows.tolist()
-    notes = {row: table.notes[row] for row in table.notes.keys() & listed} if table.notes else {}
+    notes = {row: table.notes[row] for row in rows[table.noted(rows)].tolist()}
+    names = table.names.at(rows)
+    head = rows.astype("<i4"), names.data, np.diff(names.bounds).astype("<i4")
     arrays = [array.take(rows, axis=0) for array in (*table.snapshots.arrays, table.event_ids)]
-    views = [array.reshape(-1).view(np.uint8).data for array in (rows.astype("<i4"), *arrays)]
-    return msgspec.msgpack.encode(_Block(views[0], [table.names[row] for row in listed], notes, views[1:]))
+    views = [array.reshape(-1).view(np.uint8).data for array in (*head, *arrays)]
+    return msgspec.msgpack.encode(_Block(views[0], views[1], views[2], notes, views[3:]))
 
 
 def _apply(table: CaseTable, data: bytes) -> Array:
@@ -207,13 +210,10 @@ def _apply(table: CaseTable, data: bytes) -> Array:
     event_ids = np.zeros((len(rows), table.event_ids.shape[1] if block.arrays[-1].nbytes else 0), np.int64)
     for array, stored in zip((*snapshots.arrays, event_ids), block.arrays, strict=True):
         array.reshape(-1).view(np.uint8)[:] = np.frombuffer(stored, np.uint8)
-    table.names.extend([""] * (int(rows.max()) + 1 - len(table.names)))
-    table.reserve(len(table.names))
+    table.names.place(rows, Texts.split(block.names, np.frombuffer(block.name_lengths, "<i4")))
+    table.reserve(table.names.rows)
     table.store(rows, snapshots)
     table.event_ids[rows, : event_ids.shape[1]] = event_ids
-    for row, name in zip(rows.tolist(), block.names, strict=True):
-        table.names[row] = name
-    for row in table.notes.keys() & rows.tolist():
-        del table.notes[row]
+    table.drop_notes(rows)
     table.notes.update(block.notes)
     return rows

@@ -11,6 +11,7 @@ import polars as pl
 
 from monitord.engine.spool import Spool
 from monitord.events.batch import Batch
+from monitord.events.texts import Texts, hashes
 from monitord.inference.compiled import kernel
 from monitord.model import Array
 
@@ -25,9 +26,7 @@ def has_ids(batch: Batch) -> bool:
 
 def digests(batch: Batch) -> Array:
     """[event] A hash of its case and id, or 0 without an id. Unlike Python's and polars's, it never changes."""
-    texts = (batch["case"] + "\x1f" + batch["event_id"]).fill_null("")
-    text = np.frombuffer(texts.str.join().cast(pl.Binary)[0], np.uint8)
-    return _hashes(text, texts.str.len_bytes().to_numpy().cumsum(dtype=np.int64))
+    return hashes(Texts.of((batch["case"] + "\x1f" + batch["event_id"]).fill_null("")))
 
 
 class RecentIds:
@@ -64,15 +63,3 @@ def among_last(seen: Array, rows: Array, ids: Array) -> Array:
                     seen[row, slot] = seen[row, slot - 1]
                 seen[row, 0] = ids[event]
     return repeated
-
-
-@kernel
-def _hashes(text: Array, ends: Array) -> Array:
-    """64-bit FNV-1a."""
-    hashes, start = np.zeros(len(ends), np.int64), 0
-    for number, end in enumerate(ends):
-        value = np.uint64(0xCBF29CE484222325)
-        for place in range(start, end):
-            value = (value ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
-        hashes[number], start = np.int64(value) if end > start else 0, end
-    return hashes

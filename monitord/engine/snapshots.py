@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from monitord.inference.compiled import kernel
+from monitord.inference.copying import copy_bytes
 from monitord.model import Array
 
 FREE, OPEN, STALLED, CLOSED = range(4)
@@ -74,7 +76,6 @@ RECORD = np.dtype(
     ],
     align=True,
 )
-_RAW = np.dtype((np.void, RECORD.itemsize))  # numpy copies these whole, and records field by field
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ class Snapshots:
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        return self.records.view(_RAW), self.beliefs, self.readings, self.memory
+        """Each as [row, word]."""
+        words = self.records.view(np.float32).reshape(len(self), RECORD.itemsize // 4)
+        return words, self.beliefs, self.readings, self.memory
 
     def blank(self, rows: int) -> Self:
         """`rows` free rows of the same widths."""
@@ -108,13 +111,14 @@ class Snapshots:
     def take(self, rows: Array, spare: int = 0) -> Self:
         """A copy of `rows`, followed by `spare` free ones."""
         taken = self.blank(len(rows) + spare)
-        for source, target in zip(self.arrays, taken.arrays, strict=True):
-            source.take(rows, axis=0, out=target[: len(rows)], mode="clip")  # "raise" would buffer
+        taken.put(np.arange(len(rows)), self, rows)
         return taken
 
-    def put(self, rows: Array | slice, values: "Snapshots") -> None:
+    def put(self, rows: Array, values: "Snapshots", chosen: Array | None = None) -> None:
+        """Overwrites `rows` with `values`, or with the `chosen` of them."""
+        chosen = np.arange(len(rows)) if chosen is None else chosen
         for source, target in zip(values.arrays, self.arrays, strict=True):
-            target[rows] = source
+            _copy_rows(source, chosen, target, rows)
 
     def tail(self, count: int) -> Self:
         """A view of the last `count` rows."""
@@ -122,3 +126,10 @@ class Snapshots:
         return type(self)(
             self.records[first:], self.beliefs[first:], self.readings[first:], self.memory[first:]
         )
+
+
+@kernel
+def _copy_rows(source: Array, chosen: Array, target: Array, rows: Array) -> None:
+    size = source.shape[1] * source.itemsize
+    for place in range(len(rows) if size else 0):
+        copy_bytes(target, rows[place] * size, source, chosen[place] * size, size)

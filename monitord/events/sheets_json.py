@@ -1,16 +1,13 @@
 """A sheet as JSON. Each word is escaped once, by msgspec, however many rows hold it."""
 
 from itertools import chain
-from typing import Any
 
 import msgspec
 import numpy as np
-from numba import types
-from numba.core.cgutils import raw_memcpy
-from numba.extending import intrinsic
 
 from monitord.events.sheets import COUNT, MILLION, MOMENT, NULL, TEXT, Sheet
 from monitord.inference.compiled import inlined, kernel
+from monitord.inference.copying import copy_bytes
 from monitord.model import Array
 
 _WIDEST = 32
@@ -61,21 +58,10 @@ def _write(cells: Array, kinds: Array, firsts: Array, text: Array, starts: Array
     return at
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _memcpy(_: Any, target: Any, source: Any, count: Any) -> Any:
-    """Between addresses. numba's own copy of a slice costs several times as much for a word."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, of = (builder.inttoptr(each, context.get_value_type(types.voidptr)) for each in arguments[:2])
-        raw_memcpy(builder, to, of, arguments[2], 1)
-
-    return types.void(types.intp, types.intp, types.intp), emit
-
-
 @inlined
 def _word(out: Array, at: int, text: Array, starts: Array, word: int) -> int:
     length = starts[word + 1] - starts[word] - 1
-    _memcpy(np.intp(out.ctypes.data) + at, np.intp(text.ctypes.data) + starts[word], length)
+    copy_bytes(out, at, text, starts[word], length)
     return at + length  # type: ignore[no-any-return]
 
 

@@ -38,7 +38,9 @@ def test_waiting_events_are_applied_when_the_grace_period_is_turned_off():
     log = order_log(3).drop("intention")
     _, store, (first,) = restarting([log], Rules(grace_seconds=1000))
     assert first.estimates.is_empty()
-    assert (Engine.restore(store, order_model()).advance(0).estimates["trigger"] == "event").sum() == log.height
+    assert (
+        Engine.restore(store, order_model()).advance(0).estimates["trigger"] == "event"
+    ).sum() == log.height
 
 
 def test_a_repeated_request_is_dropped_whole_even_for_one_long_case_and_after_a_restart():

@@ -4,6 +4,7 @@ That is stored in the same transaction as the cases, so the partition's next own
 """
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -72,7 +73,8 @@ class Watch:
         if (events := estimates.holds("trigger", "event")).any():
             late = not tide.backfill and engine.clock.now >= oldest and events.sum() <= _STRAGGLERS
             self._tide = replace(tide, backfill=not (late or (fresh & events).any()))
-        self._held = tuple(each for each in held if each.holds(now) and engine.model_of(each.case))
+        known = engine.knows([each.case for each in held]) if held else ()
+        self._held = tuple(each for each in compress(held, known) if each.holds(now))
         raising = fresh & ~estimates.holds("deviation", None)
         if (self._held and estimates) or raising.any():
             self._follow(estimates, raising, engine.rules.deadline_risk, now)
