@@ -18,7 +18,7 @@ from monitord.events.sheets import Sheet
 from monitord.events.tables import read_tables
 from monitord.events.times import parse_time
 from monitord.events.writers import as_frame
-from monitord.hooks import Plugins
+from monitord.hooks import Plugins, Tables
 from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
 from monitord.simulation.ensemble import observe, run_ensemble
@@ -129,11 +129,12 @@ def replay_parts(
     at: str | datetime | None = None,
     rules: Rules | None = None,
     midway: bool = False,
+    plugins: Tables | None = None,
     **columns: Any,
 ) -> Iterator[Sheet | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
     log = read(source, model.columns, **columns)
-    events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins().checks())
+    events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())
     if at is not None:
         if not model.clocks:
@@ -153,14 +154,17 @@ def _estimates(engine: Engine, events: pl.DataFrame, midway: bool = False) -> It
         yield engine.process(events.slice(start, _FRAME_EVENTS), midway).sheet
 
 
-def evaluate(model: Model, source: Source, **columns: Any) -> dict[str, Any]:
+def evaluate(
+    model: Model, source: Source, *, plugins: Tables | None = None, **columns: Any
+) -> dict[str, Any]:
     """Scores the estimates of `replay` beside simple baselines. A section with nothing to score is None."""
-    return evaluation.score(model, _estimates_with_truth(model, read(source, model.columns, **columns)))
+    log = read(source, model.columns, **columns)
+    return evaluation.score(model, _estimates_with_truth(model, log, plugins))
 
 
-def _estimates_with_truth(model: Model, log: Log) -> pl.DataFrame:
+def _estimates_with_truth(model: Model, log: Log, plugins: Tables | None = None) -> pl.DataFrame:
     events = with_distinct_ids(_without_retries(log), log.columns.ends)
-    engine = Engine(model, Rules().for_whole_log(), Plugins().checks())
+    engine = Engine(model, Rules().for_whole_log(), Plugins(plugins).checks())
     estimates = pl.concat([*map(as_frame, _estimates(engine, events)), engine.close().estimates])
     return evaluation.with_truth(model, Cases.of(events, log.columns), estimates)
 

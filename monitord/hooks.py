@@ -23,6 +23,8 @@ hookspec = pluggy.HookspecMarker("monitord")
 hookimpl = pluggy.HookimplMarker("monitord")
 _log = logging.getLogger("monitord")
 Schema = TypeVar("Schema", bound=BaseModel)
+Tables = Mapping[str, Mapping[str, Any]]
+"""The settings of each plugin, by its name: the table `[plugins]`."""
 
 
 class Configure(Protocol):
@@ -103,7 +105,7 @@ class Plugins:
     Bad settings are the operator's to mend, and are raised. A plugin's own failure costs only what it offers.
     """
 
-    def __init__(self, tables: Mapping[str, Mapping[str, Any]] | None = None) -> None:
+    def __init__(self, tables: Tables | None = None) -> None:
         self.manager = pluggy.PluginManager("monitord")
         self.manager.add_hookspecs(Hooks)
         self.broken: dict[str, str] = {}

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from monitord.cli.options import LogFile, ModelFile, reads_columns
+from monitord.cli.options import LogFile, ModelFile, PluginConfig, plugin_tables, reads_columns
 
 
 @reads_columns
@@ -11,6 +11,7 @@ def evaluate(
     model: ModelFile,
     log: LogFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    config: PluginConfig = None,
     **columns: Any,
 ) -> None:
     """Score a model's online estimates on a log, beside simple baselines.
@@ -23,5 +24,5 @@ def evaluate(
     from monitord.cli.words import printable
     from monitord.training.evaluation import text
 
-    scores = api.evaluate(api.load(model), log, **columns)
+    scores = api.evaluate(api.load(model), log, plugins=plugin_tables(config), **columns)
     print(json.dumps(scores) if as_json else printable(text(scores)))

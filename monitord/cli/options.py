@@ -23,6 +23,22 @@ Output = Annotated[
 ]
 LogOption = Annotated[Path | None, typer.Option("--log", metavar="LOG", help="A log of the same process.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+PluginConfig = Annotated[
+    Path | None,
+    typer.Option("-c", "--config", help="The daemon's settings. Only [plugins] is used, for their checks."),
+]
+
+
+def plugin_tables(config: Path | None) -> dict[str, dict[str, Any]]:
+    """Refuses what the daemon would."""
+    if config is None:
+        return {}
+    from monitord.daemon.settings import load_settings
+    from monitord.hooks import Plugins
+
+    settings = load_settings(config)
+    Plugins(settings.plugins).survey(settings.alerts)
+    return settings.plugins
 
 
 def duration_option(*flags: str, help: str) -> Any:

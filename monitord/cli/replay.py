@@ -3,7 +3,15 @@ from typing import Annotated, Any
 
 import typer
 
-from monitord.cli.options import LogFile, ModelFile, Output, duration_option, reads_columns
+from monitord.cli.options import (
+    LogFile,
+    ModelFile,
+    Output,
+    PluginConfig,
+    duration_option,
+    plugin_tables,
+    reads_columns,
+)
 
 
 @reads_columns
@@ -31,6 +39,7 @@ def replay(
     midway: Annotated[
         bool, typer.Option("--midway", help="Cases may have begun before the log did.")
     ] = False,
+    config: PluginConfig = None,
     **columns: Any,
 ) -> None:
     """Run a log through the daemon's engine, in time order, and write the estimates.
@@ -45,14 +54,22 @@ def replay(
     from monitord.files import check_writable
 
     if output:
-        check_writable(output, log, model)
+        check_writable(output, log, model, *([config] if config else []))
     rules = Rules(
         end_activities=tuple(end or ()), idle_seconds=idle or None, deadline_seconds=deadline_after or None
     )
     revision = Updates.load(updates) if updates else None
     write_frames(
         api.replay_parts(
-            api.load(model), log, close=close, at=at, rules=rules, updates=revision, midway=midway, **columns
+            api.load(model),
+            log,
+            close=close,
+            at=at,
+            rules=rules,
+            updates=revision,
+            midway=midway,
+            plugins=plugin_tables(config),
+            **columns,
         ),
         output,
     )
