@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 POLL_SECONDS = 0.005
+Outcome = TypeVar("Outcome")
 
 
 class Unavailable(Exception):
@@ -30,7 +31,7 @@ async def until(condition: Callable[[], object]) -> None:
 
 
 @asynccontextmanager
-async def running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
+async def running(work: Coroutine[Any, Any, Outcome]) -> AsyncIterator[asyncio.Task[Outcome]]:
     """A task that ends with the block. The block must watch it for failure."""
     task = asyncio.create_task(work)
     try:

@@ -46,6 +46,8 @@ def learn(
     facts = {"method": trainer.name, "seed": task.seed, "cases": len(cases), "events": cases.events.height}
     facts["open_cases"] = int((~cases.ended).sum())
     facts["every_seconds"] = task.every
+    if chosen := checked.model_dump(mode="json", by_alias=True, exclude_defaults=True, round_trip=True):
+        facts["settings"] = chosen  # for retraining
     held_out: dict[str, float] = {}
 
     task.progress("learning the read-out of intentions")

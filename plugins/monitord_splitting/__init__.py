@@ -26,7 +26,7 @@ class Settings(BaseModel):
     max_depth: int = Field(default=4, ge=1)
     smoothing: float = Field(default=0.003, gt=0, lt=1)
     """The largest share of a state's emissions that is spread over all activities."""
-    threads: int | None = Field(default=None, ge=1)
+    threads: int | None = Field(default=None, ge=1, exclude=True)
     """None: one for each core. The model does not depend on it."""
 
 

@@ -22,7 +22,7 @@ class Settings(BaseModel):
     """Perturbed factorizations for each size. The best tenth are clustered."""
     samples: int = Field(default=300_000, ge=100)
     """The length of the stream that is simulated from a process."""
-    threads: int | None = Field(default=None, ge=1)
+    threads: int | None = Field(default=None, ge=1, exclude=True)
     """None: one for each core. The model does not depend on it."""
 
 
