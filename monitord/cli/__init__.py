@@ -42,7 +42,8 @@ for command in (
     patterns.patterns,
     plugins.plugins,
 ):
-    app.command()(command)
+    # Left to itself, the list of commands cuts each summary off at the terminal's edge.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(models.app, name="models")
 
 
@@ -60,7 +61,13 @@ def _monitord(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Tells what each open case of a process is doing, how long it has left, and when it deviates."""
+    """Tells what each open case of a process is doing, how long it has left, and when it deviates.
+
+    \b
+    monitord demo
+    monitord init orders.csv
+    monitord train --help
+    """
 
 
 def main() -> None:

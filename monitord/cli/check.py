@@ -11,7 +11,12 @@ if TYPE_CHECKING:
 
 @with_settings
 def check(read: "Reread") -> None:
-    """Check what `run` would need, and say what to mend. Changes nothing."""
+    """Check what `run` would need, and say what to mend. Changes nothing.
+
+    \b
+    monitord check -c monitord.toml
+    monitord check --model orders.model --kafka 127.0.0.1:9092 --topic orders
+    """
     import asyncio
 
     from monitord.daemon.checking import examine

@@ -37,8 +37,6 @@ def init(
     monitord init orders.csv --case Order --kafka 127.0.0.1:9092 --topic orders
     monitord init orders --kafka 127.0.0.1:9092 --activity header:ce_type --time record:timestamp
     """
-    if output.exists():
-        raise InputError(f"{output} exists already; move it away, or name another file with -o")
     if config or (kafka and not (log.exists() and not log.is_dir()) and re.fullmatch(r"\w[\w.-]*", str(log))):
         commands = _from_topic(str(log), output, kafka, config, schema_registry, columns)
     elif schema_registry:
@@ -47,17 +45,27 @@ def init(
         commands = _from_log(log, output, kafka, topic, columns)
     print(f"\nWrote {output}. Next:")
     for command in commands:
-        print(" ", shlex.join(["monitord", *map(str, command)]))
+        aside = "  # in another terminal" if command[0] == "publish" else ""
+        print(" ", shlex.join(["monitord", *map(str, command)]) + aside)
 
 
 def _from_log(
     log: Path, output: Path, kafka: str | None, topic: str, columns: dict[str, Any]
 ) -> list[list[Any]]:
     from monitord import api
-    from monitord.cli.words import log_in_words
+    from monitord.cli.words import log_in_words, table_in_words, time_of_day_hint
     from monitord.daemon.settings import load_settings
+    from monitord.events.tables import read_table
 
-    print(log_in_words(api.read(log, **columns)))
+    try:
+        understood = api.read(log, **columns)
+    except InputError:
+        if log.is_file():  # standard input and pipes cannot be read twice
+            print(table_in_words(read_table(log)), flush=True)
+        raise
+    print(log_in_words(understood))
+    if log.is_file() and (hint := time_of_day_hint(understood, log)):
+        print(hint)
     model = output.with_suffix(".model")
     tables = {"kafka": {"brokers": kafka, "topic": topic}} if kafka else {}
     load_settings(None, **tables)
@@ -66,7 +74,7 @@ def _from_log(
     return [
         ["train", log, *_flags(columns), "-o", model],
         ["run", "-c", output],
-        ["publish", log, "--model", model, *where],
+        ["publish", log, "--model", model, *format_flags(columns), *where],
     ]
 
 
@@ -106,8 +114,12 @@ def _write(output: Path, top: dict[str, Any], tables: dict[str, Any]) -> None:
     lines = ["# config.example.toml lists every setting.", *_pairs(top)]
     for name, table in tables.items():
         lines += ["", f"[{name}]", *_pairs(table)] if table else []
+    text = "\n".join(lines) + "\n"
+    # Trying other column flags gives the same file again, and that loses nothing.
+    if output.exists() and not (output.is_file() and output.read_bytes() == text.encode()):
+        raise InputError(f"{output} exists already; move it away, or name another file with -o")
     with replacing(output) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
 
 
 def _pairs(table: dict[str, Any]) -> list[str]:
@@ -125,6 +137,13 @@ def _toml(value: Any) -> str:
 
 def _flags(columns: dict[str, Any]) -> list[str]:
     return [word for name, value in columns.items() for word in _flag(name, value)]
+
+
+def format_flags(columns: dict[str, Any]) -> list[str]:
+    """Those that a model does not remember."""
+    return _flags(
+        {name: columns[name] for name in ("day_first", "time_unit") if columns.get(name) is not None}
+    )
 
 
 def _flag(name: str, value: Any) -> list[str]:

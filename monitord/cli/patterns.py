@@ -14,14 +14,20 @@ def patterns(
     fault: Annotated[list[str] | None, Option(metavar="PATTERN", help="A real fault.")] = None,
     reset: Annotated[list[str] | None, Option(metavar="PATTERN", help="Take a verdict back.")] = None,
 ) -> None:
-    """List a daemon's recurring deviations, and give verdicts on them."""
+    """List a daemon's recurring deviations, and give verdicts on them.
+
+    \b
+    monitord patterns
+    monitord patterns --accept 'unknown_activity: Gift wrap'
+    """
     import asyncio
     from urllib.parse import urlencode
 
     from monitord.daemon.client import call
-    from monitord.daemon.settings import DEFAULT_LISTEN, load_settings
+    from monitord.daemon.settings import load_settings
 
-    address, token = url or DEFAULT_LISTEN, load_settings().http.read_token()
+    settings = load_settings()
+    address, token = url or settings.listen, settings.http.read_token()
     query = f"?{urlencode({'process': process})}" if process else ""
     for verdict, named in ("accepted", accept), ("fault", fault), ("undecided", reset):
         for pattern in named or ():

@@ -21,15 +21,20 @@ def publish(
         float | None, Option(help="A multiple of event time.", show_default="as fast as possible")
     ] = None,
     model: Annotated[Path | None, Option(help="Read the log with this model's columns.")] = None,
-    config: Annotated[Path | None, Option("--config", "-c", help="For TLS, SASL or the token.")] = None,
+    config: Annotated[Path | None, Option("--config", "-c", help="The daemon's settings.")] = None,
     **columns: Any,
 ) -> None:
-    """Play a log into a Kafka topic or a running daemon."""
+    """Play a log into a Kafka topic or a running daemon.
+
+    \b
+    monitord publish orders.csv --model orders.model --speed 3600
+    monitord publish orders.csv --kafka 127.0.0.1:9092 --topic orders --partitions 4
+    """
     import asyncio
 
     from monitord.daemon.logs import configure_logs
     from monitord.daemon.playback import to_daemon, to_kafka
-    from monitord.daemon.settings import DEFAULT_LISTEN, load_settings
+    from monitord.daemon.settings import load_settings
     from monitord.errors import InputError
     from monitord.events.choice import Wishes
     from monitord.events.messages import encode_log
@@ -51,7 +56,7 @@ def publish(
         target = f"topic {settings.kafka.topic}"
         played = asyncio.run(to_kafka(messages, settings.kafka, partitions, speed))
     else:
-        target = url or DEFAULT_LISTEN
+        target = url or settings.listen
         target = target if "://" in target else f"http://{target}"
         played = asyncio.run(to_daemon(messages, target, settings.http.read_token(), speed, process))
     print(f"Published {played.accepted:,} events to {target}")

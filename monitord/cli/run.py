@@ -77,7 +77,13 @@ def _read(config: Path | None, kafka: dict[str, str | None], **flags: Any) -> "S
 
 @with_settings
 def run(read: "Reread") -> None:
-    """Monitor live events, from Kafka or over HTTP."""
+    """Monitor live events, from Kafka or over HTTP.
+
+    \b
+    monitord run --model orders.model
+    monitord run --model orders.model --kafka 127.0.0.1:9092 --topic orders
+    monitord run -c monitord.toml --workers 2
+    """
     import signal
 
     # Until the daemon listens for it, a request to reload would end the process.

@@ -1,6 +1,6 @@
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,9 +8,15 @@ from monitord.cli.options import Output, Seed, duration_option
 from monitord.errors import InputError
 from monitord.files import check_writable
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 def simulate(
-    source: Annotated[Path, typer.Argument(metavar="PROCESS_OR_MODEL", help="A process.toml or a model.")],
+    source: Annotated[
+        Path,
+        typer.Argument(metavar="PROCESS_OR_MODEL", help="A process.toml, a model, or `demo` for a web shop."),
+    ],
     output: Output = None,
     cases: Annotated[int, typer.Option("-n", "--cases", min=1, help="How many cases.")] = 100,
     every: Annotated[
@@ -29,6 +35,7 @@ def simulate(
     """Write made-up cases, with their true hidden states.
 
     \b
+    monitord simulate demo --cases 500 -o orders.csv
     monitord simulate orders.model --cases 1000 -o made-up.csv
     monitord simulate process.toml --observations 3-10 -o sparse.csv
     monitord simulate process.toml --every 20h -o regular.csv
@@ -39,10 +46,29 @@ def simulate(
     from monitord import api
     from monitord.events.writers import write_frames
 
-    log = api.simulate(
-        source, cases, every=every, observations=per_case, joined=joined, seed=seed, longest=longest
-    )
+    if str(source) == "demo" and not source.is_file():
+        if every or observations or joined:
+            raise InputError(
+                "the demo's orders are an event log; leave out --every, --observations and --joined"
+            )
+        log = _web_shop(cases, seed)
+    else:
+        log = api.simulate(
+            source, cases, every=every, observations=per_case, joined=joined, seed=seed, longest=longest
+        )
     write_frames([log], output)
+
+
+def _web_shop(cases: int, seed: int) -> "pl.DataFrame":
+    """The orders of `monitord demo` at a real shop's pace, an hour for each of its seconds, from 2025 on."""
+    import polars as pl
+
+    from monitord.events.batch import TIME
+    from monitord.simulation.orders import orders
+
+    time = pl.col("time").dt.epoch("us") * 3600 + pl.datetime(2025, 1, 1).dt.epoch("us")
+    log = orders(cases, start=0, per_second=0.5, faulty=0, seed=seed)
+    return log.with_columns(time.cast(TIME).dt.truncate("1s"))
 
 
 def _range(text: str) -> tuple[int, int]:

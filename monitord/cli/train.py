@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from monitord.cli.init import format_flags
 from monitord.cli.options import Seed, duration_option, progress_line, reads_columns
 from monitord.errors import InputError
 from monitord.files import check_writable
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def train(
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="An event log, a sensor table, a process.toml or a topic."),
+        typer.Argument(metavar="INPUT", help="An event log, a sensor table, a process.toml or a topic."),
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="Where to write the model.")
@@ -121,7 +122,12 @@ def train(
         *(["-c", config] if config else []),
         *(["--kafka", kafka, "--topic", sources[0]] if kafka else []),
     ]
-    print(f"\nWrote {output}. Next: monitord run {shlex.join(map(str, ['--model', output, *where]))}")
+    commands: list[list[Any]] = [["inspect", output], ["run", "--model", output, *where]]
+    if not where and sources[0].is_file() and sources[0].suffix != ".toml":
+        commands.insert(1, ["replay", output, sources[0], *format_flags(columns), "-o", "estimates.csv"])
+    print(f"\nWrote {output}. Next:")
+    for command in commands:
+        print(" ", shlex.join(["monitord", *map(str, command)]))
 
 
 def _dates(given: str) -> list[date]:

@@ -1,16 +1,22 @@
 """A model in words."""
 
+import pathlib
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from monitord.events.log import Log
+from monitord.events.tables import read_table
 from monitord.model import Columns, Model
 from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.description import in_process_order, typical_in_words
 from monitord.model.hmm import Path
 from monitord.units import spell_duration
+
+_TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:[\d.,]+)?\s*([ap]m)?\s*$"
 
 
 def in_words(model: Model, leaves: bool = True) -> str:
@@ -40,6 +46,8 @@ def in_words(model: Model, leaves: bool = True) -> str:
 
 def log_in_words(log: Log) -> str:
     events = log.events
+    if log.columns.time:
+        events = events.with_columns(pl.col("time").dt.convert_time_zone(log.columns.timezone))
     lines = [
         f"{events['case'].n_unique():,} cases with {events.height:,} events.",
         _columns_in_words(log.columns),
@@ -52,6 +60,31 @@ def log_in_words(log: Log) -> str:
     first = events.filter(case=events["case"][0]).head(5).drop("case")
     lines += [f"Case {events['case'][0]} begins:", *("  " + "  ".join(map(str, row)) for row in first.rows())]
     return printable("\n".join(lines))
+
+
+def table_in_words(table: pl.DataFrame) -> str:
+    """For choosing among columns whose names say little."""
+    lines = [f"The file has {table.height:,} rows. Its columns begin:"]
+    for column in table.head(100).get_columns()[:60]:
+        if values := column.drop_nulls().head(3).to_list():
+            lines.append(f"  {column.name:24.60}  " + " | ".join(f"{value!s:.24}" for value in values))
+    return printable(
+        "\n".join([*lines, "An event log needs --case, --activity and --time, unless the names are usual.\n"])
+    )
+
+
+def time_of_day_hint(log: Log, file: pathlib.Path) -> str | None:
+    """Exports often keep the date and the time of day in two columns."""
+    if log.columns.time:
+        local = log.events["time"].dt.convert_time_zone(log.columns.timezone)
+        if (local != local.dt.truncate("1d")).any():
+            return None
+    columns = [each.drop_nulls() for each in read_table(file).head(100) if each.dtype == pl.String]
+    clocks = [each.name for each in columns if len(each) and each.str.contains(_TIME_OF_DAY).all()]
+    if not clocks or clocks[0] in (log.columns.time or ""):
+        return None
+    joined = shlex.quote(f"{log.columns.time or 'DATE'}+{clocks[0]}")
+    return printable(f"{clocks[0]!r} looks like a time of day; --time {joined} joins it to the date.")
 
 
 def _columns_in_words(columns: Columns) -> str:

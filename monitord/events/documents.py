@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 
 from monitord.events.names import find_usual
-from monitord.events.records import JSON_ERRORS
+from monitord.events.records import JSON_ERRORS, OBJECT, decode_json
 
 
 def unwrapped(text: bytes) -> bytes:
     """The array of events in such a document. Any other JSON, a single event too, stays as it is."""
     try:
-        document = msgspec.json.decode(text, type=dict[str, Any])
+        document = decode_json(text, OBJECT)
     except JSON_ERRORS:
         return text
     records: list[dict[str, Any]] = max(filter(_lists_objects, document.values()), key=len, default=[])

@@ -1,6 +1,7 @@
 """JSON objects as columns of text, for files and messages alike."""
 
 import io
+import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -12,7 +13,24 @@ import polars as pl
 from monitord.errors import InputError
 
 JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+OBJECT = msgspec.json.Decoder(dict[str, Any])
+_OBJECTS = msgspec.json.Decoder(list[dict[str, Any]])
+_ANY = msgspec.json.Decoder()
 _RECORDS_AT_ONCE = 50_000
+
+
+def decode_json(text: bytes, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
+    """`NaN` and `Infinity`, which Python's own encoder writes, are read as null."""
+    try:
+        return decoder.decode(text)
+    except msgspec.DecodeError as error:
+        if b"NaN" not in text and b"Infinity" not in text:
+            raise
+        try:
+            mended = json.dumps(json.loads(text.decode(), parse_constant=lambda _: None))
+        except ValueError:
+            raise error from None
+    return decoder.decode(mended)  # once more, since `json` lets lone surrogates through
 
 
 def text_of(value: Any) -> str | None:
@@ -52,17 +70,17 @@ def read_json(text: bytes) -> pl.DataFrame:
 
 def _array(text: bytes) -> Iterator[dict[str, Any]]:
     try:
-        return iter(msgspec.json.decode(text, type=list[dict[str, Any]]))
+        records: list[dict[str, Any]] = decode_json(text, _OBJECTS)
     except JSON_ERRORS as error:
         raise InputError(f"this is not a JSON array of objects ({error}); write one object a line") from error
+    return iter(records)
 
 
 def _lines(text: bytes) -> Iterator[dict[str, Any]]:
-    decode = msgspec.json.Decoder(dict[str, Any]).decode
     for number, line in enumerate(io.BytesIO(text if b"\n" in text else text.replace(b"\r", b"\n")), 1):
         try:
             if not line.isspace():
-                yield decode(line)
+                yield decode_json(line, OBJECT)
         except JSON_ERRORS as error:
             raise InputError(
                 f"line {number} is not a JSON object ({error}); write one whole object a line"

@@ -22,6 +22,7 @@ from monitord.events.xes import read_xes
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 """In order of preference: text that is valid UTF-8 is never meant as Latin-1."""
+_JSON = re.compile(rb'(?P<comments>(?:\s*+(?:#|//)[^\r\n]*+)*+)\s*(\[\s*)?\{\s*["}]')
 _FORMATS = "save it as CSV, Excel, JSON Lines, XES or Parquet, plain or gzipped"
 
 
@@ -63,7 +64,9 @@ def _parse(content: bytes) -> pl.DataFrame:
         raise InputError("the file is empty")
     if re.match(rb"\s*<(\?xml|!|(\w+:)?log\b)", text):
         return read_xes(text)
-    if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
+    if found := _JSON.match(text):
+        if comments := found["comments"]:  # blank lines in their place keep the line numbers right
+            text = b"\n" * comments.count(b"\n") + text[len(comments) :]
         return read_json(unwrapped(text))
     return read_delimited(text)
 

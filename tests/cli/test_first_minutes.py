@@ -1,4 +1,5 @@
 import json
+import math
 import shlex
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from polars.testing import assert_frame_equal
 import monitord as api
 from monitord.daemon.settings import load_settings
 from monitord.events.messages import Decoder
+from monitord.events.tables import read_table
 from tests.models import order_log, order_model
 
 LOG = order_log(20).select("case", pl.col("time").dt.truncate("1s"), "activity")
@@ -75,4 +77,34 @@ def test_init_shows_the_log_and_its_next_command_trains_the_configured_model(mon
     assert f"20 cases with {LOG.height} events" in shown
     monitord(*shlex.split(shown.splitlines()[-3])[1:])
     assert api.load(load_settings(tmp_path / "monitord.toml").model).columns.case == "Order no"
-    assert "exists already" in monitord("init", "mine.csv", status=2).stderr
+    (tmp_path / "monitord.toml").write_text("workers = 2")
+    assert "exists already" in monitord("init", "orders.csv", status=2).stderr
+    assert (tmp_path / "monitord.toml").read_text() == "workers = 2"
+
+
+def test_init_leads_through_an_export_with_odd_headers_and_local_dates(monitord, tmp_path):
+    rows = "".join(f"R{row // 2};Schritt {row % 2};03/04/2024;{10 + row}:30\n" for row in range(4))
+    (tmp_path / "export.csv").write_text("Auftrag;Vorgang;Datum;Uhrzeit\n" + rows)
+    assert "Schritt 0 | Schritt 1" in monitord("init", "export.csv", status=2).stdout
+    command = ["init", "export.csv", "--case", "Auftrag", "--activity", "Vorgang", "--day-first"]
+    command += ["--timezone", "Europe/Berlin", "--time"]
+    assert "--time Datum+Uhrzeit joins" in monitord(*command, "Datum").stdout
+    shown = monitord(*command, "Datum+Uhrzeit").stdout
+    assert "From 2024-04-03 10:30:00+02:00" in shown
+    assert "joins" not in shown
+    assert "publish export.csv --model monitord.model --day-first" in shown
+
+
+@pytest.mark.parametrize("opening", ["", "# exported, by hand\n\n// twice\r\n"])
+@pytest.mark.parametrize("shape", ["{}\n{}", "[{}, {}]", '{{"rows": [{}, {}]}}'])
+def test_json_may_open_with_comments_and_hold_what_python_writes_for_nan(tmp_path, opening, shape):
+    rows = [{"case": "NaN", "heat": heat, "flow": -math.inf} for heat in (math.nan, 1.5)]
+    (tmp_path / "log").write_text(opening + shape.format(*map(json.dumps, rows)))
+    assert read_table(tmp_path / "log").rows() == [("NaN", None, None), ("NaN", "1.5", None)]
+
+
+@pytest.mark.parametrize("line", ['{"a": NaN', '{"a": NaN, "b": "\\ud800"}', "NaN"])
+def test_a_broken_line_is_still_refused_under_its_own_number(tmp_path, line):
+    (tmp_path / "log").write_text(f'# a comment\n{{"a": 1}}\n{line}\n')
+    with pytest.raises(api.InputError, match="line 3 is not a JSON object"):
+        read_table(tmp_path / "log")
