@@ -58,12 +58,12 @@ def changes(board: Board) -> list[Change]:
     return [msgspec.json.decode(each, type=Change) for each in board.under(_CHANGES).values()]
 
 
-def predecessor(board: Board) -> str:
+def predecessor(board: Board) -> str | None:
     """The model that the champion replaced. Rolling back twice goes back two."""
     for change in reversed(changes(board)):
         if change.new == champion(board) and change.why != ROLLED_BACK and change.old:
             return change.old
-    raise InputError("there is no earlier champion to go back to")
+    return None
 
 
 def require_successor(old: Model, new: Model, name: object) -> None:

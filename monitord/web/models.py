@@ -33,11 +33,10 @@ async def get_models(request: web.Request) -> web.Response:
     service, described = service_of(request), request.app[_DESCRIBED]
     board, champion, listed = service.board, service.model.hash, []
     status, asked = records.status(board), records.request(board)
+    roles = {"champion": champion, "challenger": status.challenger, "previous": models.predecessor(board)}
     for each in dict.fromkeys([champion, *models.stored(board)]):
         described[each] = described.get(each) or await _describe(service, each)
-        listed.append(
-            described[each] | {"champion": each == champion, "challenger": each == status.challenger}
-        )
+        listed.append(described[each] | {role: each == holder for role, holder in roles.items()})
     changes = [
         {
             "at": each.at,
@@ -78,14 +77,17 @@ async def rollback(request: web.Request) -> web.Response:
     """Go back to the model that the champion replaced."""
     service = service_of(request)
     await service.board.sync()
-    return await _crown(service, models.predecessor(service.board), models.ROLLED_BACK)
+    if not (earlier := models.predecessor(service.board)):
+        raise InputError("there is no earlier champion to go back to")
+    return await _crown(service, earlier, models.ROLLED_BACK)
 
 
 async def _crown(service: Service, model_hash: str, why: str) -> web.Response:
     await service.adopt_champion()
     model = await models.load(service.board, model_hash)
     models.require_successor(service.model, model, model.id)
-    await service.board.write(models.promotion(service.board, model_hash, why))
+    # Or else a rollback would find the old verdict, and the model just left would be the challenger again.
+    await service.board.write({**models.promotion(service.board, model_hash, why), **records.NO_STATUS})
     await service.adopt_champion()
     return _json({"champion": model.id})
 

@@ -1,6 +1,9 @@
 import json
 import os
+import re
 import signal
+from datetime import datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from monitord.model import Model
 from tests.daemon.harness import monitord, until
 from tests.daemon.test_kafka import Stream
+from tests.daemon.test_monitoring import QUERIES, SCORES
 from tests.models import START, order_model
 from tests.training.test_keeping_up import plain, slower, with_new_step
 
@@ -31,7 +35,7 @@ def local(start, model, tmp_path):
     def local(settings=""):
         (config := tmp_path / "local.toml").write_text(f"[retrain]\n{settings}")
         daemon = start("-c", config, "--model", model, "--state-dir", tmp_path / "state").ready()
-        until(lambda: daemon.said("made champion"))
+        until(lambda: daemon.get("/api/v1/models")["changes"])
         return daemon
 
     return local
@@ -59,14 +63,57 @@ def test_a_better_challenger_waits_is_promoted_by_hand_and_rolled_back(local):
 
     assert challenger["id"] in command(daemon, "promote")
     assert daemon.metric("monitord_model_info", model=challenger["id"]) == 1
+    compared = command(daemon, "compare", first)
+    assert f"{first} is: worse" in compared
+    assert re.search(r"deviating share +\d\.\d% +\d\d+\.\d%", compared)
+    assert daemon.metric("monitord_challenger_verdict") == 0  # it is no challenger
+
+    order(daemon, "retrain")
+    trainer = until(lambda: daemon.said("trainer started")[2:])[0]["trainer_pid"]
     assert order(daemon, "rollback") == (200, {"champion": first})
+    until(lambda: not Path(f"/proc/{trainer}").exists())
+    assert retraining(daemon)["challenger"] is None
+    assert daemon.metric("monitord_retrainings_total") == 1
     assert f"{challenger['id']} -> {first}  rolled back" in command(daemon, "list")
 
 
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [("", "signal 9"), ("timeout_seconds = 0.01", "ran past"), ("memory_bytes = 2000000", "outgrew")],
-)
+def retraining(daemon):
+    return daemon.get("/api/v1/models")["retraining"]
+
+
+def test_a_schedule_trains_and_the_shadow_drops_a_challenger_that_learned_an_outage(local):
+    daemon = local("every_seconds = 0.1\nretry_seconds = 0.2\nfewest_cases = 10\non_drift = false")
+    outage = lines(changed(200, 2, START))
+    outage[-1] = outage[-1].replace(b'"2023', b'"2099')  # which must not make all later cases look old
+    daemon.post(outage)
+    until(lambda: daemon.metric("monitord_challenger_verdict", verdict="better"))
+    charted = re.findall(rf'{SCORES}{{.*score="(\w+)"', "\n".join(QUERIES))
+    assert len([daemon.metric(SCORES, score=name, role="challenger") for name in charted]) == 3
+    daemon.stop()
+
+    daemon = local("shadow_seconds = 0.1\nretry_seconds = 0.2\non_drift = false")
+    daemon.post(lines(plain(150, 3, START + 1000)))
+    assert (
+        "is: worse. It is dropped"
+        in until(lambda: retraining(daemon)["challenger"] is None and retraining(daemon))["words"]
+    )
+    until(lambda: len(daemon.get("/api/v1/models")["models"]) == 1)
+    assert daemon.metric("monitord_retrainings_total") == 0
+
+
+def test_the_pause_after_a_trainer_that_hangs_doubles(local):
+    daemon = local("timeout_seconds = 0.01\nretry_seconds = 0.6")
+    assert "no verdict. The trainer failed: it ran past" in command(daemon, "retrain", status=2)
+    until(lambda: len(daemon.said("trainer started")) >= 3)
+    failures, starts = (
+        [datetime.fromisoformat(each["timestamp"]) for each in daemon.said(what)]
+        for what in ("retraining failed", "trainer started")
+    )
+    for failure, start, pause in zip(failures, starts[1:], (0.6, 1.2), strict=False):
+        assert (start - failure).total_seconds() >= pause
+
+
+@pytest.mark.parametrize(("settings", "words"), [("", "signal 9"), ("memory_bytes = 2000000", "outgrew")])
 def test_a_trainer_that_is_killed_or_overruns_is_counted_and_the_stream_goes_on(local, settings, words):
     daemon, events = local(settings), lines(plain(300, 2))
     daemon.post(events[:-10])

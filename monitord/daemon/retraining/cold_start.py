@@ -52,14 +52,19 @@ async def _try(service: Service, claim: str) -> None:
         return _say(service, "the topic has no JSON events to learn from yet")
     columns = await asyncio.to_thread(_columns, records, fields, settings.columns)
     events = await asyncio.to_thread(decoded, records, columns, fields)
-    cases = await asyncio.to_thread(finished_cases, with_distinct_ids(events, columns.ends), columns)
+    ends = service.settings.cases.end_activities
+    cases = await asyncio.to_thread(
+        lambda: finished_cases(with_distinct_ids(events, columns.ends + ends), columns)
+    )
     if cases < settings.fewest_cases:
         return _say(service, f"{cases:,} of the {settings.fewest_cases:,} cases to learn from have finished")
     if not await _claim(board, claim):
         await board.write({_CLAIMS + claim: None})
         return _say(service, "another worker is training the first")
     _say(service, f"training the first on {cases:,} cases")
-    job = Job(service.metrics.process, columns.model_dump_json(), settings.fewest_cases, settings.method)
+    job = Job(
+        service.metrics.process, columns.model_dump_json(), settings.fewest_cases, settings.method, ends=ends
+    )
     async with running(_renew(board, claim)):
         _, model = await run_job(job, events, settings)
         if model and not models.champion(board):

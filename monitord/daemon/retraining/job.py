@@ -32,6 +32,8 @@ class Job(msgspec.Struct):
     method: str | None = None
     updates: str = "{}"
     since: datetime | None = None
+    ends: tuple[str, ...] = ()
+    """End activities beyond those of `columns`."""
 
 
 class Result(msgspec.Struct):
@@ -101,7 +103,8 @@ async def _supervise(folder: Path, limits: RetrainSettings) -> None:
     if process.returncode < 0:
         raise TrainerFailed(f"it was ended by signal {-process.returncode}")
     if process.returncode:
-        raise TrainerFailed((folder / OUTPUT).read_text(errors="replace").strip().rpartition("\n")[2][:500])
+        last_words = (folder / OUTPUT).read_text(errors="replace").strip().rpartition("\n")[2][:500]
+        raise TrainerFailed(last_words or f"it exited with status {process.returncode}")
 
 
 def _resident_bytes(pid: int) -> int:

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -25,6 +27,10 @@ _CONCLUSIVE_CASES = 500
 """If so many held-out cases show no clear difference, there is none worth a swap."""
 _MISFIT = 0.05
 """A model fits unless the share of cases that it flags exceeds its false-alarm rate by this much."""
+_STRAY_DATES = 9
+"""So many events may be dated in the future, without every later case and drift seeming old."""
+
+Work = Callable[[Status, Batch], Awaitable[Status]]
 
 
 class Retrainer:
@@ -54,22 +60,22 @@ class Retrainer:
         settings, request = self._settings, records.request(self._board)
         rested = (datetime.now(UTC) - (status.at or self._began)).total_seconds()
         drifts = [each for each in records.notices(self._board) if _is_news(each, status)]
-        since = min((each.since for each in drifts if each.since), default=None)
+        since = min((each.since for each in drifts if each.since), default=status.since)
         if request and request.compare:
-            await self._attempt(status, request.compare)
+            await self._attempt(status, partial(self._compare, request.compare), "Scoring a stored model.")
         elif request:
-            await self._attempt(replace(status, cause=status.cause or "request", tries=0))
+            await self._retrain(replace(status, cause=status.cause or "request", tries=0, since=since))
         elif drifts and settings.on_drift and status.cause != "drift":
-            await self._attempt(replace(status, cause="drift", tries=0, since=since))
+            await self._retrain(replace(status, cause="drift", tries=0, since=since))
         elif status.cause:
-            pause = settings.retry_seconds * 2 ** min(status.tries, _MOST_DOUBLINGS)
+            pause = settings.retry_seconds * 2 ** min(max(status.tries - 1, 0), _MOST_DOUBLINGS)
             if rested >= pause and await self._has_news():
-                await self._attempt(replace(status, since=since or status.since))
+                await self._retrain(replace(status, since=since))
         elif settings.every_seconds and self._age(status) >= settings.every_seconds:
             if await self._has_news():
-                await self._attempt(replace(status, cause="schedule", tries=0))
+                await self._retrain(replace(status, cause="schedule", tries=0, since=since))
         elif status.challenger and rested >= settings.shadow_seconds and await self._has_news():
-            await self._attempt(status, status.challenger)
+            await self._attempt(status, partial(self._shadow, status.challenger), "Scoring the challenger.")
         elif status.working:  # the leader before us was cut short
             await self._service.decree(replace(status, working=False).entry())
 
@@ -87,13 +93,12 @@ class Retrainer:
     async def _count_events(self) -> int:
         return questions.total(await self._service.ask(questions.counts)).events
 
-    async def _attempt(self, status: Status, scored: str | None = None) -> None:
-        """Trains a challenger, or only scores the stored model with the hash `scored`."""
+    async def _attempt(self, status: Status, work: Work, words: str) -> None:
         service, count = self._service, await self._count_events()
-        words = "Scoring a challenger." if scored else f"Training a challenger, on {status.cause}."
+        status = replace(status, judged=False, aside=None)
         await service.decree({**replace(status, working=True, words=words).entry(), **records.NO_REQUEST})
         try:
-            status = await (self._score(status, scored) if scored else self._train(status))
+            status = await work(status, await recent_events(service))
             self._events_seen = count
         except Unavailable:
             raise
@@ -105,55 +110,85 @@ class Retrainer:
         log.info("retraining", process=service.metrics.process, status=status.words)
         await models.prune(self._board, self._settings.keep_models, status.challenger)
 
-    async def _score(self, status: Status, scored: str) -> Status:
-        since = status.until if scored == status.challenger else None
-        challenger = await models.load(self._board, scored)
-        result, _ = await self._run(await recent_events(self._service), since, challenger)
-        if result.comparison is None:
-            return replace(status, words=self._too_few(result.cases, "score the challenger anew"))
-        words = f"On the latest cases, the verdict on {challenger.id} is: {result.comparison.verdict}."
-        return replace(status, comparison=result.comparison, words=words)
+    async def _retrain(self, status: Status) -> None:
+        await self._attempt(status, self._train, f"Training a challenger, on {status.cause}.")
 
-    async def _train(self, status: Status) -> Status:
-        service, champion = self._service, self._service.model
-        events = await recent_events(service)
-        result, challenger = await self._run(events, status.since)
+    async def _compare(self, scored: str, status: Status, events: Batch) -> Status:
+        """Reports on the stored model with the hash `scored`, and decides nothing."""
+        model, waits = await models.load(self._board, scored), scored == status.challenger
+        result, _ = await self._run(status, events, status.until if waits else None, model)
+        if (found := result.comparison) is None:
+            lack = self._too_few(result.cases, f"score {model.id}")
+            return replace(status, words=f"{lack} Only those since its training count." if waits else lack)
+        words = f"On the latest cases, the verdict on {model.id} is: {found.verdict}."
+        status = replace(status, words=words, judged=True)
+        return replace(status, comparison=found) if waits else replace(status, aside=found)
+
+    async def _shadow(self, challenger: str, status: Status, events: Batch) -> Status:
+        scored = await self._compare(challenger, status, events)
+        if not (scored.judged and scored.comparison):
+            return replace(scored, words=status.words)  # nobody asked, and the last verdict stands
+        return await self._decide(scored, challenger, scored.comparison, "in shadow")
+
+    async def _train(self, status: Status, events: Batch) -> Status:
+        champion = self._service.model
+        result, challenger = await self._run(status, events, status.since)
         if challenger is None or (comparison := result.comparison) is None:
             return replace(status, words=self._too_few(result.cases, "train a challenger"))
-        service.metrics.retrained(comparison.verdict)
-        await models.publish(self._board, challenger)
-        await self._board.sync()
-        promoted = (
-            comparison.verdict == "better"
-            and self._settings.promote == "auto"
-            and models.champion(self._board) == champion.hash
-        )
-        settled = _is_settled(comparison, champion, status.cause == "drift", promoted)
-        words = f"The verdict on {challenger.id} is: {comparison.verdict}."
-        if promoted:
-            why = f"better on {comparison.cases:,} held-out cases, after retraining on {status.cause}"
-            await service.decree(models.promotion(self._board, challenger.hash, why))
-            words += " It is now the champion."
-        return replace(
+        self._service.metrics.retrained(comparison.verdict)
+        if comparison.verdict != "worse":
+            await models.publish(self._board, challenger)
+        status = replace(
             status,
-            champion=challenger.hash if promoted else champion.hash,
-            words=words if settled else f"{words} Training again as more cases close.",
-            cause=None if settled else status.cause,
+            words=f"The verdict on {challenger.id} is: {comparison.verdict}.",
+            judged=True,
+            comparison=comparison,
             tries=status.tries + 1,
             trained_at=datetime.now(UTC),
-            until=events["time"][-1] if "time" in events.columns else None,
-            challenger=None if promoted or comparison.verdict == "worse" else challenger.hash,
-            comparison=comparison,
+            until=events["time"].tail(_STRAY_DATES + 1)[0] if "time" in events.columns else None,
         )
+        status = await self._decide(
+            status, challenger.hash, comparison, f"after retraining on {status.cause}"
+        )
+        if _is_settled(comparison, champion, status.cause == "drift", status.champion != champion.hash):
+            return replace(status, cause=None)
+        return replace(status, words=f"{status.words} Training again as more cases close.")
 
-    async def _run(self, events: Batch, since: datetime | None, challenger: Model | None = None) -> Done:
+    async def _decide(self, status: Status, challenger: str, comparison: Comparison, how: str) -> Status:
+        """Drops the challenger, promotes it, or lets it wait."""
+        if comparison.verdict == "worse":
+            return replace(status, challenger=None, words=f"{status.words} It is dropped.")
+        if comparison.verdict == "better" and self._settings.promote == "auto":
+            await self._board.sync()
+            self._require_champion(status)
+            why = f"better on {comparison.cases:,} held-out cases, {how}"
+            await self._service.decree(models.promotion(self._board, challenger, why))
+            words = f"{status.words} It is now the champion."
+            return replace(status, champion=challenger, challenger=None, words=words)
+        return replace(status, challenger=challenger)
+
+    async def _run(
+        self, status: Status, events: Batch, since: datetime | None, challenger: Model | None = None
+    ) -> Done:
         champion, settings = self._service.model, self._settings
-        columns, updates = (
+        job = Job(
+            champion.name,
             champion.columns.model_dump_json(),
+            settings.fewest_cases,
+            settings.method,
             revisions.current(self._board).model_dump_json(),
+            since,
+            self._service.settings.cases.end_activities,
         )
-        job = Job(champion.name, columns, settings.fewest_cases, settings.method, updates, since)
-        return await run_job(job, events, settings, champion, challenger)
+        async with running(run_job(job, events, settings, champion, challenger)) as task:
+            while not task.done():
+                await asyncio.wait([task], timeout=LOOK_SECONDS)
+                self._require_champion(status)
+            return task.result()
+
+    def _require_champion(self, status: Status) -> None:
+        if models.champion(self._board) != status.champion:
+            raise Unavailable("the champion was changed by hand, which calls off the attempt")
 
     def _too_few(self, cases: int, purpose: str) -> str:
         return f"{cases:,} of the {self._settings.fewest_cases:,} cases needed to {purpose} have finished."

@@ -11,6 +11,7 @@ from monitord.training.challenge import Comparison
 
 _DRIFTS, _STATUS, _REQUEST = "drift/", "retraining", "retraining-request"
 NO_REQUEST: Entries = {_REQUEST: None}
+NO_STATUS: Entries = {_STATUS: None}
 Cause = Literal["drift", "schedule", "request"]
 
 
@@ -53,6 +54,11 @@ class Status(msgspec.Struct):
     """The event time of the newest event that a training has seen."""
     challenger: str | None = None
     comparison: Comparison | None = None
+    """The latest verdict on a challenger."""
+    aside: Comparison | None = None
+    """The verdict on another stored model, if the last attempt was to score one."""
+    judged: bool = False
+    """Whether the last attempt came to a verdict."""
 
     def entry(self) -> Entries:
         return {_STATUS: msgspec.json.encode(self)}

@@ -1,13 +1,16 @@
 """What the trainer process does."""
 
 import math
+import sys
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
-from monitord.daemon.retraining.job import CHALLENGER, CHAMPION, EVENTS, JOB, RESULT, Job, Result
+from monitord.daemon.retraining.job import CHALLENGER, CHAMPION, EVENTS, JOB, RESULT, Done, Job, Result
 from monitord.engine import Updates
+from monitord.engine.hindsight import hindsight
+from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.reuse import with_distinct_ids
 from monitord.hooks import Plugins
@@ -18,41 +21,76 @@ from monitord.training.naming import inherit_names
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Task
 
+_DEFAULT_METHOD = "splitting"
+
 
 def work(folder: Path) -> None:
     job = msgspec.json.decode((folder / JOB).read_bytes(), type=Job)
-    columns = Columns.model_validate_json(job.columns).replace(label=None)  # the stream has no labels
-    events = training = held_out = with_distinct_ids(pl.read_parquet(folder / EVENTS), columns.ends)
-    champion, challenger = (
+    champion, given = (
         Model.load(folder / file) if (folder / file).exists() else None for file in (CHAMPION, CHALLENGER)
     )
+    try:
+        result, challenger = do(job, pl.read_parquet(folder / EVENTS), champion, given)
+    except InputError as error:
+        sys.exit(str(error))
+    if challenger and not given:
+        challenger.save(folder / CHALLENGER)
+    (folder / RESULT).write_bytes(msgspec.json.encode(result))
+
+
+def do(job: Job, events: Batch, champion: Model | None = None, challenger: Model | None = None) -> Done:
+    columns = Columns.model_validate_json(job.columns).replace(label=None)  # the stream has no labels
+    events = training = held_out = with_distinct_ids(events, columns.ends + job.ends)
     if champion and events.height:
         training, held_out = recent_cases(
             events, champion, Updates.model_validate_json(job.updates), job.since
         )
         events = pl.concat([training, held_out])
     result = Result(finished_cases(events, columns, champion))
-    if result.cases >= job.fewest_cases:
-        if challenger:
-            held_out = events
-        else:
-            challenger = _train(job, training, columns, champion)
-            challenger.save(folder / CHALLENGER)
-        if champion:
-            result.comparison = found = compare(champion, challenger, held_out)
-            # JSON has no NaN.
-            found.scores = {name: each for name, each in found.scores.items() if math.isfinite(each.champion)}
-    (folder / RESULT).write_bytes(msgspec.json.encode(result))
-
-
-def _train(job: Job, events: Batch, columns: Columns, champion: Model | None) -> Model:
-    cases, facts = Cases.of(events, columns), champion.training if champion else {}
-    # `reference` needs the process's description, which a model does not hold.
-    method = job.method or (
-        facts["method"] if facts.get("method") not in (None, "reference") else "splitting"
-    )
-    task, trainer = Task(cases, every=facts.get("every_seconds")), Plugins().trainer(method)
+    if result.cases < job.fewest_cases:
+        return Done(result, None)
     if champion is None:
-        return learn(task, trainer, {}, job.name, 0.01)
-    model = learn(task, trainer, {}, job.name, champion.limits.false_alarms, champion.calendar.holidays)
-    return inherit_names(model, champion, cases)
+        trainer = Plugins().trainer(job.method or _DEFAULT_METHOD)
+        return Done(result, learn(Task(Cases.of(events, columns)), trainer, {}, job.name, 0.01))
+    if challenger:
+        held_out = events
+    else:
+        challenger = _successor(champion, Cases.of(training, columns), job.method)
+    result.comparison = found = compare(champion, challenger, held_out)
+    # JSON has no NaN.
+    found.scores = {name: each for name, each in found.scores.items() if math.isfinite(each.champion)}
+    return Done(result, challenger)
+
+
+def _successor(champion: Model, cases: Cases, method: str | None) -> Model:
+    """Trained as the champion was, so that only the data differs."""
+    facts = champion.training
+    # `reference` needs the process's description, which a model does not hold.
+    described = facts.get("method") == "reference"
+    method = method or (None if described else facts.get("method")) or _DEFAULT_METHOD
+    named = bool(described or champion.columns.label or facts.get("named"))
+    # Left to itself, the search draws other borders, and some of a person's intentions vanish.
+    taught = named and method == _DEFAULT_METHOD
+    model = learn(
+        Task(
+            _labelled_by(champion, cases) if taught else cases,
+            facts.get("seed", 0),
+            every=facts.get("every_seconds"),
+        ),
+        Plugins().trainer(method),
+        facts.get("settings", {}) if method == facts.get("method") else {},
+        champion.name,
+        champion.limits.false_alarms,
+        champion.calendar.holidays,
+    )
+    model = inherit_names(model, champion, cases)
+    # Agreement with the champion is no accuracy.
+    scores = {name: each for name, each in model.training["held_out"].items() if name != "intention_accuracy"}
+    return model.replace(training=model.training | {"held_out": scores} | ({"named": True} if named else {}))
+
+
+def _labelled_by(champion: Model, cases: Cases) -> Cases:
+    """With the champion's hindsight as labels, but none for an activity that it never saw."""
+    label = hindsight(champion, cases.events).events["intention"]
+    known = pl.col("activity").is_in(shown.symbols) if (shown := champion.hmm.activities) else pl.lit(True)
+    return Cases.of(cases.events.with_columns(label=pl.when(known).then(label)), cases.columns)

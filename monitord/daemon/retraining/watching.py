@@ -16,6 +16,7 @@ from monitord.daemon.retraining.gathering import in_time_order
 from monitord.daemon.retraining.records import Notice
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.events.reuse import with_distinct_ids
 from monitord.events.sheets import joined
 from monitord.model import Model
 from monitord.training.changes import changes
@@ -58,13 +59,14 @@ async def _notice(
     service: Service, partition: int, processor: Processor, model: Model, drift: "Drift"
 ) -> Notice:
     service.metrics.drifts.inc()
-    found = await asyncio.to_thread(_explain, processor, model, drift.since)
+    ends = model.columns.ends + service.settings.cases.end_activities
+    found = await asyncio.to_thread(_explain, processor, model, ends, drift.since)
     log.warning("drift", process=service.metrics.process, model=model.id, signal=drift.signal, changes=found)
     return Notice(datetime.now(UTC), model.hash, partition, drift.signal, drift.since, found)
 
 
-def _explain(processor: Processor, model: Model, since: datetime | None) -> list[str]:
-    events = in_time_order(processor.history.recent(_EXPLAINING_EVENTS))
+def _explain(processor: Processor, model: Model, ends: tuple[str, ...], since: datetime | None) -> list[str]:
+    events = with_distinct_ids(in_time_order(processor.history.recent(_EXPLAINING_EVENTS)), ends)
     if since and "time" in events.columns:
         moment = pl.col("time").last().over("case") if model.limits.ends else pl.col("time")
         events = events.filter(moment >= since)

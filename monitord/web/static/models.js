@@ -5,38 +5,43 @@ import { card, figure, h, heading, table } from "./dom.js";
 import { count, duration, intention, moment, percent, sentence } from "./words.js";
 
 export function modelsView(_, { act }) {
-  const button = (text, path, body = {}) =>
-    h("button", { onclick: () => act(() => request(`models/${path}`, { method: "POST", body })) }, text);
+  const button = (text, path, body = {}, question = null) => h("button", {
+    onclick: () => (!question || confirm(question)) && act(() => request(`models/${path}`, { method: "POST", body })),
+  }, text);
+  const crown = (text, path, model, body) => model && button(text, path, body, `Give new cases to ${model.id}?`);
 
   return {
     top: [heading("Models", "New cases get the champion. An open case keeps the model that it began with.")],
     load: () => request("models"),
     draw: ({ models, retraining, drifts, changes }) => [
-      retrainingCard(retraining, drifts, [button("Retrain", "retrain"), changes.some((each) => each.from) && button("Roll back", "rollback")]),
-      ...models.map((each) => modelCard(each, [button("Compare", "compare", { model: each.hash }), button("Promote", "promote", { model: each.hash })])),
+      retrainingCard(retraining, drifts, [button("Retrain", "retrain"), crown("Roll back", "rollback", models.find((each) => each.previous))]),
+      ...models.map((each) => modelCard(each, [button("Compare", "compare", { model: each.hash }), crown("Promote", "promote", each, { model: each.hash })])),
       card("Changes of champion", null, table(["When", "From", "To", "Why"], changes.map((each) => [moment(each.at), each.from, each.to, sentence(each.why)]))),
     ],
   };
 }
 
-function retrainingCard({ words, requested, comparison }, drifts, buttons) {
+function retrainingCard({ words, requested, comparison, aside }, drifts, buttons) {
   const found = drifts.at(-1);
   return card("Retraining", requested ? "Requested." : words,
     found && [h("h3", {}, `Drift noticed on ${moment(found.at)}`), found.changes.map((change) => h("p", {}, change))],
-    comparison && [
-      h("h3", {}, `The verdict on ${count(comparison.cases)} cases: ${comparison.verdict}`),
-      table(["Lower is better", "Champion", "Challenger"], Object.entries(comparison.scores).map(([name, each]) =>
-        [label(name), score(name, each.champion), score(name, each.challenger)]))],
+    aside && verdict("Compared model", aside),
+    comparison && verdict("Challenger", comparison),
     h("div.actions", {}, buttons));
 }
 
+const verdict = (rival, { cases, verdict, scores }) => [
+  h("h3", {}, `${rival}, on ${count(cases)} cases: ${verdict}`),
+  table(["Lower is better", "Champion", rival], Object.entries(scores).map(([name, each]) =>
+    [label(name), score(name, each.champion), score(name, each.challenger)]))];
+
 const label = (name) => sentence(name.replace(/_seconds$/, ""));
 
-function modelCard({ id, champion, challenger, intentions, states, training }, buttons) {
+function modelCard({ id, champion, challenger, previous, intentions, states, training }, buttons) {
   const { held_out: scores = {}, method, cases, events } = training;
   return h("section.card.model", {},
-    h("div.title", {}, h("h2", {}, id), champion && h("span.tag.good", {}, "Champion"), challenger && h("span.tag", {}, "Challenger")),
-    !champion && h("div.actions", {}, buttons),
+    h("div.title", {}, h("h2", {}, id), champion && h("span.tag.good", {}, "Champion"), challenger && h("span.tag", {}, "Challenger"),
+      previous && h("span.tag", {}, "Previous"), !champion && h("div.actions", {}, buttons)),
     h("p.legend", {}, intentions.map((name) => intention(name, intentions))),
     h("div.figures", {},
       figure("Method", method ?? "unknown"), figure("Learned from", `${count(cases)} cases`, `${count(events)} events`),
