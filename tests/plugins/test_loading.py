@@ -15,6 +15,7 @@ from monitord.events.messages import Decoder
 from monitord.hooks import Plugins
 from monitord.model import Columns
 from plugins.example.monitord_example import Delimited
+from tests.models import order_log, order_model
 
 GOOD = "from plugins.example.monitord_example import *"
 HOOK = "from monitord.plugin import hookimpl\n@hookimpl\ndef {}(): {}"
@@ -104,3 +105,23 @@ def test_only_the_bad_records_are_refused_and_repartitioning_keeps_the_bytes():
     (merge := Merge(1)).add(0, records, Records([each.key for each in records], values), decoder)
     keys = [b"a", None, None, None, b"c"]
     assert merge.take([], 9).select("key", "value").rows() == list(zip(keys, values, strict=True))
+
+
+def test_replay_and_evaluate_give_checks_their_settings(install, tmp_path):
+    install(good=GOOD)
+    order_model().save(model := tmp_path / "model")
+    order_log(10, faulty=0).write_csv(log := tmp_path / "log.csv")
+    (config := tmp_path / "config.toml").write_text(
+        "[plugins.good]\nforbidden = ['Print label']\nalerts_file = 'a'"
+    )
+
+    def run(command, *flags):
+        return CliRunner().invoke(app, list(map(str, [command, model, log, *flags])))
+
+    for flags, flagged in ((), False), (("-c", config), True):
+        run("replay", "-o", estimates := tmp_path / "estimates.jsonl", *flags)
+        assert ("Print label is forbidden" in estimates.read_text()) == flagged
+        assert ("forbidden" in run("evaluate", "--json", *flags).stdout) == flagged
+    config.write_text("[plugins.good]\nforbiden = []\nalerts_file = 'a'")
+    refused = run("replay", "-c", config)
+    assert "forbiden: no such setting" in f"{refused.output} {refused.exception}"
