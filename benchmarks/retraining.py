@@ -34,7 +34,7 @@ def replayed(folder, name):
             if compare(champion, challenger, recent.held_out).verdict == "better":
                 champion, promotions = challenger, promotions + 1
         fixed.append(errors(first, coming))
-        retrained.append(errors(champion, coming))
+        retrained.append(fixed[-1] if champion is first else errors(champion, coming))
     return name, *(f"{pl.concat(each).mean():.2f}" for each in (fixed, retrained)), f"{promotions} of 6"
 
 
