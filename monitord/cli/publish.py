@@ -51,7 +51,7 @@ def publish(
 
     messages = encode_log(log, Wishes(**columns), Model.load(model).columns if model else None)
     for note in messages.notes:
-        print(note, file=sys.stderr)
+        print(f"note: {note}", file=sys.stderr)
     if settings.kafka.brokers and not url:
         target = f"topic {settings.kafka.topic}"
         played = asyncio.run(to_kafka(messages, settings.kafka, partitions, speed))

@@ -1,0 +1,132 @@
+"""Each tutorial's shell blocks, run as written in one shell, but on free ports."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.daemon.harness import committed
+from tests.kafka import free_ports
+
+ROOT = Path(__file__).parents[2]
+PAGE, BROKER, ALERTMANAGER = "127.0.0.1:9464", "127.0.0.1:9092", "127.0.0.1:9093"
+
+
+def follow(tutorial, folder, addresses):
+    """Returns the folder, and a function that gives the output of the one block that holds some words."""
+    text = (ROOT / "docs" / "tutorials" / tutorial).read_text(encoding="utf-8")
+    for written, real in addresses.items():
+        text = text.replace(written, real)
+    # The `broker` fixture has run that script already.
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", text.replace("\nscripts/kafka ", "\n: scripts/kafka "))
+    script = "".join(f"{{\n{block}}} > {number}.out\n" for number, block in enumerate(blocks))
+    (folder / "examples").symlink_to(ROOT / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "MONITORD_LISTEN": addresses[PAGE], "no_proxy": "127.0.0.1"}
+    command = ["bash", "-euxo", "pipefail", "-c", script]
+    with (
+        (folder / "shell.log").open("w") as trace,
+        subprocess.Popen(command, cwd=folder, env=environment, stderr=trace, start_new_session=True) as shell,
+    ):
+        try:
+            shell.wait(280)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            with suppress(ProcessLookupError):  # a daemon that a failure left behind
+                os.killpg(shell.pid, signal.SIGKILL)
+    assert shell.returncode == 0, "\n".join(log.read_text() for log in folder.glob("*.log"))
+
+    def printed(words):
+        (number,) = (number for number, block in enumerate(blocks) if words in block)
+        return (folder / f"{number}.out").read_text(encoding="utf-8")
+
+    return folder, printed
+
+
+@pytest.fixture(scope="module")
+def alertmanager():
+    """Its address, and the alerts that it got."""
+    alerts = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            alerts.extend(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"127.0.0.1:{server.server_port}", alerts
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def followed(tmp_path_factory, broker, alertmanager):
+    """A future for each tutorial. They run side by side, as each keeps only one core busy."""
+    names = [page.name for page in (ROOT / "docs" / "tutorials").glob("*.md")]
+    shared = {BROKER: broker, ALERTMANAGER: alertmanager[0]}
+    with ThreadPoolExecutor(len(names)) as pool:
+        yield {
+            name: pool.submit(
+                follow, name, tmp_path_factory.mktemp(name), shared | {PAGE: f"127.0.0.1:{port}"}
+            )
+            for name, port in zip(names, free_ports(len(names)), strict=True)
+        }
+
+
+def test_an_event_log(followed):
+    folder, printed = followed["event-log.md"].result()
+    events = pl.read_csv(folder / "unseen.csv").height
+    assert "monitord train orders.csv -o monitord.model" in printed("monitord init")
+    assert "from 300 cases" in printed("monitord train")
+    assert "Place order" in (folder / "report.html").read_text(encoding="utf-8")
+    assert pl.read_csv(folder / "estimates.csv").filter(trigger="event").height == events
+    assert f"on 100 cases with {events:,} events" in printed("monitord evaluate")
+    assert f"Published {events:,} events" in printed("monitord publish")
+    latest = json.loads(printed("cases/A-17"))
+    assert latest["deviation"].startswith("unexpected")
+    assert "Refund" in latest["reason"]
+    assert (folder / "monitord-state").is_dir()
+
+
+def test_a_process_with_sensors(followed):
+    folder, printed = followed["sensors.md"].result()
+    (excerpt,) = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/tutorials/sensors.md").read_text())
+    assert excerpt in (ROOT / "examples/terminal.toml").read_text()
+    seen, estimates = pl.read_csv(folder / "seen.csv"), pl.read_csv(folder / "estimates.csv")
+    estimates = estimates.filter(trigger="event")
+    assert (estimates["intention"] == seen["intention"]).mean() > 0.7
+    assert estimates["elapsed_seconds"].min() > 0
+    projected = list(map(json.loads, printed("--at").splitlines()))
+    assert {each["time"][:10] for each in projected} == {"2025-04-01"}
+    visits = list(map(json.loads, printed("monitord hindsight").splitlines()))
+    assert sum(each["events"] for each in visits) == seen.filter(case=1).height
+    assert any(each["unobserved"] for each in visits)
+    assert "commonest label" in printed("monitord evaluate")
+
+
+def test_production_on_kafka(followed, broker, alertmanager):
+    folder, printed = followed["kafka.md"].result()
+    _, alerts = alertmanager
+    assert f"{broker} has shop" in printed("monitord check")
+    assert len(set(re.findall(r'worker="(\w+)"', printed("/metrics")))) == 2
+    assert [each["labels"].get("case") for each in alerts[:1]] == ["A-17"]
+    assert "Send e-invoice" in printed("monitord patterns").splitlines()[0]
+    assert "cases: better" in printed("models retrain")
+    champion = re.search(r"The champion is now (\S+)\.", printed("models promote"))[1]
+    assert re.search(rf"champion +{champion}", printed("models promote"))
+    estimates = [json.loads(record.value) for record in committed(broker, "shop.estimates")]
+    assert champion != estimates[0]["model"]
+    published = len((folder / "live.jsonl").read_text().splitlines())
+    assert sum(each["trigger"] == "event" for each in estimates) == published + 1
