@@ -4,8 +4,9 @@ import base64
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,11 +19,12 @@ from monitord.daemon.midway import WarmUp
 from monitord.daemon.settings import Settings
 from monitord.engine import Engine, Outcome, Updates
 from monitord.engine.checks import DeviationCheck
+from monitord.engine.estimates import NO_ESTIMATES
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
 from monitord.events.sheets import Sheet, joined
+from monitord.events.sheets_json import sheet_lines
 from monitord.events.translation import EventDecoder
-from monitord.events.writers import json_lines
 from monitord.model import Array
 from monitord.model.model import Model
 
@@ -60,8 +62,8 @@ class Parked(NamedTuple):
 
 @dataclass
 class Commit:
-    estimates: Records = field(default_factory=Records)
-    deviations: Records = field(default_factory=Records)
+    estimates: Sheet = NO_ESTIMATES
+    deviations: Sheet = NO_ESTIMATES
     """The estimates that raise a deviation, once more."""
     parked: Records = field(default_factory=Records)
     state: Mapping[str, bytes | None] = field(default_factory=dict)
@@ -255,8 +257,8 @@ class Processor:
             estimates.holds("trigger", "event"),
         )
         return Commit(
-            estimates=_encode(estimates),
-            deviations=_encode(deviations),
+            estimates=estimates,
+            deviations=deviations,
             state=state,
             events=int(events.sum()),
             scores=estimates.numbers("deviation_score")[events],
@@ -292,8 +294,9 @@ def _quote(name: str, raw: bytes | None) -> dict[str, Any]:
         return {f"{name}_base64": base64.b64encode(kept).decode()} | cut
 
 
-def _encode(estimates: Sheet) -> Records:
-    if not estimates:
-        return Records()
-    keys = list(map(str.encode, estimates.values("case")))
-    return Records(keys, json_lines(estimates).split(b"\n")[:-1])
+def encoded(estimates: Sheet) -> Iterator[Records]:
+    """Keyed by case, some at a time."""
+    cases = iter(estimates.values("case"))
+    for lines in sheet_lines(estimates) if estimates else ():
+        values = lines.split(b"\n")[:-1]
+        yield Records(list(map(str.encode, islice(cases, len(values)))), values)

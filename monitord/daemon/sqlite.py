@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from monitord.daemon.board import Entries
-from monitord.daemon.processor import Commit, Raw
+from monitord.daemon.processor import Commit, Raw, encoded
 from monitord.daemon.settings import LocalSettings
 from monitord.errors import InputError
 
@@ -85,7 +85,8 @@ class SqliteStore:
             self._put("board", commit.board)
             if commit.erased is not None:
                 self._erase(commit.erased)
-            self._append("estimates", commit.estimates.values, self._limits.keep_estimates)
+            estimates = [value for part in encoded(commit.estimates) for value in part.values]
+            self._append("estimates", estimates, self._limits.keep_estimates)
             self._append("parked", commit.parked.values, self._limits.keep_parked)
 
     def read(self, journal: Journal, after: int, limit: int) -> tuple[list[bytes], int]:

@@ -36,6 +36,7 @@ FIELDS = {
     "deadline_risk": DECIMAL,
     "revision": COUNT,
 }
+NO_ESTIMATES = Sheet(FIELDS, np.zeros((len(FIELDS), 0), np.int64), dict.fromkeys(FIELDS, ()))
 _LAST_MOMENT = int(np.datetime64("10000", "us").astype(np.int64)) - 1
 """RFC 3339 has no later one, and a timer may fall due after it."""
 _LARGEST = 1e12

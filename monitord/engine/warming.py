@@ -5,7 +5,7 @@ import polars as pl
 from monitord.engine.engine import Engine
 from monitord.engine.rules import Rules
 from monitord.events.batch import TIME, measured
-from monitord.events.sheets_json import sheet_lines
+from monitord.events.writers import json_lines
 from monitord.model import Model
 
 
@@ -23,7 +23,7 @@ def warm_up(model: Model) -> None:
         activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
     )
     engine = Engine(model, Rules(deadline_seconds=1))
-    sheet_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).sheet)
+    json_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).sheet)
     engine.latest(at=10**6)
     engine.search()
     engine.census([1.0])

@@ -47,6 +47,8 @@ class Decoded(NamedTuple):
 
 _RUN = 256
 """Messages tried at once. One odd message costs its run a second, slower pass."""
+_BLOCK = 8 * _RUN
+"""Messages held as Python objects at once. So few stay in the processor's cache, which halves the work."""
 
 
 class Refused(Exception):
@@ -92,26 +94,35 @@ class Decoder:
     def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
         """Keeps the order of the input, and never raises on what a message holds."""
         messages = translated(self.plugin, values, keys) if self.plugin else values
-        records, rejected = self._records(messages, keys)
+        rejected: list[Rejection] = []
+        blocks = []
+        for first in range(0, max(len(values), 1), _BLOCK):
+            records = self._records(messages, keys, range(len(values))[first : first + _BLOCK], rejected)
+            blocks.append(
+                [self._column(name, list(map(get, records))) for name, get in self._getters.items()]
+            )
         accepted = np.arange(len(values), dtype=np.int64)
         if rejected:
             accepted = np.delete(accepted, [rejection.position for rejection in rejected])
-        source = {name: self._column(name, list(map(get, records))) for name, get in self._getters.items()}
-        conversion = Conversion(source, len(records), self.columns, self.day_first)
+        source = dict(zip(self._names, map(_whole, zip(*blocks, strict=True)), strict=True))
+        conversion = Conversion(source, len(accepted), self.columns, self.day_first)
         if not (conversion.faults or self.columns.ignored or self.columns.included):
             return Decoded(conversion.batch, accepted, rejected)
         for row, fault in conversion.faults.items():
-            detail = fault.describe(self._getters[fault.column](records[row]))
+            detail = fault.describe(source[fault.column][row])
             rejected.append(Rejection(int(accepted[row]), fault.reason, detail))
         sound = conversion.sound_rows() & conversion.wanted_rows()
         return Decoded(conversion.batch.filter(sound), accepted[sound], sorted(rejected))
 
     def _records(
-        self, values: Sequence[Any], keys: Sequence[bytes | None] | None
-    ) -> tuple[list[Any], list[Rejection]]:
+        self,
+        values: Sequence[Any],
+        keys: Sequence[bytes | None] | None,
+        block: range,
+        rejected: list[Rejection],
+    ) -> list[Any]:
         records: list[Any] = []
-        rejected: list[Rejection] = []
-        for first in range(0, len(values), _RUN):
+        for first in block[::_RUN]:
             if run := self._plain(values[first : first + _RUN]):
                 records += run
                 continue
@@ -122,7 +133,7 @@ class Decoder:
                     ]
                 except Refused as refusal:
                     rejected.append(Rejection(position, *refusal.args))
-        return records, rejected
+        return records
 
     def _plain(self, values: Sequence[Any]) -> list[Any] | None:
         """None unless every one of `values` is plain."""
@@ -181,6 +192,12 @@ def translated(
     found = translate(plugin, list(fit.values()), [keys[position] if keys else None for position in fit])
     by_position = dict(zip(fit, found, strict=True))
     return [by_position.get(position, value) for position, value in enumerate(values)]
+
+
+def _whole(parts: Sequence[pl.Series]) -> pl.Series:
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part.cast(pl.String) for part in parts]
+    return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=True)
 
 
 def _nothing_is_plain(value: bytes, /) -> Any:

@@ -1,6 +1,6 @@
 """A sheet as JSON. Each word is escaped once, by msgspec, however many rows hold it."""
 
-from itertools import chain
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -10,38 +10,38 @@ from monitord.inference.compiled import inlined, kernel
 from monitord.inference.copying import copy_bytes
 from monitord.model import Array
 
+_AT_ONCE = 2**17
+"""Bytes. So few are still in the processor's cache when the caller reads them."""
 _WIDEST = 32
 """Bytes of a number or a time."""
 _ZERO, _MINUS, _POINT, _QUOTE, _COLON, _COMMA, _T, _Z, _OPEN, _CLOSE, _LINE_FEED = b'0-.":,TZ{}\n'
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
-def sheet_lines(sheet: Sheet) -> bytes:
-    """One object a row, each ending in a line feed. Times are RFC 3339 in UTC."""
+def sheet_lines(sheet: Sheet) -> Iterator[bytes]:
+    """One object a row, each ending in a line feed, some whole lines at a time. Times are RFC 3339 in UTC."""
     vocabularies = [[None, *sheet.kinds], *(sheet.words.get(name, ()) for name in sheet.kinds)]
-    text = np.frombuffer(_encode_lines(chain.from_iterable(vocabularies)), np.uint8)
+    text = np.frombuffer(b"".join(map(_encode_lines, vocabularies)), np.uint8)
     starts = np.append(0, np.flatnonzero(text == _LINE_FEED) + 1)
     firsts = np.cumsum(list(map(len, vocabularies)))
     kinds = np.array(list(sheet.kinds.values()))
-    lines = np.empty(_room(sheet.cells, kinds, firsts, starts), np.uint8)
-    return lines[: _write(sheet.cells, kinds, firsts, text, starts, lines)].tobytes()
+    longest_line = starts[firsts[0]] + len(kinds) * (_WIDEST + np.diff(starts).max())
+    lines, row = np.empty(_AT_ONCE + longest_line, np.uint8), 0
+    while row < len(sheet):
+        row, size = _write(sheet.cells, row, kinds, firsts, text, starts, lines)
+        yield lines[:size].tobytes()
 
 
 @kernel
-def _room(cells: Array, kinds: Array, firsts: Array, starts: Array) -> int:
-    room = cells.shape[1] * (starts[firsts[0]] + _WIDEST * len(kinds))
-    for column in range(len(kinds)):
-        for row in range(cells.shape[1] if kinds[column] == TEXT else 0):
-            word = firsts[column] + cells[column, row]
-            room += starts[word + 1] - starts[word]
-    return int(room)
+def _write(
+    cells: Array, row: int, kinds: Array, firsts: Array, text: Array, starts: Array, out: Array
+) -> tuple[int, int]:
+    """Returns the next row, and the bytes written.
 
-
-@kernel
-def _write(cells: Array, kinds: Array, firsts: Array, text: Array, starts: Array, out: Array) -> int:
-    """`text` has a line for each word, at `starts`: null, the columns' names, then each column's from `firsts`."""
+    `text` has a line for each word, at `starts`: null, the columns' names, then each column's from `firsts`.
+    """
     at = 0
-    for row in range(cells.shape[1]):
+    while row < cells.shape[1] and at < _AT_ONCE:
         for column in range(len(kinds)):
             cell, kind = cells[column, row], kinds[column]
             out[at] = _COMMA if column else _OPEN
@@ -54,8 +54,8 @@ def _write(cells: Array, kinds: Array, firsts: Array, text: Array, starts: Array
             else:
                 at = _number(out, at + 1, cell, kind == COUNT)
         out[at], out[at + 1] = _CLOSE, _LINE_FEED
-        at += 2
-    return at
+        row, at = row + 1, at + 2
+    return row, at
 
 
 @inlined

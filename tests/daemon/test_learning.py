@@ -107,7 +107,7 @@ def test_the_warm_up_ends_by_event_time_whatever_the_batches_and_restarts(orders
             processor.attach_midway()
         commit = processor.process(lines[first : first + size], None, posted)
         state = {key: value for key, value in (state | commit.state).items() if value is not None}
-        raised += commit.deviations.keys
+        raised += map(str.encode, commit.deviations.values("case"))
     assert raised == [b"4", b"5"]
 
 

@@ -2,14 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from itertools import count, repeat, takewhile
 from typing import Any
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerFenced
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from monitord.daemon.kafka import security
 from monitord.daemon.kafka.partitioners import Partitioner, murmur2
@@ -23,6 +25,7 @@ DEADLINE_SECONDS = 30
 CLOSING_SECONDS = 2
 BATCH_BYTES = 1_000_000
 """Just under what a broker takes by default."""
+_APPENDED_AT_ONCE = 4096
 
 
 def admin(settings: KafkaSettings) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
@@ -73,25 +76,39 @@ async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: 
 
     aiokafka's own commit does not check that.
     """
-    if not records.values:
-        return 0
-    now = int(time.time() * 1000)
-    batches = [producer.create_batch()]
-    append = batches[-1].append
-    for key, value in zip(*records, strict=True):
-        if append(timestamp=now, key=key, value=value) is None:
-            batches.append(producer.create_batch())
-            append = batches[-1].append
-            append(timestamp=now, key=key, value=value)
-    deliveries = []
+    return await send_parts(producer, topic, partition, [records])
+
+
+async def send_parts(producer: AIOKafkaProducer, topic: str, partition: int, parts: Iterable[Records]) -> int:
+    deliveries, last = [], 0
     try:
-        for batch in batches:
+        for batch in _batches(producer, parts):
+            last = batch.record_count()
             deliveries.append(await producer.send_batch(batch, topic, partition=partition))
         # A batch's delivery names the offset of its first record.
-        return int((await together(deliveries))[-1].offset + batches[-1].record_count())
+        return int((await together(deliveries))[-1].offset + last) if deliveries else 0
     finally:
         for delivery in deliveries:
             delivery.cancel()
+
+
+def _batches(producer: AIOKafkaProducer, parts: Iterable[Records]) -> Iterator[BatchBuilder]:
+    """Calls the compiled builder inside aiokafka's, whose own `append` takes four times as long."""
+    batch, now = producer.create_batch(), int(time.time() * 1000)
+    for keys, values in parts:
+        done = 0
+        while done < len(values):
+            some = slice(done, done + _APPENDED_AT_ONCE)
+            numbers = count(batch.record_count())
+            appending = map(batch._builder.append, numbers, repeat(now), keys[some], values[some], repeat([]))
+            taken = len(list(takewhile(bool, appending)))  # A full batch answers None.
+            batch._relative_offset += taken
+            done += taken
+            if done < min(some.stop, len(values)):
+                yield batch
+                batch = producer.create_batch()
+    if batch.record_count():
+        yield batch
 
 
 async def send_by_key(

@@ -19,7 +19,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, cast
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
@@ -30,12 +30,12 @@ from monitord.daemon.history_rebuild import rebuild
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.changelog import Changelog
-from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, together
+from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, send_parts, together
 from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
 from monitord.daemon.logs import log
-from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Processor, Records
+from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Processor, Records, encoded
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.errors import InputError
@@ -197,7 +197,7 @@ class Partition:
                 else:
                     commit = processor.idle(quiet) if caught_up else None
                 if commit:
-                    await self._placement.verify(self._number, cast(list[bytes], commit.estimates.keys))
+                    await self._placement.verify(self._number, commit.estimates)
                     transaction = asyncio.create_task(self._commit(producer, commit, offset))  # 5. Commit.
                     try:
                         records = await self._fetch_during(consumer, transaction, due)
@@ -225,8 +225,8 @@ class Partition:
         async with clients.transaction(producer):
             await together(
                 [
-                    send(producer, self._topics.estimates, self._number, commit.estimates),
-                    send(producer, self._topics.deviations, self._number, commit.deviations),
+                    send_parts(producer, self._topics.estimates, self._number, encoded(commit.estimates)),
+                    send_parts(producer, self._topics.deviations, self._number, encoded(commit.deviations)),
                     send(producer, self._topics.parked, self._number, commit.parked),
                     self._changelog.write(producer, changes),
                     # For tools that show lag. These offsets expire, so we trust the changelog's.

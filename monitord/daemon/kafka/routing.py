@@ -20,6 +20,7 @@ from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import uncancelled
 from monitord.errors import InputError
 from monitord.events.messages import Decoder
+from monitord.events.sheets import Sheet
 
 SAMPLED = 500
 """Records from each end of each partition."""
@@ -38,10 +39,11 @@ class Placement:
         """For events that we write ourselves."""
         return next((PARTITIONERS[name] for name in self._possible()), murmur2)
 
-    async def verify(self, partition: int, cases: Sequence[bytes]) -> None:
-        """Call it before committing anything about these cases."""
-        if self.partitions == 1 or not cases:
+    async def verify(self, partition: int, estimates: Sheet) -> None:
+        """Call it before committing them. A case needs proof once, at its first event here."""
+        if self.partitions == 1:
             return
+        cases = list(map(str.encode, estimates.take(estimates["index"] == 1).values("case")))
         # Of two workers that rule out different ones at once, the later sees both when its write returns.
         await self.rule_out(self.contradicted(partition, cases, self._possible()))
         if not self._possible():
