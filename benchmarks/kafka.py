@@ -1,7 +1,6 @@
 """Kafka in to estimates out, exactly once: `monitord run`, Quix Streams, and a loop that only copies.
 
-    python -m benchmarks.kafka --model MODEL --log LOG
-
+The model is learned from BPI 2012, whose cases are played over and over, unless --model and --log name others.
 Each worker first opens every case, so that its start-up is over before anything is measured.
 Throughput: a backlog appears at once; events per CPU second of the worker, all its threads included.
 Latency: events come at half of that worker's own top rate; from written to readable under read_committed.
@@ -9,7 +8,6 @@ Quix commits every 5 s, its default, for throughput, and at --quix-commit-second
 Its events per second include the wait for its last commit, so they mean little in a short run.
 """
 
-import argparse
 import asyncio
 import itertools
 import statistics
@@ -32,6 +30,7 @@ from aiokafka.errors import (
 )
 
 import monitord
+from benchmarks import data
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.topics import ensure
 from monitord.daemon.processor import Records
@@ -222,11 +221,9 @@ async def measure(options):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--model", required=True, help="an activity model with times")
-    parser.add_argument("--log", required=True, help="the cases to play, over and over")
+    parser = data.parser(__doc__)
+    parser.add_argument("--model", help="an activity model with times")
+    parser.add_argument("--log", help="the cases to play")
     parser.add_argument("--kafka", help="HOST:PORT; by default a broker is started for the run")
     parser.add_argument("--workers", nargs="+", choices=WORKERS, default=WORKERS)
     parser.add_argument("--cases", type=int, default=50_000)
@@ -237,10 +234,12 @@ def main():
     parser.add_argument("--quix-commit-seconds", type=float, default=0.05)
     options = parser.parse_args()
     with ExitStack() as stack:
-        if not options.kafka:
-            options.kafka = stack.enter_context(
-                running_broker(stack.enter_context(tempfile.TemporaryDirectory()))
-            )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        options.log = options.log or options.data / data.LOGS["BPI 2012"][0]
+        if not options.model:
+            options.model = folder / "model"
+            monitord.train(options.log).save(options.model)
+        options.kafka = options.kafka or stack.enter_context(running_broker(folder / "broker"))
         asyncio.run(measure(options))
 
 

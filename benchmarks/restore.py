@@ -1,7 +1,5 @@
 """Memory for each open case, and the time from a restart after kill -9 to the next committed event.
 
-    python -m benchmarks.restore --model MODEL
-
 A worker opens one case, and is measured as empty. It then opens the rest, and takes --rounds more events for each.
 Memory is its resident growth, and again that of the restored worker; the table has the larger.
 The restart includes the command's start-up and, on Kafka, the wait for the dead worker's session to end: 10 s
@@ -19,6 +17,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks import shapes
 from benchmarks.kafka import Trial, workload
 from monitord.model.model import Model
 from tests.daemon.harness import Daemon
@@ -84,17 +83,20 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--model", required=True, help="an activity model with times")
+    parser.add_argument("--model", help="an activity model with times; by default one of 32 states")
     parser.add_argument("--kafka", help="HOST:PORT; by default a broker is started for the run")
     parser.add_argument("--workers", nargs="+", choices=WORKERS, default=WORKERS)
     parser.add_argument("--cases", type=int, default=1_000_000)
     parser.add_argument("--quix-cases", type=int, help="a smaller count for Quix Streams")
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
-    model = Model.load(options.model)
-    print(f"{model.hmm.size} states, {options.rounds + 1} events a case\n")
-    print("| Worker | Cases | Bytes a case | Seconds to restore |\n|---|---|---|---|")
     with ExitStack() as stack:
+        if not options.model:
+            options.model = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model")
+            shapes.model_of(shapes.chain(32, 36)).save(options.model)
+        model = Model.load(options.model)
+        print(f"{model.hmm.size} states, {options.rounds + 1} events a case\n")
+        print("| Worker | Cases | Bytes a case | Seconds to restore |\n|---|---|---|---|")
         for worker in options.workers:
             cases = (worker == "quix" and options.quix_cases) or options.cases
             records = workload(model, cases, cases * options.rounds + 1)

@@ -44,9 +44,11 @@ async def post_events(request: web.Request) -> web.Response:
     body = await request.read()
     if body.count(b"\n") > MAX_LINES:
         raise web.HTTPRequestEntityTooLarge(0, 0, text=f"send at most {MAX_LINES} lines in a request")
-    commit = await service_of(request).submit([line for line in body.split(b"\n") if line.strip()])
+    lines = body.split(b"\n")
+    commit = await service_of(request).submit(list(filter(bytes.strip, lines)))
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()] if commit.rejections else []
     errors = [
-        {"line": each.position + 1, "reason": each.reason, "detail": each.detail}
+        {"line": numbers[each.position], "reason": each.reason, "detail": each.detail}
         for each in commit.rejections[:ERRORS_SHOWN]
     ]
     return _json(

@@ -8,11 +8,13 @@ from contextlib import closing, suppress
 from http.client import HTTPException
 from itertools import islice, pairwise
 
+import numpy as np
 import pytest
 
-from monitord.daemon.processor import Commit, Records
+from monitord.daemon.processor import Commit
 from monitord.daemon.settings import LocalSettings
 from monitord.daemon.sqlite import SqliteStore
+from monitord.events.sheets import COUNT, TEXT, Sheet
 from tests.daemon.harness import events_by_case, monitord, until
 from tests.faults.load import endless_orders
 
@@ -131,11 +133,12 @@ def test_cases_past_the_limit_are_parked_and_silent_ones_close(start, flags, tmp
 
 
 def test_the_store_keeps_a_bounded_tail_and_deletes_state(tmp_path):
-    lines = [b"%d" % number for number in range(1, 5501)]
+    lines = [b'{"case":"a","index":%d}' % number for number in range(1, 5501)]
+    sheet = Sheet({"case": TEXT, "index": COUNT}, np.outer([0, 1], np.arange(1, 5501)), {"case": ["a"]})
     with closing(SqliteStore(tmp_path, LocalSettings(keep_estimates=2000))) as store:
-        store.commit(Commit(estimates=Records(lines, lines), state={"a": b"1", "b": b""}))
+        store.commit(Commit(estimates=sheet, state={"a": b"1", "b": b""}))
         store.commit(Commit(state={"a": None}))
         assert store.state() == {"b": b""}
         assert store.read("estimates", 0, 10_000) == (lines[3000:], 5500)
-        assert store.read("estimates", 3998, 3) == ([b"3999", b"4000", b"4001"], 4001)
+        assert store.read("estimates", 3998, 3) == (lines[3998:4001], 4001)
         assert store.read("estimates", 5500, 3) == ([], 5500)

@@ -16,8 +16,8 @@ def test_a_posted_event_shows_in_its_case_the_lists_and_the_counters(daemon):
     assert daemon.get("/api/v1/cases") == {"cases": [], "matches": 0}
     case = "<b>a/{ü}</b> ?"
     event = json.dumps({"case": case, "activity": "order", "time": "2024-01-01T00:00:00Z"}).encode()
-    reply = daemon.post([event, b'{"case":', b""])
-    assert (reply["accepted"], reply["rejected"], reply["errors"][0]["line"]) == (1, 1, 2)
+    reply = daemon.post([event, b" ", b'{"case":', b""])
+    assert (reply["accepted"], reply["rejected"], reply["errors"][0]["line"]) == (1, 1, 3)
 
     path = f"/api/v1/cases/{quote(case, safe='')}"
     estimate = daemon.get(path)
