@@ -85,6 +85,8 @@ def test_a_schedule_trains_and_the_shadow_drops_a_challenger_that_learned_an_out
     daemon = local("every_seconds = 0.1\nretry_seconds = 0.2\nfewest_cases = 10\non_drift = false")
     outage = lines(changed(200, 2, START))
     outage[-1] = outage[-1].replace(b'"2023', b'"2099')  # which must not make all later cases look old
+    # Events that came as an attempt began would earn a second training, which the restart would take up.
+    until(lambda: daemon.said("trainer started"))
     daemon.post(outage)
     until(lambda: daemon.metric("monitord_challenger_verdict", verdict="better"))
     charted = re.findall(rf'{SCORES}{{.*score="(\w+)"', "\n".join(QUERIES))
