@@ -212,4 +212,4 @@ def times_of(batch: Batch) -> Array:
     """[event] Microseconds; all zero for events without times."""
     if "time" not in batch.columns:
         return np.zeros(batch.height, np.int64)
-    return batch["time"].to_physical().to_numpy(writable=True)
+    return batch["time"].to_numpy().astype(np.int64)

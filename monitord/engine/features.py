@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
 
 from monitord.engine.calendar import Calendar
-from monitord.engine.observations import codes
+from monitord.engine.observations import Vocabulary
 from monitord.engine.ordering import Order
 from monitord.engine.snapshots import Snapshots
 from monitord.events.batch import SECOND, Batch, measured
@@ -34,7 +33,7 @@ class Features:
         for source, symbol in dict.fromkeys((each.source, each.symbol) for each in self.kept):
             if symbol is not None:
                 self._sources[source].append(symbol)
-        self._enums = {source: pl.Enum(symbols) for source, symbols in self._sources.items() if symbols}
+        self._vocabularies = {source: Vocabulary(each) for source, each in self._sources.items() if each}
         wiring = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2)
         bounds = np.searchsorted([KINDS.index(each.kind) for each in self.kept], np.arange(len(KINDS) + 1))
         self.slots = Slots(bounds, wiring[:, 0].copy(), wiring[:, 1].copy())
@@ -52,8 +51,8 @@ class Features:
                     weight * np.nan_to_num(batch[measured(sensor)].to_numpy().clip(-1e20, 1e20) - mean)
                     for sensor, weight, mean in self._blend
                 )
-            elif source in self._enums:
-                signals[:, column] = codes(batch[source], self._enums[source], missing=np.nan)
+            elif source in self._vocabularies:
+                signals[:, column] = self._vocabularies[source].codes(batch[source], missing=np.nan)
             else:
                 signals[:, column] = batch[source].to_numpy().clip(-1e29, 1e29)
         index = work.tail(batch.height).records["index"].copy()

@@ -1,11 +1,14 @@
 """A batch as the filter reads it: the likelihood of each event under each state."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from monitord.engine.names import Names
 from monitord.events.batch import Batch, measured
+from monitord.events.texts import Texts
 from monitord.inference.filtering import UNKNOWN
 from monitord.inference.readings import Sensors, weigh_readings
 from monitord.model import Array, Categorical, Hmm
@@ -25,7 +28,7 @@ class Observations(NamedTuple):
 class Observer:
     def __init__(self, hmm: Hmm) -> None:
         self._hmm = hmm
-        self._symbols = {e.sensor: pl.Enum(e.symbols) for e in hmm.emissions if isinstance(e, Categorical)}
+        self._symbols = {e.sensor: Vocabulary(e.symbols) for e in hmm.emissions if isinstance(e, Categorical)}
         if hmm.activities:
             self._table = np.ascontiguousarray(hmm.activities.probabilities.T, dtype=np.float32)
         else:
@@ -34,7 +37,7 @@ class Observer:
     def observe(self, batch: Batch) -> Observations:
         count = batch.height
         if self._hmm.activities:
-            index = codes(batch["activity"], self._symbols[None])
+            index = self._symbols[None].codes(batch["activity"])
             return Observations(
                 self._table, index, np.zeros(count, np.float32), np.zeros((count, 0), np.float32)
             )
@@ -42,17 +45,20 @@ class Observer:
         for slot, emission in enumerate(self._hmm.emissions):
             column = batch[measured(emission.sensor) if emission.sensor else "activity"]
             if emission.sensor in self._symbols:
-                readings[:, slot] = codes(
-                    column.cast(pl.String), self._symbols[emission.sensor], missing=np.nan
-                )
+                readings[:, slot] = self._symbols[emission.sensor].codes(column.cast(pl.String), np.nan)
             else:
                 readings[:, slot] = column.to_numpy().clip(-1e30, 1e30)
         table, misfit = weigh_readings(self._sensors, readings)
         return Observations(table, np.arange(count), misfit, readings)
 
 
-def codes(column: pl.Series, symbols: pl.Enum, missing: float = UNKNOWN) -> Array:
-    """Each value's index among `symbols`, or `UNKNOWN`."""
-    known = column.cast(symbols, strict=False).to_physical().cast(pl.Int64).fill_null(UNKNOWN)
-    found = known.to_numpy(writable=True)
-    return np.where(column.is_null().to_numpy(), missing, found) if column.has_nulls() else found
+class Vocabulary:
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self._names = Names()
+        self._names.find(Texts.of(symbols), room=len(symbols))
+
+    def codes(self, column: pl.Series, missing: float = UNKNOWN) -> Array:
+        """Each value's index among the symbols, or `UNKNOWN`."""
+        if not column.has_nulls():
+            return self._names.find(Texts.of(column))
+        return np.where(column.is_null().to_numpy(), missing, self.codes(column.fill_null("")))

@@ -4,7 +4,7 @@ It is log-logistic on either side of the median, so its tail is as heavy as a po
 """
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from monitord.model import Array
 
@@ -17,7 +17,7 @@ def _shape(remaining: Array) -> tuple[Array, Array, Array, Array]:
     """[row, 1] A shift that keeps logs finite; the log median; the scales below and above it."""
     shift = 1e-3 * remaining[:, 2:] + 1e-3
     logs = np.log(remaining + shift)
-    scales = np.diff(logs, axis=1).clip(min=_NARROWEST) / logit(LEVELS[2])
+    scales = np.diff(logs, axis=1).clip(min=_NARROWEST) / scipy.special.logit(LEVELS[2])
     return shift, logs[:, 1:2], scales[:, :1], scales[:, 1:]
 
 
@@ -25,14 +25,14 @@ def outlasting(remaining: Array, seconds: Array) -> Array:
     """[row] The chance that more than `seconds` [row] are left, given the quantiles `remaining` [row, level]."""
     shift, middle, below, above = _shape(remaining)
     distance = np.log(seconds.clip(min=0)[:, None] + shift) - middle
-    chance = expit(-distance / np.where(distance < 0, below, above))[:, 0]
+    chance = scipy.special.expit(-distance / np.where(distance < 0, below, above))[:, 0]
     return np.where(seconds <= 0, 1.0, chance.clip(min=1e-300))
 
 
 def outlasted_with(remaining: Array, chances: Array) -> Array:
     """[row, column] The seconds that are outlasted with `chances` [row, column]."""
     shift, middle, below, above = _shape(remaining)
-    score = -logit(chances)
+    score = -scipy.special.logit(chances)
     return np.asarray((np.exp(middle + score * np.where(score < 0, below, above)) - shift).clip(min=0))
 
 

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
-from scipy.sparse.csgraph import shortest_path
+import scipy
 
 from monitord.inference.compiled import kernel
 from monitord.model import Array, Hmm
@@ -45,7 +44,7 @@ def route_in_time(hmm: Hmm, start: Array, table: Array, begins: Array, gaps: Arr
         )
     # Taking out the slowest decay scales all paths alike, and keeps a year's gap from underflowing.
     lasting = hmm.generator - np.linalg.eigvals(hmm.generator).real.max() * np.eye(hmm.size)
-    moves = np.log(expm(lasting * lengths[:, None, None]).clip(min=floor))
+    moves = np.log(scipy.linalg.expm(lasting * lengths[:, None, None]).clip(min=floor))
     rows = np.where(observed, event, len(table) - 1)
     state = _likeliest(np.log(start), moves, length_of, np.log(table), rows, begins[event])
     return _with_skipped(hmm, Route(state, event, steps_left * seconds, observed), seconds)
@@ -77,7 +76,7 @@ def _with_skipped(hmm: Hmm, route: Route, seconds: Array) -> Route:
     jumps = hmm.transition / (1e-300 - hmm.generator.diagonal()[:, None])
     # Zero means no edge, so even a certain move costs a little.
     costs = np.where(jumps > 0, 1e-3 - np.log(jumps.clip(min=1e-300)), 0)
-    _, before = shortest_path(costs, return_predecessors=True)
+    _, before = scipy.sparse.csgraph.shortest_path(costs, return_predecessors=True)
     source = np.roll(route.state, 1)
     last_passed = before[source, route.state]
     places, states, early = [], [], []

@@ -3,7 +3,6 @@
 import re
 from functools import cache
 
-RFC_3339 = "%+"
 _SHAPES = {
     "%Y": "[1-9][0-9]{3}",
     **dict.fromkeys(("%m", "%d", "%H", "%I"), "[0-9]{1,2}"),
@@ -13,8 +12,6 @@ _SHAPES = {
     "%b": "[A-Z][a-z]{2}",
     "%z": "[-+][01][0-9]:?[0-5][0-9]",
     ".": r"\.",
-    RFC_3339: r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?"
-    "(?:Z|[-+][01][0-9]:[0-5][0-9])",
 }
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y")
 _DATES_BY_DAY_FIRST = {None: ("%d.%m.%Y",), True: ("%d.%m.%Y", "%d/%m/%Y", "%d-%m-%Y"), False: ("%m/%d/%Y",)}
@@ -23,9 +20,9 @@ _CLOCKS = (" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", "", " %I:%M:%S %p
 
 @cache
 def shapes(day_first: bool | None) -> dict[str, re.Pattern[str]]:
-    """Each layout, RFC 3339 first, with the exact shape that it is trusted on."""
+    """Each layout, with the exact shape that it is trusted on."""
     local = (date + clock for date in _DATES + _DATES_BY_DAY_FIRST[day_first] for clock in _CLOCKS)
-    return {layout: _shape(layout) for layout in (RFC_3339, "%Y-%m-%dT%H:%M:%S%.f%z", *local)}
+    return {layout: _shape(layout) for layout in ("%Y-%m-%dT%H:%M:%S%.f%z", *local)}
 
 
 def _shape(layout: str) -> re.Pattern[str]:

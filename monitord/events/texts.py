@@ -24,7 +24,8 @@ class Texts(NamedTuple):
     def of(cls, texts: pl.Series | Sequence[str]) -> "Texts":
         if isinstance(texts, pl.Series) and len(texts) > _FEW:
             return cls.split(texts.str.join().cast(pl.Binary)[0], texts.str.len_bytes().to_numpy())
-        encoded = [text.encode(errors="surrogatepass") for text in texts]
+        listed = texts.to_list() if isinstance(texts, pl.Series) else texts
+        encoded = [text.encode(errors="surrogatepass") for text in listed]
         return cls.split(b"".join(encoded), np.array(list(map(len, encoded))))
 
     @classmethod

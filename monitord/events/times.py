@@ -8,9 +8,11 @@ import polars as pl
 from pydantic import ValidationError
 
 from monitord.errors import InputError, explain
+from monitord.events import iso
 from monitord.events.batch import SECOND, TIME
 from monitord.events.dates import read_spelled
-from monitord.events.layouts import RFC_3339, shapes
+from monitord.events.layouts import shapes
+from monitord.events.texts import Texts
 from monitord.model.columns import Columns
 from monitord.model.part import Array
 
@@ -50,7 +52,7 @@ def parse_times(values: pl.Series, timezone: str = "UTC", day_first: bool | None
     micros, zoneless = _read_common(values, timezone, day_first)
     settled = (micros >= _YEAR_1) & (micros < _YEAR_10000)
     if settled.all():
-        return Times(pl.Series(micros).cast(TIME), {}, zoneless)
+        return Times(pl.Series(values=micros, dtype=TIME), {}, zoneless)
 
     rows = np.flatnonzero(~settled)
     texts = _as_text(values.gather(rows)).str.strip_chars()
@@ -72,13 +74,19 @@ def _read_common(values: pl.Series, timezone: str, day_first: bool | None) -> tu
         first = (texts[0] if len(texts) else None) or ""
         if _NUMBER.fullmatch(first):
             return _filled(_read_numbers(texts)), False
-        trusted = shapes(day_first)
-        fitting = next((layout for layout, shape in trusted.items() if shape.fullmatch(first)), None)
-        layout = fitting or RFC_3339
+        trusted, spelled = shapes(day_first), iso.SHAPE.fullmatch(first)
+        layout = (
+            None if spelled else next((key for key, shape in trusted.items() if shape.fullmatch(first)), None)
+        )
+        if layout is None:
+            zoneless = bool(spelled and not spelled["zone"])
+            micros = iso.read_iso(Texts.of(texts.fill_null("") if texts.has_nulls() else texts), not zoneless)
+            if zoneless and timezone != "UTC":
+                wall = pl.Series(micros.view("datetime64[us]"))  # in which what is unread is null
+                micros = _filled(_localize(wall, timezone))
+            return micros, zoneless
         # polars is more lenient than the full grammar, and a value must not pass thanks to its neighbours.
-        if (fitting is None or len(texts) > 1) and not (
-            fits := texts.str.contains(trusted[layout].pattern)
-        ).all():
+        if len(texts) > 1 and not (fits := texts.str.contains(trusted[layout].pattern)).all():
             texts = _only(texts, fits)
         times = texts.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     zoneless = getattr(times.dtype, "time_zone", None) is None

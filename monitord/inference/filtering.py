@@ -7,7 +7,7 @@ of the same case's last event, so the order of other cases' events cannot matter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
+import scipy
 
 from monitord.inference.compiled import kernel
 from monitord.inference.lanes import mix_rows, padded
@@ -53,7 +53,7 @@ class Chain(NamedTuple):
             )
         # Within so short a tick, interpolating linearly is exact to about 1e-7.
         tick = float(1e-3 / max(np.abs(hmm.generator).max(), 1e-12))
-        step = expm(hmm.generator * tick).clip(min=0)
+        step = scipy.linalg.expm(hmm.generator * tick).clip(min=0)
         return cls(
             priors, padded(_single(step)), tick, *_squarings(step, int(np.log2(_LONGEST_SECONDS / tick)) + 1)
         )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import expm
+import scipy
 
 from monitord.errors import InputError
 from monitord.model.emissions import Binary, Categorical, Emission, Gaussian
@@ -24,7 +24,7 @@ def describe(model: Model, every: float | None = None) -> dict[str, Any]:
         every = None  # a log without times, whose steps were said to be that long
     elif every:
         raise InputError(f"--every is for models that time moves; {model.id} takes a step at each event")
-    moves = weights @ (expm(hmm.generator * every) if every else hmm.transition) @ members
+    moves = weights @ (scipy.linalg.expm(hmm.generator * every) if every else hmm.transition) @ members
     moves = moves.clip(min=0) + np.diag(moves.sum(axis=1) <= 0)  # a leaf that always ends is shown as staying
     shown = [_shown(emission, len(hmm.emissions) > 1) for emission in hmm.emissions]
     return {

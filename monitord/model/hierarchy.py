@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from monitord.model.hmm import Path
 from monitord.model.part import Array
@@ -40,8 +40,8 @@ _LEAF = Flat(((),), np.ones(1), np.zeros((1, 1)), np.ones(1))
 def flatten(level: Level) -> Flat:
     """The chain over leaves that gives every sequence the probability that the hierarchy gives it."""
     below = [flatten(child) if child else _LEAF for child in level.children]
-    enter = block_diag(*(flat.start[None, :] for flat in below))  # [child, leaf]
-    leave = block_diag(*(flat.end[:, None] for flat in below))  # [leaf, child]
-    within = block_diag(*(flat.transition for flat in below))
+    enter = scipy.linalg.block_diag(*(flat.start[None, :] for flat in below))  # [child, leaf]
+    leave = scipy.linalg.block_diag(*(flat.end[:, None] for flat in below))  # [leaf, child]
+    within = scipy.linalg.block_diag(*(flat.transition for flat in below))
     paths = tuple((name, *path) for name, flat in zip(level.names, below, strict=True) for path in flat.paths)
     return Flat(paths, level.start @ enter, within + leave @ level.transition @ enter, leave @ level.end)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 import numpy as np
+import scipy
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from scipy.special import betaincinv, gammaincinv
 
 from monitord.model.part import Array, Part, require
 from monitord.units import YEAR, parse_duration, spell_duration
@@ -137,11 +137,11 @@ class Lasting(Visible):
             return np.full(len(levels), self.average)
         if self.max is None:
             shape = (above / (self.spread or above)) ** 2
-            return np.asarray(self.min + gammaincinv(shape, levels) * above / shape)
+            return np.asarray(self.min + scipy.special.gammaincinv(shape, levels) * above / shape)
         width = self.max - self.min
         total = above * (width - above) / self.spread**2 - 1 if self.spread else _PERT
         alpha = total * above / width
-        return np.asarray(self.min + width * betaincinv(alpha, total - alpha, levels))
+        return np.asarray(self.min + width * scipy.special.betaincinv(alpha, total - alpha, levels))
 
 
 class Activity(Lasting):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from monitord.engine.contexts import KNOWN_FROM, context_keys
 from monitord.engine.deviations import MOST_SURPRISE
@@ -113,5 +113,5 @@ def _tune(others: _LeftOut, below: Array) -> tuple[float, float]:
         return float(-np.log(sample.chance(below[some], np.exp(point[0]), point[1])).mean())
 
     # The lower bounds keep some doubt in a process that never surprised, or rarity would lose its scale.
-    log_strength, discount = minimize(loss, [1.0, 0.5], bounds=[(-1, 10), (0.1, 0.98)]).x
+    log_strength, discount = scipy.optimize.minimize(loss, [1.0, 0.5], bounds=[(-1, 10), (0.1, 0.98)]).x
     return round(float(np.exp(log_strength)), 3), round(float(discount), 3)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-import polars as pl
-from scipy.optimize import isotonic_regression
+import scipy
 
 from monitord.engine.hindsight import hindsight
 from monitord.engine.intentions import chances, log_odds
-from monitord.engine.observations import codes
+from monitord.engine.observations import Vocabulary
 from monitord.inference.summaries import totals
 from monitord.model import Array, Hmm, Model
 from monitord.model.readout import IntentionReadout
@@ -62,7 +61,7 @@ def fit_intention_readout(
     if not has_labels and model.hmm.clock != "changes":
         return None
     taught = cases.events["label"] if has_labels else hindsight(model, cases.events).events["intention"]
-    truth = codes(taught, pl.Enum(names))
+    truth = Vocabulary(names).codes(taught)
     labelled = np.flatnonzero(truth >= 0)
     if len(labelled) < _FEWEST_LABELS or len(names) < 2:
         return None
@@ -143,7 +142,7 @@ def _calibration(confidence: Array, right: Array) -> tuple[Array, Array]:
     claimed = np.bincount(cell, confidence) / counts
     # Neighbouring events err together, so a thin cell is pulled toward what was claimed.
     prior = max(20, len(right) / 100)
-    earned = isotonic_regression(
+    earned = scipy.optimize.isotonic_regression(
         (np.bincount(cell, right) + prior * claimed) / (counts + prior), weights=counts
     ).x
     return np.append(0, claimed).round(6), np.append(0, earned).round(4)

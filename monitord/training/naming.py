@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from monitord.errors import InputError
 from monitord.inference.filtering import UNKNOWN
@@ -85,7 +85,7 @@ def _matches(
             names[our_names[row]] = their_names[column]
             dice[row] = 0
     dice[dice < (_CLEARLY_ALIKE if parent else _ALIKE)] = 0
-    for row, column in zip(*linear_sum_assignment(dice, maximize=True), strict=True):
+    for row, column in zip(*scipy.optimize.linear_sum_assignment(dice, maximize=True), strict=True):
         if dice[row, column]:
             names[our_names[row]] = their_names[column]
     inherited = set(names.values())

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.cluster.vq import vq
-from scipy.sparse import csr_array
+import scipy
 
 from monitord.model import Array, Binary, Categorical, Emission, Gaussian
 from monitord.training.prior import RARE, log_prior
@@ -189,10 +188,12 @@ def _clusters(places: Array, rng: np.random.Generator) -> Array:
     few = places[rng.permutation(len(places))[:_CLUSTERED]]
     centres = rng.permutation(np.unique(few, axis=0))[:_MOST_ROWS]
     for _ in range(3):
-        centres = _means(few, np.unique(vq(few, centres)[0], return_inverse=True)[1])
-    return np.unique(vq(places, centres)[0], return_inverse=True)[1]
+        centres = _means(few, np.unique(scipy.cluster.vq.vq(few, centres)[0], return_inverse=True)[1])
+    return np.unique(scipy.cluster.vq.vq(places, centres)[0], return_inverse=True)[1]
 
 
 def _means(values: Array, rows: Array) -> Array:
     """[row, column] The mean of `values[event, column]` over the events of each row."""
-    return np.asarray(csr_array((1 / np.bincount(rows)[rows], (rows, np.arange(len(rows))))) @ values)
+    return np.asarray(
+        scipy.sparse.csr_array((1 / np.bincount(rows)[rows], (rows, np.arange(len(rows))))) @ values
+    )

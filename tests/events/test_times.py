@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -96,7 +97,7 @@ def test_neighbours_never_change_a_result(texts):
 @given(st.data())
 def test_the_shortcut_reads_nothing_differently_from_the_grammar(day_first, data):
     moment = data.draw(st.datetimes(datetime(1000, 1, 1), timezones=st.just(UTC)))
-    texts = [moment.strftime(layout.replace("%.f", ".%f")) for layout in list(shapes(day_first))[1:]]
+    texts = [moment.strftime(layout.replace("%.f", ".%f")) for layout in shapes(day_first)]
     texts += [data.draw(st.from_regex(shape, fullmatch=True)) for shape in shapes(day_first).values()]
     # A leading space fits no layout.
     by_grammar = parse_times(" " + pl.Series(texts), day_first=day_first).values.to_physical()
@@ -104,3 +105,17 @@ def test_the_shortcut_reads_nothing_differently_from_the_grammar(day_first, data
         parse_times(pl.Series([text]), day_first=day_first).values.to_physical()[0] for text in texts
     ]
     assert dict(zip(texts, by_shortcut, strict=True)) == dict(zip(texts, by_grammar, strict=True))
+
+
+def test_a_damaged_iso_time_is_read_by_the_grammar_or_by_nobody():
+    random = np.random.default_rng(0)
+    sound = ["2024-02-29T23:59:59.123456789+05:30", "1999-12-31 00:00:00Z", "0001-01-01T10:20:30.5"]
+    texts = [
+        text[:place] + random.choice([*"0123456789-+:. TZé", ""]) + text[place + random.integers(0, 3) :]
+        for text in sound
+        for place in random.integers(0, len(text), 1500)
+    ]
+    by_grammar = parse_times(pl.Series([f" {text}" for text in texts]), "Asia/Kolkata").values.to_list()
+    assert 0.1 < by_grammar.count(None) / len(texts) < 0.9
+    for first in sound:
+        assert parse_times(pl.Series([first, *texts]), "Asia/Kolkata").values.to_list()[1:] == by_grammar
