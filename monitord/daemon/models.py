@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime
+from itertools import groupby
 
 import msgspec
 
@@ -54,8 +55,9 @@ def find(board: Board, name: str) -> str:
 
 
 def changes(board: Board) -> list[Change]:
-    """Oldest first."""
-    return [msgspec.json.decode(each, type=Change) for each in board.under(_CHANGES).values()]
+    """Oldest first. Workers that start together each record their model, which counts once."""
+    recorded = (msgspec.json.decode(each, type=Change) for each in board.under(_CHANGES).values())
+    return [next(same) for _, same in groupby(recorded, lambda change: change.new)]
 
 
 def predecessor(board: Board) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 import numpy as np
 
-from monitord.events.records import JSON_ERRORS, flattened
+from monitord.events.records import JSON_ERRORS, decode_json, flattened
 
 HEADER, RECORD = "header:", "record:"
 KEY, TIMESTAMP = "record:key", "record:timestamp"
@@ -137,7 +137,7 @@ def _content(content: bytes, schemas: Schemas) -> Any:
     if (number := schema_id(content)) is not None and number in schemas:
         return schemas[number](content[_PREFIX_BYTES:])
     try:
-        return msgspec.json.decode(unframed(content))
+        return decode_json(unframed(content))
     except JSON_ERRORS:
         if lacks_registry(content):
             raise Undecodable(NO_REGISTRY) from None

@@ -17,7 +17,7 @@ from monitord.events.fields import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE
 from monitord.events.mapping import Fields, by_column, mapped
 from monitord.events.names import find_parts, find_usual
 from monitord.events.publishing import Messages, encode_log
-from monitord.events.records import JSON_ERRORS, flattened, text_column, text_of
+from monitord.events.records import JSON_ERRORS, decode_json, flattened, text_column, text_of
 from monitord.events.translation import EventDecoder, translate
 from monitord.model.columns import Columns
 from monitord.model.part import Array
@@ -223,7 +223,7 @@ def object_of(value: bytes | None) -> dict[str, Any]:
     if len(value) > MAX_MESSAGE_BYTES:
         raise Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
     try:
-        body = msgspec.json.decode(unframed(value))
+        body = decode_json(unframed(value))
         body = flattened(body) if isinstance(body, dict) else body
     except JSON_ERRORS as error:
         if lacks_registry(value):

@@ -29,7 +29,7 @@ class Stream:
     def create(self, partitions, suffix=""):
         async def create():
             async with clients.admin(KafkaSettings(brokers=self.broker)) as admin:
-                await ensure(admin, {self.topic + suffix: {}}, partitions)
+                await ensure(admin, {self.topic + suffix: {"retention.ms": "-1"}}, partitions)
 
         asyncio.run(create())
 
