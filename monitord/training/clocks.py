@@ -17,6 +17,8 @@ _POINTS = 64
 _SAMPLE = 20_000
 _PRIOR = 0.5
 """Observations' worth of the overall distribution that every state starts with."""
+_HALF_LIFE = 1.0
+"""The share of the log over which a case's weight in the time left halves, going back."""
 
 
 def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
@@ -25,17 +27,19 @@ def fit_clocks(hmm: Hmm, cases: Cases, traced: Snapshots) -> Clocks | None:
     if not (gaps[going] > 0).any():
         return None
     known = np.isfinite(cases.remaining)
+    # The next cases are most like the latest. Gaps stay unweighted, since stalls depend on their rare tails.
+    recent = known * (2 ** (cases.case / len(cases) / _HALF_LIFE) if cases.is_dated else 1.0)
     activities = len(hmm.activities.symbols) if hmm.activities else 0
     clocks = Clocks(
         gap=_fit(gaps, going, traced, activities),
-        remaining=_fit(cases.remaining, known, traced, activities) if known.any() else None,
+        remaining=_fit(cases.remaining, recent, traced, activities) if known.any() else None,
         elapsed=_fit(cases.elapsed, np.ones_like(going), traced, activities),
         idle_seconds=_far_beyond(gaps[going]),
         quiet_seconds=_far_beyond(np.diff(np.sort(seconds))),
     )
     if not known.any():
         return clocks
-    aged = clocks.replace(lifetime=_fit(cases.elapsed + cases.remaining, known, traced, activities))
+    aged = clocks.replace(lifetime=_fit(cases.elapsed + cases.remaining, recent, traced, activities))
     rows = np.flatnonzero(known)[:: known.sum() // _SAMPLE + 1]
 
     def error(each: Clocks) -> float:
@@ -65,20 +69,24 @@ def _far_beyond(gaps: Array) -> float:
     return float(min(2 * gaps.max(), 10 * np.quantile(gaps, 0.999, method="lower")))
 
 
-def _fit(seconds: Array, chosen: Array, traced: Snapshots, activities: int) -> Durations:
-    rows = np.flatnonzero(chosen)
+def _fit(seconds: Array, weights: Array, traced: Snapshots, activities: int) -> Durations:
+    """Events whose `weights` [event] are zero are left out."""
+    rows = np.flatnonzero(weights)
+    weights = weights[rows] / weights[rows].mean()
     grid = _grid(seconds[rows])
     points = np.searchsorted(grid, seconds[rows]).clip(max=len(grid) - 1)
-    overall = np.bincount(points, minlength=len(grid)) / len(rows)
+    overall = np.bincount(points, weights, len(grid)) / len(rows)
     masses = np.tile(overall, (traced.beliefs.shape[1], 1))
     for _ in range(4):  # EM, since the belief alone would blur the states into each other
         masses = _normalised(
-            _responsibilities(traced.beliefs, rows, points, masses.T.copy()).T + _PRIOR * overall
+            _responsibilities(traced.beliefs, rows, weights, points, masses.T.copy()).T + _PRIOR * overall
         )
     if not activities:
         return Durations(grid=grid, by_state=_cumulative(masses))
     symbols = last_activities(traced.records)[rows]
-    counts = np.bincount((symbols * len(grid) + points)[symbols >= 0], minlength=activities * len(grid))
+    counts = np.bincount(
+        (symbols * len(grid) + points)[symbols >= 0], weights[symbols >= 0], activities * len(grid)
+    )
     by_activity = _cumulative(_normalised(counts.reshape(activities, -1) + _PRIOR * overall))
     return Durations(grid=grid, by_state=_cumulative(masses), by_activity=by_activity, activity_weight=0.5)
 
@@ -97,7 +105,7 @@ def _grid(seconds: Array) -> Array:
 
 
 @kernel
-def _responsibilities(beliefs: Array, rows: Array, points: Array, masses: Array) -> Array:
+def _responsibilities(beliefs: Array, rows: Array, weights: Array, points: Array, masses: Array) -> Array:
     """[point, state] Events shared out by belief and by the fit of each state's `masses` [point, state]."""
     counts = np.zeros_like(masses)
     for event, row in enumerate(rows):
@@ -105,7 +113,7 @@ def _responsibilities(beliefs: Array, rows: Array, points: Array, masses: Array)
         for state in range(beliefs.shape[1]):
             total += beliefs[row, state] * masses[point, state]
         for state in range(beliefs.shape[1]):
-            counts[point, state] += beliefs[row, state] * masses[point, state] / total
+            counts[point, state] += weights[event] * beliefs[row, state] * masses[point, state] / total
     return counts
 
 

@@ -26,7 +26,7 @@ _CLEARLY = 0.985
 """A shorter half-life is taken only if it cuts the error to this share."""
 _HEAD_START = 1.1
 """The chain has seen the later cases, which flatters a plan that uses its belief."""
-_SIGNIFICANT = 2.0
+_SIGNIFICANT = 1.0
 """Standard errors, over the later cases, by which a forest must help."""
 _PATIENCE = 40
 _MEDIAN = Recipe(trees=200, depth=6, rate=0.2, feature_share=0.35, smallest_leaf=50)
@@ -152,20 +152,28 @@ def _choose(trial: _Sample, dated: bool, may_drift: bool) -> tuple[_Plan, _Fit]:
     names = trial.data.names
     plan = _Plan(_MEDIAN, np.ones(len(names), bool), _HALF_LIVES[0] if dated else np.inf)
     best = trial.median(plan)
-    gains = best.booster.gains
-    plan = replace(plan, usable=gains >= np.sort(gains)[-min(_MOST_FEATURES, len(gains))])
+    plan = _narrowed(plan, best)
     if any(each.source == BLEND for each in names):
         # Numeric readings identify a case, and trees and states then learn a few cases by heart.
-        lean = np.array([each.source == BLEND or each.kind in ("index", "elapsed") for each in names])
+        # A trend has lost the case's own level, and shows the ways of wearing that one sum blurs.
+        lean = np.array(
+            [each.source == BLEND or each.kind in ("index", "elapsed", "trend") for each in names]
+        )
         low, middle, high = map(float, np.quantile(trial.truth, odds.LEVELS))
         other = replace(plan, recipe=_LEAN, usable=lean, anchor=(low, middle, high))
         if (fit := trial.median(other)).error < _HEAD_START * best.error:
-            plan, best = other, fit
+            plan, best = _narrowed(other, fit), fit
     for half_life in _HALF_LIVES[1:] if dated and may_drift else ():
         if (fit := trial.median(replace(plan, half_life=half_life))).error > _CLEARLY * best.error:
             break
         plan, best = replace(plan, half_life=half_life), fit
     return plan, best
+
+
+def _narrowed(plan: _Plan, fit: _Fit) -> _Plan:
+    """Keeps the features that gained most, since each takes room in every open case."""
+    gains = fit.booster.gains
+    return replace(plan, usable=plan.usable & (gains >= np.sort(gains)[-min(_MOST_FEATURES, len(gains))]))
 
 
 def _stretch(median: Array, ends: Array, truth: Array) -> tuple[float, float]:

@@ -104,3 +104,13 @@ def test_a_stored_forest_predicts_what_was_fitted():
     scores = predict(Trees.of(booster.forest(), names), values)
     assert scores == pytest.approx(booster.scores, abs=1e-5)
     assert (scores.argmax(axis=0) == truth)[1000:].mean() > 0.95
+
+
+def test_the_clocks_lean_toward_the_latest_cases():
+    case = np.repeat(np.arange(18), 2)
+    # Too few cases for a forest. The early ones are slow, and the majority.
+    taken = np.tile([0, 1], 18) * np.where(case < 10, 900 - case, 100 + case)
+    log = pl.DataFrame(
+        {"case": case, "time": 1.7e9 + case * 5000 + taken, "activity": ["Ask", "Answer"] * 18}
+    )
+    assert monitord.replay(monitord.train(log), log.head(1))["remaining_seconds"][0] < 200
