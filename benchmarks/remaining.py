@@ -44,12 +44,18 @@ def trees(train, test):
     ]
     features += [(pl.col("activity") == each).cum_sum() for each in activities]
     known, asked = (table(log, features)[log.select(SCORED).to_series()] for log in (train, test))
+    # Small trees on the logarithm, which keeps the median, did best on splits of the training cases.
     learner = lightgbm.LGBMRegressor(
-        objective="quantile", alpha=0.5, n_estimators=300, learning_rate=0.05, verbose=-1
+        objective="quantile",
+        alpha=0.5,
+        n_estimators=300,
+        learning_rate=0.05,
+        num_leaves=15,
+        min_child_samples=100,
+        verbose=-1,
     )
-    return learner.fit(known, train.filter(SCORED)["truth"].to_numpy(), categorical_feature=[0, 1]).predict(
-        asked
-    )
+    learner.fit(known, np.log1p(train.filter(SCORED)["truth"].to_numpy()), categorical_feature=[0, 1])
+    return np.expm1(learner.predict(asked))
 
 
 def table(log, features):
