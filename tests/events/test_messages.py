@@ -68,6 +68,16 @@ def test_other_forms_of_a_message_mean_the_same(value):
     assert decoder.decode([value], [b"7"]).batch.equals(decoder.decode([GOOD], [b"ignored"]).batch)
 
 
+def test_nan_as_python_writes_it_is_a_missing_value():
+    assert Decoder(COLUMNS).decode([message(cost=float("nan"))]).batch["@cost"].to_list() == [None]
+
+
+def test_a_long_fetch_may_change_how_it_spells_a_number():
+    costs = [0.1 * number for number in range(5000)]
+    values = [message(cost=cost if cost < 300 else str(cost)) for cost in costs]
+    assert Decoder(COLUMNS).decode(values).batch["@cost"].to_list() == costs
+
+
 def test_a_binary_key_is_no_case():
     assert Decoder(COLUMNS).decode([message(order=None)], [b"\0\xff"]).rejected[0].reason == "bad_value"
 
