@@ -5,9 +5,9 @@ import asyncio
 from datetime import datetime
 
 import numpy as np
+from aiokafka import AIOKafkaConsumer
 
 from monitord.daemon.kafka import clients
-from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.startup import quieten_collector
 from monitord.model.columns import ACTIVITY_SEPARATOR
@@ -93,19 +93,31 @@ def quix(options):
 
 
 async def copy(options):
-    settings = KafkaSettings(brokers=options.kafka)
-    async with (
-        clients.consumer(settings, group_id=options.topic, auto_offset_reset="earliest") as consumer,
-        clients.producer(settings, options.topic) as producer,
-    ):
-        consumer.subscribe([options.topic])
+    """aiokafka's quickest public calls."""
+    consumer = AIOKafkaConsumer(
+        options.topic,
+        bootstrap_servers=options.kafka,
+        group_id=options.topic,
+        auto_offset_reset="earliest",
+        enable_auto_commit=False,
+        isolation_level="read_committed",
+        max_partition_fetch_bytes=4 * 2**20,
+    )
+    async with consumer, clients.producer(KafkaSettings(brokers=options.kafka), options.topic) as producer:
         quieten_collector()
         while True:
-            fetched = await consumer.getmany(timeout_ms=1000, max_records=settings.batch_records)
-            for source, records in fetched.items():
-                copies = Records([each.key for each in records], [each.value for each in records])
+            for source, records in (await consumer.getmany(timeout_ms=1000, max_records=25_000)).items():
+                batches = [producer.create_batch()]
+                for record in records:
+                    while not batches[-1].append(
+                        timestamp=record.timestamp, key=record.key, value=record.value
+                    ):
+                        batches.append(producer.create_batch())
                 async with producer.transaction():
-                    await clients.send(producer, f"{options.topic}.estimates", source.partition, copies)
+                    for batch in batches:
+                        await producer.send_batch(
+                            batch, f"{options.topic}.estimates", partition=source.partition
+                        )
                     await producer.send_offsets_to_transaction(
                         {source: records[-1].offset + 1}, options.topic
                     )

@@ -3,10 +3,11 @@
 import asyncio
 import time
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from monitord.daemon.history import History
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.logs import log
 from monitord.daemon.opening import Open
 from monitord.daemon.processor import Processor
@@ -57,10 +58,8 @@ async def _fill(
             return
 
 
-async def _between(
-    consumer: AIOKafkaConsumer, source: TopicPartition, start: int, end: int
-) -> list[ConsumerRecord]:
-    records: list[ConsumerRecord] = []
+async def _between(consumer: AIOKafkaConsumer, source: TopicPartition, start: int, end: int) -> list[Fetched]:
+    records: list[Fetched] = []
     consumer.seek(source, start)
     while uncancelled() and await consumer.position(source) < end:
         records += (await consumer.getmany(timeout_ms=1000, max_records=_CHUNK)).get(source, [])

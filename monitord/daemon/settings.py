@@ -49,7 +49,7 @@ class KafkaSettings(Table):
     group: str = Field(default="monitord", min_length=1)
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "snappy"
     commit_seconds: float = Field(default=0.025, ge=0, le=5)
-    batch_records: int = Field(default=25_000, ge=1)
+    batch_records: int = Field(default=100_000, ge=1)
     session_seconds: float = Field(default=10, ge=1)
     warm_up_seconds: float | None = Field(default=None, ge=0)
     tls: bool = False

@@ -29,7 +29,7 @@ from monitord.events.sheets import Sheet, joined
 from monitord.events.texts import Texts
 from monitord.model import Array, Model
 
-_CHUNK = 16_384
+_CHUNK = 8192
 """Events stepped at once. Their working set stays in the processor's cache."""
 _MOST_MODELS = 4
 _CROWD = 20

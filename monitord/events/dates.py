@@ -3,7 +3,10 @@
 import polars as pl
 
 UNREADABLE = "is not a time; write it like 2024-03-31T14:05:00Z"
-AMBIGUOUS_ORDER = "may have the day or the month first; write it like 2024-03-31, or for a file pass --day-first or --month-first"
+AMBIGUOUS_ORDER = (
+    "may have the day or the month first; write it like 2024-03-31, "
+    "or for a file pass --day-first or --month-first"
+)
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {

@@ -25,7 +25,7 @@ class Cases:
     def of(cls, events: Batch, columns: Columns) -> Self:
         """Groups events that are in time order. Cases that begin together go by name, whatever the source's order."""
         if "time" in events.columns:
-            events = events.sort("time", "case", maintain_order=True)
+            events = events.sort("time", pl.col("case").str.len_bytes(), "case", maintain_order=True)
         first_row = (
             events.with_row_index().select(pl.col("index").first().over("case")).to_series().to_numpy()
         )

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from aiokafka import AIOKafkaProducer, ConsumerRecord
+from aiokafka import AIOKafkaProducer
 
 from monitord.daemon.board import Board, Entries
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.kafka.tail import FETCH_MS, Tail
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
@@ -53,7 +54,7 @@ class TopicBoard(Board):
         except clients.FAILURES as error:
             raise Unavailable(f"{self._topic} cannot be used: {error!r}") from error
 
-    def _take(self, records: list[ConsumerRecord]) -> None:
+    def _take(self, records: list[Fetched]) -> None:
         self._apply({each.key.decode(errors="replace"): each.value for each in records if each.key})
 
 

@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerFenced
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from monitord.daemon.kafka import security
+from monitord.daemon.kafka.fetched import unwrapped
 from monitord.daemon.kafka.partitioners import Partitioner, murmur2
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
@@ -40,6 +41,7 @@ def consumer(settings: KafkaSettings, **options: Any) -> AbstractAsyncContextMan
         # Any other policy would skip records lost to retention without a word.
         "auto_offset_reset": "none",
         "max_partition_fetch_bytes": 4 * 2**20,
+        "key_deserializer": unwrapped,
     }
     client = AIOKafkaConsumer(**_connection(settings), **defaults | options)
     return _started(settings, client, client.stop)

@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
-from aiokafka import AIOKafkaProducer, ConsumerRecord
+from aiokafka import AIOKafkaProducer
 
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.kafka.tail import FETCH_MS, Tail
 from monitord.daemon.logs import log
 from monitord.daemon.processor import Records
@@ -89,7 +90,7 @@ class Forum:
             raise InputError(refusal)
         return [msgspec.json.decode(each.answer, type=question.__annotations__["return"]) for each in heard]
 
-    def _take(self, records: list[ConsumerRecord]) -> None:
+    def _take(self, records: list[Fetched]) -> None:
         for record in records:
             try:
                 message = _decode(record.value or b"")

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
-from aiokafka import ConsumerRecord
 
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.processor import Records
 from monitord.events.messages import MAX_MESSAGE_BYTES, Decoder
 
@@ -31,7 +31,7 @@ class Merge:
     def held(self, source: int) -> int:
         return self._held[source].height
 
-    def add(self, source: int, records: Sequence[ConsumerRecord], opened: Records, decoder: Decoder) -> None:
+    def add(self, source: int, records: Sequence[Fetched], opened: Records, decoder: Decoder) -> None:
         """Keys each record by its case. A bad one goes on with its own key, to be parked by its reader."""
         keys = list(opened.keys)
         values = [value and value[: MAX_MESSAGE_BYTES + 1] for value in opened.values]

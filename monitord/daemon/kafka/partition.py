@@ -21,7 +21,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from monitord.daemon import revisions
@@ -31,6 +31,7 @@ from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.changelog import Changelog
 from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, send_parts, together
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
@@ -169,7 +170,7 @@ class Partition:
     async def _follow(
         self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer, processor: Processor
     ) -> None:
-        records: list[ConsumerRecord] = []
+        records: list[Fetched] = []
         caught_up_at = -LIVE_SECONDS
         while uncancelled():
             began = time.monotonic()
@@ -208,7 +209,7 @@ class Partition:
                     if stamped and stamped > 0:
                         self._service.metrics.latency.observe(max(time.time() - stamped / 1000, 0))
 
-    def _process(self, processor: Processor, records: list[ConsumerRecord], opened: Records) -> Commit:
+    def _process(self, processor: Processor, records: list[Fetched], opened: Records) -> Commit:
         def origin(position: int) -> dict[str, Any]:
             return {
                 "topic": self._topics.events,
@@ -237,22 +238,25 @@ class Partition:
 
     async def _fetch_during(
         self, consumer: AIOKafkaConsumer, transaction: asyncio.Task[None], due: float
-    ) -> list[ConsumerRecord]:
+    ) -> list[Fetched]:
         """Gathers the next batch while the last one commits, so batches grow with the load."""
-        records: list[ConsumerRecord] = []
-        while (room := self._settings.batch_records - len(records)) and (
-            not transaction.done() or time.monotonic() < due
-        ):
+        records: list[Fetched] = []
+        while (room := self._share - len(records)) > 0 and (not transaction.done() or time.monotonic() < due):
             await asyncio.sleep(POLL_SECONDS)
             records += await self._fetch(consumer, 0, room)
         return records
 
+    @property
+    def _share(self) -> int:
+        """So that a worker with many partitions holds no more records, and keeps its loop no longer, than with one."""
+        return max(self._settings.batch_records // max(len(self._service.processors), 1), 1)
+
     async def _fetch(
         self, consumer: AIOKafkaConsumer, seconds: float, most: int | None = None
-    ) -> list[ConsumerRecord]:
-        most = most or self._settings.batch_records
+    ) -> list[Fetched]:
+        most = most or self._share
         fetched = await consumer.getmany(timeout_ms=seconds * 1000, max_records=most)
-        records: list[ConsumerRecord] = fetched.get(self._input, [])
+        records: list[Fetched] = fetched.get(self._input, [])
         return records
 
     def _caught_up(self, consumer: AIOKafkaConsumer, offset: int) -> bool:

@@ -47,7 +47,7 @@ async def read_parked(
             for each in partitions:
                 while uncancelled() and len(found) < limit and await consumer.position(each) < ends[each]:
                     fetched = await consumer.getmany(each, timeout_ms=50, max_records=limit - len(found))
-                    found += [Parked(r.partition, r.offset, r.value or b"") for r in fetched.get(each, ())]
+                    found += [Parked(each.partition, r.offset, r.value or b"") for r in fetched.get(each, ())]
     except clients.FAILURES as error:
         raise Unavailable(f"{topic} cannot be read: {error!r}") from error
     return found

@@ -9,10 +9,11 @@ import uuid
 from collections.abc import Iterable, Sequence
 
 import polars as pl
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 
 from monitord.daemon.board import Board
 from monitord.daemon.kafka import clients
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.kafka.partitioners import PARTITIONERS, Partitioner, murmur2
 from monitord.daemon.kafka.topics import Topics
 from monitord.daemon.opening import Open
@@ -99,9 +100,9 @@ async def _seems_keyed(settings: KafkaSettings, placement: Placement, open_: Ope
     return True
 
 
-async def _sample(settings: KafkaSettings, count: int) -> dict[int, list[ConsumerRecord]]:
+async def _sample(settings: KafkaSettings, count: int) -> dict[int, list[Fetched]]:
     partitions = [TopicPartition(settings.topic, number) for number in range(count)]
-    found: dict[int, list[ConsumerRecord]] = {}
+    found: dict[int, list[Fetched]] = {}
     async with clients.consumer(settings, fetch_max_wait_ms=20, max_partition_fetch_bytes=2**18) as consumer:
         consumer.assign(partitions)
         firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)

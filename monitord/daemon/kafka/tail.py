@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Self
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.waiting import uncancelled, until
 
 FETCH_MS = 100
@@ -24,7 +25,7 @@ class Tail:
         consumer.seek(partition, position)
         return cls(consumer, partition, position)
 
-    async def follow(self, take: Callable[[list[ConsumerRecord]], None]) -> None:
+    async def follow(self, take: Callable[[list[Fetched]], None]) -> None:
         """Works until cancelled."""
         while uncancelled():
             take((await self._consumer.getmany(timeout_ms=FETCH_MS)).get(self._partition, []))
