@@ -4,9 +4,8 @@ import base64
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,7 +22,6 @@ from monitord.engine.estimates import NO_ESTIMATES
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages import Decoder, Rejection
 from monitord.events.sheets import Sheet, joined
-from monitord.events.sheets_json import sheet_lines
 from monitord.events.translation import EventDecoder
 from monitord.model import Array
 from monitord.model.model import Model
@@ -292,11 +290,3 @@ def _quote(name: str, raw: bytes | None) -> dict[str, Any]:
         return {name: kept.decode()} | cut
     except UnicodeDecodeError:
         return {f"{name}_base64": base64.b64encode(kept).decode()} | cut
-
-
-def encoded(estimates: Sheet) -> Iterator[Records]:
-    """Keyed by case, some at a time."""
-    cases = iter(estimates.values("case"))
-    for lines in sheet_lines(estimates) if estimates else ():
-        values = lines.split(b"\n")[:-1]
-        yield Records(list(map(str.encode, islice(cases, len(values)))), values)

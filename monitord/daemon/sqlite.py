@@ -9,9 +9,10 @@ from typing import Literal
 import msgspec
 
 from monitord.daemon.board import Entries
-from monitord.daemon.processor import Commit, Raw, encoded
+from monitord.daemon.processor import Commit, Raw
 from monitord.daemon.settings import LocalSettings
 from monitord.errors import InputError
+from monitord.events.writers import json_lines
 
 FILE = "state.sqlite"
 FORMAT = 1
@@ -85,7 +86,7 @@ class SqliteStore:
             self._put("board", commit.board)
             if commit.erased is not None:
                 self._erase(commit.erased)
-            estimates = [value for part in encoded(commit.estimates) for value in part.values]
+            estimates = json_lines(commit.estimates).split(b"\n")[:-1]
             self._append("estimates", estimates, self._limits.keep_estimates)
             self._append("parked", commit.parked.values, self._limits.keep_parked)
 

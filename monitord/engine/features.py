@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from monitord.engine.calendar import Calendar
 from monitord.engine.observations import Vocabulary
 from monitord.engine.ordering import Order
 from monitord.engine.snapshots import Snapshots
 from monitord.events.batch import SECOND, Batch, measured
+from monitord.inference.filtering import UNKNOWN
 from monitord.inference.memory import DIFFERENCES, KINDS, Slots, remember
 from monitord.model import Array, Model
 from monitord.model.readout import Feature
@@ -34,6 +36,10 @@ class Features:
             if symbol is not None:
                 self._sources[source].append(symbol)
         self._vocabularies = {source: Vocabulary(each) for source, each in self._sources.items() if each}
+        self._looked_for = np.zeros(0)
+        """[symbol] Its code in the source `activity`, which spares a second look-up. The last is for the unknown."""
+        if model.hmm.activities and (activities := self._vocabularies.get("activity")):
+            self._looked_for = np.append(activities.codes(pl.Series(model.hmm.activities.symbols)), UNKNOWN)
         wiring = np.array([self._wiring(each) for each in self.kept], np.int64).reshape(-1, 2)
         bounds = np.searchsorted([KINDS.index(each.kind) for each in self.kept], np.arange(len(KINDS) + 1))
         self.slots = Slots(bounds, wiring[:, 0].copy(), wiring[:, 1].copy())
@@ -42,6 +48,7 @@ class Features:
         """Fills the memory of the last rows of `work`, one for each event of `batch`."""
         if not self.kept:
             return
+        new = work.tail(batch.height).records
         signals = np.empty((batch.height, len(self._sources)), np.float32)
         for column, source in enumerate(self._sources):
             if source == GAP:
@@ -51,11 +58,13 @@ class Features:
                     weight * np.nan_to_num(batch[measured(sensor)].to_numpy().clip(-1e20, 1e20) - mean)
                     for sensor, weight, mean in self._blend
                 )
+            elif source == "activity" and len(self._looked_for):
+                signals[:, column] = self._looked_for[new["symbol"]]
             elif source in self._vocabularies:
                 signals[:, column] = self._vocabularies[source].codes(batch[source], missing=np.nan)
             else:
                 signals[:, column] = batch[source].to_numpy().clip(-1e29, 1e29)
-        index = work.tail(batch.height).records["index"].copy()
+        index = new["index"].copy()
         remember(self.slots, signals, steps.previous, steps.gaps, index, work.memory)
 
     def values(self, snapshots: Snapshots, groups: Array, by_clocks: Array) -> Array:

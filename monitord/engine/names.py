@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.events.texts import Texts, hashes
-from monitord.inference.compiled import inlined, kernel
+from monitord.inference.compiled import inlined, kernel, uncounted
+from monitord.inference.copying import copy_bytes
 from monitord.model import Array
 
 _ROW = 2**32 - 1
@@ -47,7 +48,9 @@ class Names:
         """The row of each name, or -1. Up to `room` new names are given one."""
         if room > 0:
             self._reserve(len(names.bounds), len(names.data))
-        return _find(self._index, names, hashes(names), room)
+        rows = np.empty(len(names.bounds) - 1, np.int64)
+        _find(self._index, names, hashes(names), room, rows)
+        return rows
 
     def at(self, rows: Array) -> Texts:
         """A vacant row's is empty."""
@@ -110,10 +113,9 @@ def _enter(slots: Array, values: Array, rows: Array) -> None:
         slots[slot] = values[row] << 32 | row + 1
 
 
-@kernel
-def _find(index: _Index, names: Texts, values: Array, room: int) -> Array:
+@uncounted
+def _find(index: _Index, names: Texts, values: Array, room: int, rows: Array) -> None:
     (text, spans, slots, free, counts), (data, bounds) = index, names
-    rows = np.empty(len(values), np.int64)
     for name in range(len(rows)):  # short loops first, whose waits for memory overlap
         rows[name] = slots[_home(values[name], slots)] & _ROW
     for name in range(len(rows)):
@@ -128,9 +130,10 @@ def _find(index: _Index, names: Texts, values: Array, room: int) -> Array:
         while slots[slot] and row < 0:
             other = (slots[slot] & _ROW) - 1
             if slots[slot] & ~_ROW == values[name] << 32 and spans[other, 1] == length:
-                row = other
-                for place in range(length):
-                    row = row if text[spans[other, 0] + place] == data[start + place] else -1
+                differs, known = 0, np.uint64(spans[other, 0])
+                for place in range(np.uint64(length)):  # unsigned, to spare each a test for a negative index
+                    differs |= text[known + place] ^ data[np.uint64(start) + place]
+                row = -1 if differs else other
             slot = (slot + 1) & (len(slots) - 1)
         if row < 0 and room > 0:
             if counts[_FREE]:
@@ -139,14 +142,12 @@ def _find(index: _Index, names: Texts, values: Array, room: int) -> Array:
             else:
                 row = counts[_ROWS]
                 counts[_ROWS] += 1
-            for place in range(length):
-                text[counts[_BYTES] + place] = data[start + place]
+            copy_bytes(text, counts[_BYTES], data, start, length)
             spans[row, 0], spans[row, 1], slots[slot] = counts[_BYTES], length, values[name] << 32 | row + 1
             counts[_BYTES] += length
             counts[_SLOTS] += 1
             room -= 1
         rows[name] = row
-    return rows
 
 
 @kernel
@@ -156,6 +157,5 @@ def _gather(text: Array, spans: Array, rows: Array) -> Texts:
         bounds[name + 1] = bounds[name] + max(spans[row, 1], 0)
     data = np.empty(bounds[-1], np.uint8)
     for name, row in enumerate(rows):
-        for place in range(spans[row, 1]):
-            data[bounds[name] + place] = text[spans[row, 0] + place]
+        copy_bytes(data, bounds[name], text, spans[row, 0], max(spans[row, 1], 0))
     return Texts(data, bounds)

@@ -44,6 +44,15 @@ def _next_timer(record: Any) -> tuple[int, float]:
 
 
 @kernel
+def _first_after(clock: Array, low: int, high: int, time: int) -> int:
+    """numba takes seconds to compile `searchsorted`."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if clock[middle] > time else (middle + 1, high)
+    return low
+
+
+@kernel
 def ring(records: Array, before: Array, positions: Array, clock: Array, now: int) -> Rung:
     """Fires the timers of a working set as if its events had come one at a time, and updates their records.
 
@@ -67,7 +76,7 @@ def ring(records: Array, before: Array, positions: Array, clock: Array, now: int
                 due = alarm < clock[latest] or _after(record.latest, wait) < records[first + event].time
             if not due and wait > 0:
                 break
-            position = earliest + np.searchsorted(clock[earliest:latest], alarm, side="right")
+            position = _first_after(clock, earliest, latest, alarm)
             found[0, count], found[1, count], found[2, count], found[3, count] = row, timer, position, alarm
             count += 1
             record.timer = timer

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitord.events.batch import SECOND
 from monitord.events.texts import Texts
-from monitord.inference.compiled import inlined, kernel
+from monitord.inference.compiled import inlined, uncounted
 from monitord.model import Array
 
 SHAPE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?", re.ASCII)
@@ -20,7 +20,9 @@ _NO_NUMBER = 10**6
 
 def read_iso(texts: Texts, zoned: bool) -> Array:
     """Microseconds, of the texts of that `SHAPE` that name a zone, or else of those that name none."""
-    return _read(texts.data, texts.bounds, zoned, _MONTH_STARTS)
+    micros = np.full(len(texts.bounds) - 1, UNREAD)
+    _read(texts.data, texts.bounds, zoned, _MONTH_STARTS, micros)
+    return micros
 
 
 @inlined
@@ -29,9 +31,8 @@ def _pair(data: Array, at: int) -> int:
     return int(10 * tens + ones) if (tens >= 0) & (tens <= 9) & (ones >= 0) & (ones <= 9) else _NO_NUMBER
 
 
-@kernel
-def _read(data: Array, bounds: Array, zoned: bool, month_starts: Array) -> Array:
-    micros = np.full(len(bounds) - 1, UNREAD)
+@uncounted
+def _read(data: Array, bounds: Array, zoned: bool, month_starts: Array, micros: Array) -> None:
     for text in range(len(micros)):
         at, end, offset = bounds[text], bounds[text + 1], 0
         if end - at < 19 + zoned:
@@ -65,4 +66,3 @@ def _read(data: Array, bounds: Array, zoned: bool, month_starts: Array) -> Array
         days = month_starts[12 * year + month - 1] + day - 1 if sound else 0
         if sound and days < month_starts[12 * year + month]:
             micros[text] = (((days * 24 + hour) * 60 + minute - offset) * 60 + second) * SECOND + fraction
-    return micros

@@ -1,4 +1,4 @@
-"""A sheet as JSON. Each word is escaped once, by msgspec, however many rows hold it."""
+"""A sheet as JSON, with times in RFC 3339 and UTC. Each word is escaped once, by msgspec, however many rows hold it."""
 
 from collections.abc import Iterator
 
@@ -6,66 +6,78 @@ import msgspec
 import numpy as np
 
 from monitord.events.sheets import COUNT, MILLION, MOMENT, NULL, TEXT, Sheet
-from monitord.inference.compiled import inlined, kernel
+from monitord.events.texts import Texts
+from monitord.inference.compiled import inlined, uncounted
 from monitord.inference.copying import copy_bytes
 from monitord.model import Array
 
-_AT_ONCE = 2**17
+_AT_ONCE = 2**18
 """Bytes. So few are still in the processor's cache when the caller reads them."""
-_WIDEST = 32
-"""Bytes of a number or a time."""
-_ZERO, _MINUS, _POINT, _QUOTE, _COLON, _COMMA, _T, _Z, _OPEN, _CLOSE, _LINE_FEED = b'0-.":,TZ{}\n'
+_MOST_LINES = 1024
+_SHORT = 64
+"""Bytes that hold any number or time, and most words."""
+_ZERO, _MINUS, _POINT, _QUOTE, _COLON, _T, _Z, _CLOSE, _LINE_FEED = b'0-.":TZ}\n'
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
-def sheet_lines(sheet: Sheet) -> Iterator[bytes]:
-    """One object a row, each ending in a line feed, some whole lines at a time. Times are RFC 3339 in UTC."""
-    vocabularies = [[None, *sheet.kinds], *(sheet.words.get(name, ()) for name in sheet.kinds)]
-    text = np.frombuffer(b"".join(map(_encode_lines, vocabularies)), np.uint8)
+def sheet_lines(sheet: Sheet) -> Iterator[Texts]:
+    """One object a row, each ending in a line feed, some at a time. The next overwrites them."""
+    labels = [b",%s:\n" % msgspec.json.encode(name) for name in sheet.kinds]
+    vocabularies = [sheet.words.get(name, ()) for name in sheet.kinds]
+    listed = b"".join(
+        [b"null\n{", labels[0][1:], *labels[1:], *map(_encode_lines, vocabularies), bytes(_SHORT)]
+    )
+    text = np.frombuffer(listed, np.uint8)
     starts = np.append(0, np.flatnonzero(text == _LINE_FEED) + 1)
-    firsts = np.cumsum(list(map(len, vocabularies)))
+    firsts = np.cumsum([1 + len(labels), *map(len, vocabularies)])
     kinds = np.array(list(sheet.kinds.values()))
-    longest_line = starts[firsts[0]] + len(kinds) * (_WIDEST + np.diff(starts).max())
-    lines, row = np.empty(_AT_ONCE + longest_line, np.uint8), 0
+    longest_line = starts[firsts[0]] + len(kinds) * (_SHORT + np.diff(starts).max())
+    lines = np.empty(_AT_ONCE + longest_line, np.uint8)
+    bounds, row = np.zeros(_MOST_LINES + 1, np.int64), 0
     while row < len(sheet):
-        row, size = _write(sheet.cells, row, kinds, firsts, text, starts, lines)
-        yield lines[:size].tobytes()
+        count = _write(sheet.cells, row, kinds, firsts, text, starts, Texts(lines, bounds))
+        yield Texts(lines[: bounds[count]], bounds[: count + 1])
+        row += count
 
 
-@kernel
+@uncounted
 def _write(
-    cells: Array, row: int, kinds: Array, firsts: Array, text: Array, starts: Array, out: Array
-) -> tuple[int, int]:
-    """Returns the next row, and the bytes written.
+    cells: Array, first: int, kinds: Array, firsts: Array, text: Array, starts: Array, lines: Texts
+) -> int:
+    """Fills `lines` with some rows from `first` on, and returns how many.
 
-    `text` has a line for each word, at `starts`: null, the columns' names, then each column's from `firsts`.
+    `text` has a line for each word, at `starts`: null, the columns' labels, then each column's from `firsts`.
     """
-    at = 0
-    while row < cells.shape[1] and at < _AT_ONCE:
+    (out, bounds), count, at = lines, 0, 0
+    while count < min(cells.shape[1] - first, _MOST_LINES) and at < _AT_ONCE:
         for column in range(len(kinds)):
-            cell, kind = cells[column, row], kinds[column]
-            out[at] = _COMMA if column else _OPEN
-            at = _word(out, at + 1, text, starts, 1 + column)
-            out[at] = _COLON
+            cell, kind = cells[column, first + count], kinds[column]
+            at = _word(out, at, text, starts, 1 + column)
             if kind == TEXT or cell == NULL:
-                at = _word(out, at + 1, text, starts, firsts[column] + cell if kind == TEXT else 0)
+                at = _word(out, at, text, starts, firsts[column] + cell if kind == TEXT else 0)
             elif kind == MOMENT:
-                at = _moment(out, at + 1, cell)
+                at = _moment(out, at, cell)
             else:
-                at = _number(out, at + 1, cell, kind == COUNT)
+                at = _number(out, at, cell, kind == COUNT)
         out[at], out[at + 1] = _CLOSE, _LINE_FEED
-        row, at = row + 1, at + 2
-    return row, at
+        count, at = count + 1, at + 2
+        bounds[count] = at
+    return count
 
 
 @inlined
 def _word(out: Array, at: int, text: Array, starts: Array, word: int) -> int:
-    length = starts[word + 1] - starts[word] - 1
-    copy_bytes(out, at, text, starts[word], length)
+    start = starts[word]
+    length = starts[word + 1] - start - 1
+    copy_bytes(
+        out, at, text, start, _SHORT
+    )  # A fixed count needs no call. What follows overwrites the excess.
+    if length > _SHORT:
+        copy_bytes(out, at, text, start, length)
     return at + length  # type: ignore[no-any-return]
 
 
-@kernel
+@inlined
 def _digits(out: Array, at: int, value: int, width: int) -> int:
     rest = np.uint64(value)
     for place in range(at + width - 1, at - 1, -1):
@@ -74,7 +86,7 @@ def _digits(out: Array, at: int, value: int, width: int) -> int:
     return at + width
 
 
-@kernel
+@uncounted
 def _number(out: Array, at: int, cell: int, counts: bool) -> int:
     out[at] = _MINUS
     whole, part = (abs(cell), 0) if counts else divmod(abs(cell), MILLION)
@@ -90,7 +102,7 @@ def _number(out: Array, at: int, cell: int, counts: bool) -> int:
     return at
 
 
-@kernel
+@uncounted
 def _moment(out: Array, at: int, cell: int) -> int:
     seconds, part = divmod(cell, MILLION)
     days, seconds = divmod(seconds, 86_400)

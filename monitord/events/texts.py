@@ -25,6 +25,8 @@ class Texts(NamedTuple):
         if isinstance(texts, pl.Series) and len(texts) > _FEW:
             return cls.split(texts.str.join().cast(pl.Binary)[0], texts.str.len_bytes().to_numpy())
         listed = texts.to_list() if isinstance(texts, pl.Series) else texts
+        if (whole := "".join(listed)).isascii():
+            return cls.split(whole.encode(), np.fromiter(map(len, listed), np.int64, len(listed)))
         encoded = [text.encode(errors="surrogatepass") for text in listed]
         return cls.split(b"".join(encoded), np.array(list(map(len, encoded))))
 

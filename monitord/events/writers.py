@@ -33,7 +33,7 @@ def with_text_times(frame: pl.DataFrame) -> pl.DataFrame:
 def json_lines(table: Table) -> bytes:
     """One object a row, each ending in a line feed. Times are RFC 3339 in UTC; NaN and infinity are null."""
     if isinstance(table, Sheet):
-        return b"".join(sheet_lines(table))
+        return b"".join(lines.data.tobytes() for lines in sheet_lines(table))
     lines = io.BytesIO()
     with_text_times(table).write_ndjson(lines)
     return lines.getvalue()

@@ -21,10 +21,19 @@ def kernel(function: F) -> F:
 
     numba checks only a kernel's own file for changes, so kernels that call each other share a module.
     """
+    return _cached(function)
+
+
+def uncounted(function: F) -> F:
+    """A `kernel` that makes no array. It is spared numba's counting of references, which can double a tight loop."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: Any) -> F:
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # no folder is writable, as in a read-only container
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, numba.njit(**_OPTIONS, **options)(function))
 
 
 def inlined(function: F) -> F:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.inference.compiled import kernel
+from monitord.inference.compiled import uncounted
 from monitord.inference.lanes import mix_rows, padded
 from monitord.inference.summaries import FAINT
 from monitord.model import Array, Durations
@@ -27,7 +27,6 @@ class Mixture(NamedTuple):
         )
 
 
-@kernel
 def quantiles(
     mixture: Mixture, beliefs: Array, symbols: Array, levels: Array, beyond: Array
 ) -> tuple[Array, Array]:
@@ -35,9 +34,23 @@ def quantiles(
 
     Also returns the chance of that condition. `symbols` [row] is the last activity, negative if unknown.
     """
+    found = np.empty(levels.shape), np.ones(len(beliefs))
+    _quantiles(mixture, beliefs, symbols, levels, beyond, np.empty_like(mixture.by_state[0]), *found)
+    return found
+
+
+@uncounted
+def _quantiles(
+    mixture: Mixture,
+    beliefs: Array,
+    symbols: Array,
+    levels: Array,
+    beyond: Array,
+    survival: Array,
+    seconds: Array,
+    outlasting: Array,
+) -> None:
     grid, by_state, by_activity = mixture.grid, mixture.by_state, mixture.by_activity
-    seconds, outlasting = np.empty(levels.shape), np.ones(len(beliefs))
-    survival = np.empty_like(by_state[0])
     for row in range(len(beliefs)):
         share = np.float32(mixture.activity_weight if symbols[row] >= 0 else 0)
         mix_rows(beliefs, row, by_state, FAINT, survival)
@@ -46,7 +59,9 @@ def quantiles(
             for point in range(len(survival)):
                 survival[point] += share * (by_activity[symbol, point] - survival[point])
         if beyond[row] > 0:
-            point = np.searchsorted(grid, beyond[row])
+            point = 0
+            for edge in grid:
+                point += edge < beyond[row]
             if point == len(grid):
                 outlasting[row] = 0
             elif point > 0:
@@ -68,4 +83,3 @@ def quantiles(
                 part = (target - survival[point]) / (survival[point - 1] - survival[point])
                 found -= part * (grid[point] - grid[point - 1])
             seconds[row, column] = max(found, beyond[row])
-    return seconds, outlasting

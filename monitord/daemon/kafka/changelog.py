@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from monitord.daemon.kafka import clients
-from monitord.daemon.processor import Records
+from monitord.daemon.kafka.wire import Packed
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import uncancelled
 
@@ -70,8 +70,11 @@ class Changelog:
                 if not key.startswith(ROLLING):
                     self._lasting[key] = value
         start = next(iter(self._offsets.values()), self._end)
-        records = Records([*changes, START_KEY], [*changes.values(), b"%d" % start])
-        self._end = await clients.send(producer, self._partition.topic, self._partition.partition, records)
+        records = [*changes.items(), (START_KEY, b"%d" % start)]
+        parts = ((Packed.of([key]), Packed.of([value])) for key, value in records)  # most fill a batch
+        self._end = await clients.send_parts(
+            producer, self._partition.topic, self._partition.partition, parts
+        )
 
     def _renewal_is_due(self) -> bool:
         if self._bytes_since < RENEWAL_BYTES and self._end - self._renewed_at < RENEWAL_RECORDS:

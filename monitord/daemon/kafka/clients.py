@@ -1,21 +1,19 @@
 """Every connection to Kafka is made here, and every record leaves through `send`."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from itertools import count, repeat, takewhile
 from typing import Any
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerFenced
-from aiokafka.producer.message_accumulator import BatchBuilder
 
 from monitord.daemon.kafka import security
 from monitord.daemon.kafka.fetched import unwrapped
 from monitord.daemon.kafka.partitioners import Partitioner, murmur2
+from monitord.daemon.kafka.wire import BATCH_BYTES, Packed, RecordBatch, framed
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
 
@@ -24,9 +22,6 @@ FAILURES = (KafkaError, OSError)
 DEADLINE_SECONDS = 30
 """aiokafka retries without end, so each exchange gets a deadline of ours."""
 CLOSING_SECONDS = 2
-BATCH_BYTES = 1_000_000
-"""Just under what a broker takes by default."""
-_APPENDED_AT_ONCE = 4096
 
 
 def admin(settings: KafkaSettings) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
@@ -78,39 +73,27 @@ async def send(producer: AIOKafkaProducer, topic: str, partition: int, records: 
 
     aiokafka's own commit does not check that.
     """
-    return await send_parts(producer, topic, partition, [records])
+    return await send_parts(
+        producer,
+        topic,
+        partition,
+        [(Packed.of(records.keys), Packed.of(records.values))] if records.values else [],
+    )
 
 
-async def send_parts(producer: AIOKafkaProducer, topic: str, partition: int, parts: Iterable[Records]) -> int:
-    deliveries, last = [], 0
+async def send_parts(
+    producer: AIOKafkaProducer, topic: str, partition: int, parts: Iterable[tuple[Packed, Packed]]
+) -> int:
+    deliveries, last, transactional = [], 0, producer._txn_manager.transactional_id is not None
     try:
-        for batch in _batches(producer, parts):
-            last = batch.record_count()
+        for records, last in framed(parts):
+            batch = RecordBatch(records, last, producer._compression_type, transactional)
             deliveries.append(await producer.send_batch(batch, topic, partition=partition))
         # A batch's delivery names the offset of its first record.
         return int((await together(deliveries))[-1].offset + last) if deliveries else 0
     finally:
         for delivery in deliveries:
             delivery.cancel()
-
-
-def _batches(producer: AIOKafkaProducer, parts: Iterable[Records]) -> Iterator[BatchBuilder]:
-    """Calls the compiled builder inside aiokafka's, whose own `append` takes four times as long."""
-    batch, now = producer.create_batch(), int(time.time() * 1000)
-    for keys, values in parts:
-        done = 0
-        while done < len(values):
-            some = slice(done, done + _APPENDED_AT_ONCE)
-            numbers = count(batch.record_count())
-            appending = map(batch._builder.append, numbers, repeat(now), keys[some], values[some], repeat([]))
-            taken = len(list(takewhile(bool, appending)))  # A full batch answers None.
-            batch._relative_offset += taken
-            done += taken
-            if done < min(some.stop, len(values)):
-                yield batch
-                batch = producer.create_batch()
-    if batch.record_count():
-        yield batch
 
 
 async def send_by_key(

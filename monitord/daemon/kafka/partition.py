@@ -35,8 +35,9 @@ from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
+from monitord.daemon.kafka.wire import by_case
 from monitord.daemon.logs import log
-from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Processor, Records, encoded
+from monitord.daemon.processor import TICK_SECONDS, Change, Commit, Processor, Records
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.errors import InputError
@@ -226,8 +227,8 @@ class Partition:
         async with clients.transaction(producer):
             await together(
                 [
-                    send_parts(producer, self._topics.estimates, self._number, encoded(commit.estimates)),
-                    send_parts(producer, self._topics.deviations, self._number, encoded(commit.deviations)),
+                    send_parts(producer, self._topics.estimates, self._number, by_case(commit.estimates)),
+                    send_parts(producer, self._topics.deviations, self._number, by_case(commit.deviations)),
                     send(producer, self._topics.parked, self._number, commit.parked),
                     self._changelog.write(producer, changes),
                     # For tools that show lag. These offsets expire, so we trust the changelog's.
