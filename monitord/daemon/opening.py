@@ -25,10 +25,14 @@ class Opener:
         self._untouched = settings.decoder is not None
         """A plugin's decoder gets each value as it came."""
 
+    def is_plain(self, records: Sequence[Envelope]) -> bool:
+        """Whether their values will do as they are."""
+        return self._untouched or not (self._outside or self.registry or any(map(_headers, records)))
+
     async def open(self, records: Sequence[Envelope]) -> Records:
         """Raises `Unavailable` if the registry is needed and does not answer."""
         keys, values = [each.key for each in records], [each.value for each in records]
-        if self._untouched or not (self._outside or self.registry or any(map(_headers, records))):
+        if self.is_plain(records):
             return Records(keys, values)
         framed = [*values, *keys] if KEY in self._outside else values
         ids = {number for number in map(schema_id, framed) if number is not None} if self.registry else set()

@@ -31,7 +31,7 @@ from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.changelog import Changelog
 from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, send_parts, together
-from monitord.daemon.kafka.fetched import Fetched
+from monitord.daemon.kafka.intake import Intake
 from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement
 from monitord.daemon.kafka.topics import Topics
@@ -171,13 +171,13 @@ class Partition:
     async def _follow(
         self, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer, processor: Processor
     ) -> None:
-        records: list[Fetched] = []
-        caught_up_at = -LIVE_SECONDS
+        intake, caught_up_at = Intake(self._service), -LIVE_SECONDS
         while uncancelled():
             began = time.monotonic()
-            records = records or await self._fetch(consumer, TICK_SECONDS)
+            if not intake:
+                await intake.fetch(consumer, self._input, TICK_SECONDS)
             quiet = time.monotonic() - began
-            opened = await self._service.open(records)  # It may wait, so not while `committing`.
+            opened = await intake.opened()  # It may wait, so not while `committing`.
             await self._owned.wait()
             async with self.committing:
                 if self._producer is None:
@@ -189,20 +189,20 @@ class Partition:
                 if caught_up := self._caught_up(consumer, offset):
                     caught_up_at = time.monotonic()
                 processor.end = consumer.highwater(self._input) or 0
-                stamped = records[0].timestamp if records else None
+                stamped = intake.first_timestamp
                 processor.live = time.monotonic() < caught_up_at + LIVE_SECONDS
                 processor.revise(
-                    revisions.current(self._service.board), records[0].offset if records else offset
+                    revisions.current(self._service.board), intake.offsets[0] if intake else offset
                 )
-                if records:
-                    commit: Commit | None = self._process(processor, records, opened)  # 4. Process.
+                if intake:
+                    commit: Commit | None = self._process(processor, intake, opened)  # 4. Process.
                 else:
                     commit = processor.idle(quiet) if caught_up else None
                 if commit:
                     await self._placement.verify(self._number, commit.estimates)
                     transaction = asyncio.create_task(self._commit(producer, commit, offset))  # 5. Commit.
                     try:
-                        records = await self._fetch_during(consumer, transaction, due)
+                        intake = await self._fetch_during(consumer, transaction, due)
                     finally:
                         await transaction
                     processor.reach(offset)
@@ -210,12 +210,12 @@ class Partition:
                     if stamped and stamped > 0:
                         self._service.metrics.latency.observe(max(time.time() - stamped / 1000, 0))
 
-    def _process(self, processor: Processor, records: list[Fetched], opened: Records) -> Commit:
+    def _process(self, processor: Processor, intake: Intake, opened: Records) -> Commit:
         def origin(position: int) -> dict[str, Any]:
             return {
                 "topic": self._topics.events,
                 "partition": self._number,
-                "offset": records[position].offset,
+                "offset": intake.offsets[position],
             }
 
         return processor.process(opened.values, opened.keys, origin)
@@ -239,26 +239,13 @@ class Partition:
 
     async def _fetch_during(
         self, consumer: AIOKafkaConsumer, transaction: asyncio.Task[None], due: float
-    ) -> list[Fetched]:
+    ) -> Intake:
         """Gathers the next batch while the last one commits, so batches grow with the load."""
-        records: list[Fetched] = []
-        while (room := self._share - len(records)) > 0 and (not transaction.done() or time.monotonic() < due):
+        intake = Intake(self._service)
+        while intake.room and (not transaction.done() or time.monotonic() < due):
             await asyncio.sleep(POLL_SECONDS)
-            records += await self._fetch(consumer, 0, room)
-        return records
-
-    @property
-    def _share(self) -> int:
-        """So that a worker with many partitions holds no more records, and keeps its loop no longer, than with one."""
-        return max(self._settings.batch_records // max(len(self._service.processors), 1), 1)
-
-    async def _fetch(
-        self, consumer: AIOKafkaConsumer, seconds: float, most: int | None = None
-    ) -> list[Fetched]:
-        most = most or self._share
-        fetched = await consumer.getmany(timeout_ms=seconds * 1000, max_records=most)
-        records: list[Fetched] = fetched.get(self._input, [])
-        return records
+            await intake.fetch(consumer, self._input)
+        return intake
 
     def _caught_up(self, consumer: AIOKafkaConsumer, offset: int) -> bool:
         """An empty fetch is not enough: a broker that is out of reach gives one too."""
