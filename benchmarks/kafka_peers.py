@@ -5,10 +5,8 @@ import asyncio
 from datetime import datetime
 
 import numpy as np
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from monitord.daemon.kafka import clients
-from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.startup import quieten_collector
 from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.model import Model
@@ -103,7 +101,13 @@ async def copy(options):
         isolation_level="read_committed",
         max_partition_fetch_bytes=4 * 2**20,
     )
-    async with consumer, clients.producer(KafkaSettings(brokers=options.kafka), options.topic) as producer:
+    producer = AIOKafkaProducer(
+        bootstrap_servers=options.kafka,
+        transactional_id=options.topic,
+        compression_type="snappy",
+        max_batch_size=1_000_000,
+    )
+    async with consumer, producer:
         quieten_collector()
         while True:
             for source, records in (await consumer.getmany(timeout_ms=1000, max_records=25_000)).items():

@@ -43,7 +43,7 @@ class PandasFrame(Protocol):
 Source = str | Path | list[str] | list[Path] | pl.DataFrame | PandasFrame
 """A log: the path of a file or of several, or a frame."""
 
-_FRAME_EVENTS = 262_144
+_FRAME_EVENTS = 65_536
 _notes = logging.getLogger("monitord")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -88,6 +89,11 @@ def stop_on_signals() -> asyncio.Event:
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
+
+
+def favour_loop() -> None:
+    """Each kernel gives up the interpreter's lock, and a busy thread would keep it for 5 ms every time."""
+    sys.setswitchinterval(0.0002)
 
 
 def quieten_collector() -> None:

@@ -9,7 +9,7 @@ from monitord.events.texts import Texts
 from monitord.inference.compiled import inlined, uncounted
 from monitord.model import Array
 
-SHAPE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:\d\d)?", re.ASCII)
+SHAPE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)?", re.ASCII)
 UNREAD = np.iinfo(np.int64).min
 _MONTH_STARTS = (
     np.arange("0000-01", "10000-02", dtype="datetime64[M]").astype("datetime64[D]").astype(np.int32)
@@ -40,9 +40,9 @@ def _read(data: Array, bounds: Array, zoned: bool, month_starts: Array, micros: 
         if zoned and data[end - 1] == _Z:
             end -= 1
         elif zoned:
-            end -= 6
-            hours, minutes = _pair(data, end + 1), _pair(data, end + 4)
-            if data[end] not in (_PLUS, _MINUS) or data[end + 3] != _COLON or hours > 23 or minutes > 59:
+            minutes, end = _pair(data, end - 2), end - 5 - (data[end - 3] == _COLON)
+            hours = _pair(data, end + 1)
+            if data[end] not in (_PLUS, _MINUS) or hours > 23 or minutes > 59:
                 continue
             offset = (60 * hours + minutes) * (1 if data[end] == _PLUS else -1)
         year, month, day = (

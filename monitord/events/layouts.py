@@ -10,7 +10,6 @@ _SHAPES = {
     "%.f": r"(?:\.[0-9]{1,9})?",
     "%p": "[AP]M",
     "%b": "[A-Z][a-z]{2}",
-    "%z": "[-+][01][0-9]:?[0-5][0-9]",
     ".": r"\.",
 }
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y")
@@ -21,8 +20,8 @@ _CLOCKS = (" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", "", " %I:%M:%S %p
 @cache
 def shapes(day_first: bool | None) -> dict[str, re.Pattern[str]]:
     """Each layout, with the exact shape that it is trusted on."""
-    local = (date + clock for date in _DATES + _DATES_BY_DAY_FIRST[day_first] for clock in _CLOCKS)
-    return {layout: _shape(layout) for layout in ("%Y-%m-%dT%H:%M:%S%.f%z", *local)}
+    layouts = (date + clock for date in _DATES + _DATES_BY_DAY_FIRST[day_first] for clock in _CLOCKS)
+    return {layout: _shape(layout) for layout in layouts}
 
 
 def _shape(layout: str) -> re.Pattern[str]:

@@ -2,13 +2,14 @@
 
 import io
 import sys
-import tempfile
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 from monitord.errors import InputError
 from monitord.events.sheets import Sheet
@@ -74,13 +75,11 @@ def _defused(texts: pl.Expr) -> pl.Expr:
 
 
 def _write_parquet(frames: Iterable[Table], file: BinaryIO) -> None:
-    # polars cannot append to Parquet, but it can stream many files into one.
-    with tempfile.TemporaryDirectory() as folder:
-        parts = []
-        for index, frame in enumerate(map(as_frame, frames)):
-            parts.append(Path(folder, f"{index}.parquet"))
-            frame.with_columns(cs.enum().cast(pl.String)).write_parquet(parts[-1], compression="lz4")
-        (pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(file)
+    plain = (as_frame(each).with_columns(cs.enum().cast(pl.String)) for each in frames)
+    head = next(plain, pl.DataFrame())
+    # As a source of its own, polars encodes each frame on another core while the next is made.
+    source = register_io_source(lambda *_: chain([head], plain), schema=head.schema)
+    source.sink_parquet(file, compression="lz4", statistics=False)
 
 
 _WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}

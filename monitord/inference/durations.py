@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.inference.compiled import uncounted
-from monitord.inference.lanes import mix_rows, padded
-from monitord.inference.summaries import FAINT
+from monitord.inference.lanes import mix_likely_rows, padded
 from monitord.model import Array, Durations
 
 
@@ -35,7 +34,8 @@ def quantiles(
     Also returns the chance of that condition. `symbols` [row] is the last activity, negative if unknown.
     """
     found = np.empty(levels.shape), np.ones(len(beliefs))
-    _quantiles(mixture, beliefs, symbols, levels, beyond, np.empty_like(mixture.by_state[0]), *found)
+    scratch = np.empty_like(mixture.by_state[0]), np.empty(beliefs.shape[1], np.uint64)
+    _quantiles(mixture, beliefs, symbols, levels, beyond, *scratch, *found)
     return found
 
 
@@ -47,13 +47,14 @@ def _quantiles(
     levels: Array,
     beyond: Array,
     survival: Array,
+    likely: Array,
     seconds: Array,
     outlasting: Array,
 ) -> None:
     grid, by_state, by_activity = mixture.grid, mixture.by_state, mixture.by_activity
     for row in range(len(beliefs)):
         share = np.float32(mixture.activity_weight if symbols[row] >= 0 else 0)
-        mix_rows(beliefs, row, by_state, FAINT, survival)
+        mix_likely_rows(beliefs, row, by_state, likely, survival)
         if share > 0:
             symbol = symbols[row]
             for point in range(len(survival)):

@@ -83,7 +83,7 @@ def _flow(chain: Chain, beliefs: Array, row: int, seconds: float, onward: Array,
     """Fills `onward` with the belief `seconds` later, given that the case goes on. Returns that chance's log."""
     ticks = min(seconds / chain.tick, 2.0 ** len(chain.powers) - 1)
     whole = np.int64(ticks)
-    mix_rows(beliefs, row, chain.transition, 0, onward)
+    mix_rows(beliefs, row, chain.transition, onward)
     now, then = scratch[0], scratch[1]
     for state in range(len(now)):
         now[state] = beliefs[row, state] + (ticks - whole) * (onward[state] - beliefs[row, state])
@@ -125,7 +125,7 @@ def _recover(
     """After an event that makes no sense, keeps four explanations alive until the next event picks one."""
     states = beliefs.shape[1]
     explanations, skipped = np.empty((4, states), np.float32), np.empty_like(onward)
-    mix_rows(onward.reshape(1, -1), 0, chain.transition, 0, skipped)
+    mix_rows(onward.reshape(1, -1), 0, chain.transition, skipped)
     for state in range(states):
         likelihood = 0 if seen == UNKNOWN else table[seen, state]
         explanations[0, state] = beliefs[before, state] if before >= 0 else onward[state]  # an extra event
@@ -167,7 +167,7 @@ def filter_events(
         elif chain.tick > 0:
             _flow(chain, beliefs, before, gaps[event], onward, scratch)
         else:
-            mix_rows(beliefs, before, transition, 0, onward)
+            mix_rows(beliefs, before, transition, onward)
         total = np.float32(0)
         if seen != UNKNOWN:
             for state in range(states):

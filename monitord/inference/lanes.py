@@ -15,12 +15,19 @@ from monitord.inference.compiled import inlined
 from monitord.model import Array
 
 LANES = 16
+FAINT = np.float32(2e-5)
+"""States believed less than this are left out of forecasts, which makes those sparse."""
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(matrix: Array) -> Array:
     """`matrix` as `mix_rows` needs it: float32, with columns of zeros up to a multiple of `LANES`."""
-    return np.pad(np.ascontiguousarray(matrix, np.float32), ((0, 0), (0, -matrix.shape[1] % LANES)))
+    wide = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % LANES)))
+    room = np.empty(wide.size + LANES, np.float32)
+    first = -room.ctypes.data // room.itemsize % LANES  # so that no load straddles two lines of the cache
+    aligned = room[first : first + wide.size].reshape(wide.shape)
+    aligned[:] = wide
+    return aligned
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -76,22 +83,34 @@ def _store(_: Any, values: Any, array: Any, offset: Any) -> Any:
 
 
 @inlined
-def mix_rows(weights: Array, row: int, matrix: Array, faint: float | np.float32, out: Array) -> None:
-    """out = weights[row] @ matrix, for a `padded` matrix. Weights that sum to `faint` or less may be skipped."""
+def mix_rows(weights: Array, row: int, matrix: Array, out: Array) -> None:
+    """out = weights[row] @ matrix, for a `padded` matrix."""
     sources, width = matrix.shape
     for column in range(0, width, LANES):
         w, x, y, z = _zeros(), _zeros(), _zeros(), _zeros()  # four sums, so that none waits for the last
         for source in range(0, sources - 3, 4):
-            a, b, c, d = (
-                weights[row, source],
-                weights[row, source + 1],
-                weights[row, source + 2],
-                weights[row, source + 3],
-            )
-            if a + b + c + d > faint:
-                at = source * width + column
-                w, x = _add_scaled(w, a, matrix, at), _add_scaled(x, b, matrix, at + width)
-                y, z = _add_scaled(y, c, matrix, at + 2 * width), _add_scaled(z, d, matrix, at + 3 * width)
+            at = source * width + column
+            w = _add_scaled(w, weights[row, source], matrix, at)
+            x = _add_scaled(x, weights[row, source + 1], matrix, at + width)
+            y = _add_scaled(y, weights[row, source + 2], matrix, at + 2 * width)
+            z = _add_scaled(z, weights[row, source + 3], matrix, at + 3 * width)
         for source in range(sources - sources % 4, sources):
             w = _add_scaled(w, weights[row, source], matrix, source * width + column)
         _store(_add(_add(w, x), _add(y, z)), out, column)
+
+
+@inlined
+def mix_likely_rows(weights: Array, row: int, matrix: Array, likely: Array, out: Array) -> None:
+    """Like `mix_rows`, without the weights that are `FAINT`. `likely` [source] is uint64 scratch."""
+    (sources, width), count = matrix.shape, 0
+    for source in range(sources):  # without a branch, which would be guessed wrong
+        likely[np.uint64(count)] = source
+        count += weights[row, source] > FAINT
+    for column in range(0, width, 2 * LANES):
+        second = min(column + LANES, width - LANES)
+        x, y = _zeros(), _zeros()
+        for place in range(count):
+            weight, at = weights[row, likely[place]], np.int64(likely[place]) * width
+            x, y = _add_scaled(x, weight, matrix, at + column), _add_scaled(y, weight, matrix, at + second)
+        _store(x, out, column)
+        _store(y, out, second)

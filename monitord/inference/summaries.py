@@ -3,11 +3,10 @@
 import numpy as np
 
 from monitord.inference.compiled import kernel
-from monitord.inference.lanes import mix_rows
+from monitord.inference.lanes import mix_likely_rows
 from monitord.model import Array
 
-FAINT = np.float32(1e-4)
-"""States believed less than this may be left out of forecasts, which makes those sparse."""
+_LAST = 2**32 - 1
 
 
 @kernel
@@ -26,15 +25,16 @@ def expectation(beliefs: Array, values: Array) -> Array:
 def likeliest(beliefs: Array, outcomes: Array) -> tuple[Array, Array]:
     """For `padded` `outcomes` [state, outcome], each row's likeliest outcome and its share of all outcomes."""
     best, share = np.empty(len(beliefs), np.int32), np.empty(len(beliefs), np.float32)
-    chances = np.empty(outcomes.shape[1], np.float32)
+    chances, likely = np.empty(outcomes.shape[1], np.float32), np.empty(len(outcomes), np.uint64)
+    ranks = chances.view(np.int32)  # in the same order as the chances, and quicker to compare
     for row in range(len(beliefs)):
-        mix_rows(beliefs, row, outcomes, FAINT, chances)
-        top, most, total = 0, chances[0], np.float32(1e-30)
+        mix_likely_rows(beliefs, row, outcomes, likely, chances)
+        first, total = np.int64(0), np.float32(1e-30)
         for outcome in range(len(chances)):
             total += chances[outcome]
-            if chances[outcome] > most:
-                top, most = outcome, chances[outcome]
-        best[row], share[row] = top, most / total
+            first = max(first, np.int64(ranks[outcome]) << 32 | _LAST - outcome)
+        best[row] = _LAST - (first & _LAST)
+        share[row] = chances[best[row]] / total
     return best, share
 
 
@@ -44,8 +44,7 @@ def totals(beliefs: Array, group_of: Array, groups: int) -> Array:
     sums = np.zeros((len(beliefs), groups), np.float32)
     for row in range(len(beliefs)):
         for state in range(len(group_of)):
-            if beliefs[row, state] > 1e-7:
-                sums[row, group_of[state]] += beliefs[row, state]
+            sums[row, np.uint64(group_of[state])] += beliefs[row, state]
     return sums
 
 

@@ -17,7 +17,7 @@ from monitord.daemon.reloading import Reread, hangups, reload_when
 from monitord.daemon.service import Service
 from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.siblings import Siblings
-from monitord.daemon.startup import create_service, quieten_collector, run_services
+from monitord.daemon.startup import create_service, favour_loop, quieten_collector, run_services
 from monitord.daemon.supervisor import supervise
 from monitord.daemon.waiting import running
 from monitord.errors import InputError
@@ -103,6 +103,7 @@ async def _work(
             await web.UnixSite(await runner_of(private), siblings.sockets[siblings.own]).start()
         await web.SockSite(await runner_of(public), listener).start()
         quieten_collector()
+        favour_loop()
         if announce:
             announce()
         await run_services(services, stop)

@@ -109,7 +109,12 @@ def test_the_shortcut_reads_nothing_differently_from_the_grammar(day_first, data
 
 def test_a_damaged_iso_time_is_read_by_the_grammar_or_by_nobody():
     random = np.random.default_rng(0)
-    sound = ["2024-02-29T23:59:59.123456789+05:30", "1999-12-31 00:00:00Z", "0001-01-01T10:20:30.5"]
+    sound = [
+        "2024-02-29T23:59:59.123456789+05:30",
+        "1999-12-31 00:00:00Z",
+        "0001-01-01T10:20:30.5",
+        "2031-04-30T07:00:00-0330",
+    ]
     texts = [
         text[:place] + random.choice([*"0123456789-+:. TZé", ""]) + text[place + random.integers(0, 3) :]
         for text in sound

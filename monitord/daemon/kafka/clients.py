@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerFenced
 from monitord.daemon.kafka import security
 from monitord.daemon.kafka.fetched import unwrapped
 from monitord.daemon.kafka.partitioners import Partitioner, murmur2
-from monitord.daemon.kafka.wire import BATCH_BYTES, Packed, RecordBatch, framed
+from monitord.daemon.kafka.wire import Packed, RecordBatch, framed
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
 
@@ -51,7 +51,8 @@ def producer(
         transactional_id=transactional_id,
         transaction_timeout_ms=DEADLINE_SECONDS * 1000,
         compression_type=None if settings.compression == "none" else settings.compression,
-        max_batch_size=BATCH_BYTES,
+        # The wait when a transaction begins before the broker has finished with the last.
+        retry_backoff_ms=20,
     )
 
     async def stop() -> None:

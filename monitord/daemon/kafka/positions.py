@@ -14,6 +14,8 @@ from monitord.daemon.processor import Parked, Records
 from monitord.daemon.settings import KafkaSettings, Start
 from monitord.daemon.waiting import Unavailable, uncancelled
 
+AT_ONCE = 2000
+
 
 async def first_offsets(
     consumer: AIOKafkaConsumer, partitions: Sequence[TopicPartition], start: Start
@@ -53,10 +55,11 @@ async def read_parked(
     return found
 
 
-async def read_latest(settings: KafkaSettings, most: int, open_: Open) -> Records:
+async def read_latest(settings: KafkaSettings, most: int, open_: Open, pause: float = 0) -> Records:
     """The newest records of the sources: an equal share of `most` from each partition.
 
     They come in the order of Kafka's timestamps, except that each partition keeps its own.
+    It rests for `pause` seconds after each `AT_ONCE`.
     """
     written: list[int] = []
     keys: list[bytes | None] = []
@@ -77,7 +80,7 @@ async def read_latest(settings: KafkaSettings, most: int, open_: Open) -> Record
                 stamps: list[int] = []
                 async with asyncio.timeout(4 * clients.DEADLINE_SECONDS) as deadline:
                     while uncancelled() and await consumer.position(each) < ends[each]:
-                        fetched = await consumer.getmany(each, timeout_ms=50, max_records=5000)
+                        fetched = await consumer.getmany(each, timeout_ms=50, max_records=AT_ONCE)
                         wanted = [record for record in fetched.get(each, ()) if record.offset < ends[each]]
                         if wanted:  # a long topic may take any time, so long as records come
                             deadline.reschedule(
@@ -87,7 +90,7 @@ async def read_latest(settings: KafkaSettings, most: int, open_: Open) -> Record
                         stamps += [record.timestamp for record in wanted]
                         keys += opened.keys
                         values += opened.values
-                        await asyncio.sleep(0)  # buffered records come without yielding to the stream
+                        await asyncio.sleep(pause)  # buffered records come without yielding to the stream
                 written += accumulate(stamps, max)
     except clients.FAILURES as error:
         raise Unavailable(f"{', '.join(settings.sources)} cannot be read: {error!r}") from error

@@ -85,7 +85,9 @@ async def _supervise(folder: Path, limits: RetrainSettings) -> None:
             stdin=asyncio.subprocess.PIPE,
             stdout=output,
             stderr=output,
-            start_new_session=True,  # so that whatever a plugin starts ends with it
+            # So that whatever a plugin starts ends with it. Linux would give a new session an equal share
+            # of the processor, however nice.
+            process_group=0,
         )
     log.info("trainer started", trainer_pid=process.pid)
     deadline = time.monotonic() + limits.timeout_seconds
