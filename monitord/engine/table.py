@@ -89,11 +89,12 @@ class CaseTable:
         size = len(self.snapshots)
         if rows <= size:
             return
-        extra = -(-max(rows - size, size // 2) // BLOCK) * BLOCK
-        grown = self.snapshots.blank(size + extra)
+        # Growing holds up the stream, so it is rare. Zeros take no memory until they are written.
+        extra = -(-max(rows - size, 3 * size) // BLOCK) * BLOCK
+        grown, ids = self.snapshots.blank(size + extra), np.zeros((size + extra, self.event_ids.shape[1]), np.int64)
         grown.put(np.arange(size), self.snapshots)
-        self.snapshots = grown
-        self.event_ids = np.pad(self.event_ids, ((0, extra), (0, 0)))
+        ids[:size] = self.event_ids
+        self.snapshots, self.event_ids = grown, ids
         self.scratch = np.full(size + extra, -1)
         self._alarms = np.append(self._alarms, np.full(extra, NEVER))
         self._earliest = np.append(self._earliest, np.full(extra // BLOCK, NEVER))
