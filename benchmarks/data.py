@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import monitord
-from monitord.events.tables import read_table
+from monitord.events.files.tables import read_table
 
 TOOLS = ["Grasper", "Bipolar", "Hook", "Scissors", "Clipper", "Irrigator", "SpecimenBag"]
 ENGINE_SENSORS = [f"s{number}" for number in range(1, 22)]

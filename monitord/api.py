@@ -9,15 +9,15 @@ from typing import Any, Protocol, runtime_checkable
 import polars as pl
 
 from monitord.engine import Engine, Rules, Updates
-from monitord.engine.hindsight import hindsight as look_back
+from monitord.engine.estimation.hindsight import hindsight as look_back
 from monitord.errors import InputError
-from monitord.events.delimited import read_delimited
-from monitord.events.log import Log, Wishes, log_of
+from monitord.events.files.delimited import read_delimited
+from monitord.events.files.log import Log, Wishes, log_of
+from monitord.events.files.tables import read_tables
+from monitord.events.output.sheets import Sheet
+from monitord.events.output.writers import as_frame
 from monitord.events.reuse import with_distinct_ids
-from monitord.events.sheets import Sheet
-from monitord.events.tables import read_tables
-from monitord.events.times import parse_time
-from monitord.events.writers import as_frame
+from monitord.events.values.times import parse_time
 from monitord.hooks import Plugins, Tables
 from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
@@ -27,9 +27,10 @@ from monitord.simulation.process import Process, describes_process
 from monitord.simulation.reading import is_simulated, read_simulated
 from monitord.simulation.rehearsal import rehearse
 from monitord.simulation.sampling import sample_cases
-from monitord.training import evaluation, naming
+from monitord.training import naming
 from monitord.training.cases import Cases
-from monitord.training.evaluation_tables import commonest
+from monitord.training.evaluation import report
+from monitord.training.evaluation.tables import commonest
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
@@ -159,14 +160,14 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores the estimates of `replay` beside simple baselines. A section with nothing to score is None."""
     log = read(source, model.columns, **columns)
-    return evaluation.score(model, _estimates_with_truth(model, log, plugins))
+    return report.score(model, _estimates_with_truth(model, log, plugins))
 
 
 def _estimates_with_truth(model: Model, log: Log, plugins: Tables | None = None) -> pl.DataFrame:
     events = with_distinct_ids(_without_retries(log), log.columns.ends)
     engine = Engine(model, Rules().for_whole_log(), Plugins(plugins).checks())
     estimates = pl.concat([*map(as_frame, _estimates(engine, events)), engine.close().estimates])
-    return evaluation.with_truth(model, Cases.of(events, log.columns), estimates)
+    return report.with_truth(model, Cases.of(events, log.columns), estimates)
 
 
 def hindsight(

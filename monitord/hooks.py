@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from monitord.daemon.alerts.sink import AlertSink
     from monitord.daemon.settings import AlertSettings
     from monitord.engine.checks import DeviationCheck
-    from monitord.events.translation import EventDecoder
+    from monitord.events.messages.translation import EventDecoder
     from monitord.training.trainer import Trainer
 
 hookspec = pluggy.HookspecMarker("monitord")

@@ -8,7 +8,7 @@ import msgspec
 from monitord.engine import Engine, Rules
 from monitord.errors import InputError
 from monitord.events.batch import SECOND
-from monitord.events.messages import Decoder
+from monitord.events.messages.decoder import Decoder
 from monitord.model import Model
 
 Estimate = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from monitord.daemon.alerts.sink import Alert, AlertSink
 from monitord.engine.checks import DeviationCheck
-from monitord.events.translation import EventDecoder
+from monitord.events.messages.translation import EventDecoder
 from monitord.hooks import Configure, hookimpl
 from monitord.training.trainer import Task, Trainer
 

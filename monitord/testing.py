@@ -13,8 +13,8 @@ from monitord import api
 from monitord.daemon.alerts.sink import Alert, AlertSink
 from monitord.engine import Engine, Rules
 from monitord.engine.checks import DeviationCheck
-from monitord.events.messages import Decoder
-from monitord.events.translation import EventDecoder
+from monitord.events.messages.decoder import Decoder
+from monitord.events.messages.translation import EventDecoder
 from monitord.guards import cause, hmm_of, reasons_of
 from monitord.hooks import CHECK, DECODER, SINK, TRAINER, Role
 from monitord.model import Categorical, Columns, Hmm, Model

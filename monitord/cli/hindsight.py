@@ -25,7 +25,7 @@ def hindsight(
     monitord hindsight orders.model orders.csv --segments --id 1042
     """
     from monitord import api
-    from monitord.events.writers import write_frames
+    from monitord.events.output.writers import write_frames
     from monitord.files import check_writable
 
     if output:

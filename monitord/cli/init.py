@@ -55,7 +55,7 @@ def _from_log(
     from monitord import api
     from monitord.cli.words import log_in_words, table_in_words, time_of_day_hint
     from monitord.daemon.settings import load_settings
-    from monitord.events.tables import read_table
+    from monitord.events.files.tables import read_table
 
     try:
         understood = api.read(log, **columns)

@@ -36,8 +36,8 @@ def publish(
     from monitord.daemon.playback import to_daemon, to_kafka
     from monitord.daemon.settings import load_settings
     from monitord.errors import InputError
-    from monitord.events.choice import Wishes
-    from monitord.events.messages import encode_log
+    from monitord.events.columns.choice import Wishes
+    from monitord.events.messages.publishing import encode_log
     from monitord.model.model import Model
 
     settings = load_settings(config, kafka={"brokers": kafka, "topic": topic})

@@ -50,7 +50,7 @@ def replay(
     """
     from monitord import api
     from monitord.engine import Rules, Updates
-    from monitord.events.writers import write_frames
+    from monitord.events.output.writers import write_frames
     from monitord.files import check_writable
 
     if output:

@@ -44,7 +44,7 @@ def simulate(
         check_writable(output, source)
     per_case = None if observations is None else _range(observations)
     from monitord import api
-    from monitord.events.writers import write_frames
+    from monitord.events.output.writers import write_frames
 
     if str(source) == "demo" and not source.is_file():
         if every or observations or joined:

@@ -14,10 +14,10 @@ from monitord.daemon.retraining.gathering import read_topic
 from monitord.daemon.settings import Settings, load_settings
 from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
-from monitord.events.choice import Wishes
-from monitord.events.envelopes import is_outside
-from monitord.events.mapping import ROLES
-from monitord.events.message_table import table_of
+from monitord.events.columns.choice import Wishes
+from monitord.events.messages.envelopes import is_outside
+from monitord.events.messages.mapping import ROLES
+from monitord.events.messages.table import table_of
 from monitord.hooks import Plugins
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitord.events.log import Log
-from monitord.events.tables import read_table
+from monitord.events.files.log import Log
+from monitord.events.files.tables import read_table
 from monitord.model import Columns, Model
 from monitord.model.columns import ACTIVITY_SEPARATOR
 from monitord.model.description import in_process_order, typical_in_words

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.engine import Engine
-from monitord.engine.ordering import NEVER
+from monitord.engine.state.ordering import NEVER
 from monitord.events.batch import SECOND
 from monitord.model import Array
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from monitord.daemon.kafka import clients, topics
 from monitord.daemon.kafka.positions import read_latest
+from monitord.daemon.local.sqlite import FILE, require_format
 from monitord.daemon.opening import Opener
 from monitord.daemon.settings import Settings, is_loopback, split_address
-from monitord.daemon.sqlite import FILE, require_format
 from monitord.daemon.startup import load_model
 from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
-from monitord.events.mapping import column_for
-from monitord.events.messages import Decoder
+from monitord.events.messages.decoder import Decoder
+from monitord.events.messages.mapping import column_for
 from monitord.hooks import Plugins
 from monitord.model import Columns
 

@@ -9,10 +9,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.metrics import MetricWrapperBase
 
-from monitord.daemon.metrics_state import cumulative
+from monitord.daemon.gauges import cumulative
 from monitord.daemon.processor import TOO_MANY_CASES, Commit
 from monitord.engine import DEVIATIONS
-from monitord.events.messages import REASONS
+from monitord.events.messages.decoder import REASONS
 from monitord.model import Array
 from monitord.model.model import Model
 from monitord.training.challenge import Comparison

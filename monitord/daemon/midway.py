@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from monitord.engine import Engine
-from monitord.engine.estimator import times_of
-from monitord.engine.ordering import NEVER
+from monitord.engine.estimation.estimator import times_of
+from monitord.engine.state.ordering import NEVER
 from monitord.events.batch import SECOND, Batch
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from monitord.daemon.board import Board, Entries
 from monitord.engine.engine import inputs
-from monitord.engine.pieces import join, split
+from monitord.engine.state.pieces import join, split
 from monitord.errors import InputError
 from monitord.model.model import Model
 

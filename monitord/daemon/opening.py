@@ -8,8 +8,8 @@ from monitord.daemon.processor import Records
 from monitord.daemon.registry import Registry
 from monitord.daemon.settings import Settings
 from monitord.errors import InputError
-from monitord.events.envelopes import KEY, Envelope, has_attributes, opened, schema_id
-from monitord.events.messages import MAX_MESSAGE_BYTES
+from monitord.events.messages.decoder import MAX_MESSAGE_BYTES
+from monitord.events.messages.envelopes import KEY, Envelope, has_attributes, opened, schema_id
 
 Open = Callable[[Sequence[Envelope]], Awaitable[Records]]
 _headers = attrgetter("headers")

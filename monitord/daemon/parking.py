@@ -14,7 +14,7 @@ from monitord.daemon.processor import Parked, Records
 from monitord.daemon.questions import question
 from monitord.daemon.service import Service
 from monitord.errors import InputError
-from monitord.events.envelopes import unsealed
+from monitord.events.messages.envelopes import unsealed
 
 PAGE = 1000
 SHOWN = 100

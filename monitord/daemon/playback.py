@@ -16,7 +16,7 @@ from monitord.daemon.processor import Records
 from monitord.daemon.settings import KafkaSettings
 from monitord.errors import InputError
 from monitord.events.batch import SECOND
-from monitord.events.messages import Messages
+from monitord.events.messages.publishing import Messages
 
 BATCH = 10_000
 SHORTEST_WAIT = 0.005

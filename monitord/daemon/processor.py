@@ -13,16 +13,16 @@ import numpy as np
 
 from monitord.daemon.alerts.watch import Watch
 from monitord.daemon.calibration import Calibration, Epoch
-from monitord.daemon.history import NO_EVENTS, History, erasure
+from monitord.daemon.history.store import NO_EVENTS, History, erasure
 from monitord.daemon.midway import WarmUp
 from monitord.daemon.settings import Settings
 from monitord.engine import Engine, Outcome, Updates
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.estimates import NO_ESTIMATES
 from monitord.events.batch import SECOND, Batch
-from monitord.events.messages import Decoder, Rejection
-from monitord.events.sheets import Sheet, joined
-from monitord.events.translation import EventDecoder
+from monitord.events.messages.decoder import Decoder, Rejection
+from monitord.events.messages.translation import EventDecoder
+from monitord.events.output.sheets import Sheet, joined
 from monitord.model import Array
 from monitord.model.model import Model
 

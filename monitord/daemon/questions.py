@@ -13,7 +13,7 @@ import polars as pl
 from monitord.daemon.calibration import WINDOW, Sample
 from monitord.daemon.waiting import until
 from monitord.engine.patterns import Pattern, merged
-from monitord.events.writers import json_lines
+from monitord.events.output.writers import json_lines
 
 if TYPE_CHECKING:
     from monitord.daemon.service import Service

@@ -19,8 +19,8 @@ import msgspec
 from monitord.daemon.settings import MessageSettings, read_secret
 from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
-from monitord.events.envelopes import Schemas, Undecodable
-from monitord.events.records import JSON_ERRORS
+from monitord.events.messages.envelopes import Schemas, Undecodable
+from monitord.events.values.json_objects import JSON_ERRORS
 
 DEADLINE_SECONDS = 10
 _ABSENT = (40401, 40402, 40403)

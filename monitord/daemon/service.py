@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 
 from monitord.daemon import models
 from monitord.daemon.board import Board, Entries
+from monitord.daemon.gauges import PartitionState
 from monitord.daemon.logs import log
 from monitord.daemon.metrics import Metrics
-from monitord.daemon.metrics_state import PartitionState
 from monitord.daemon.opening import Opener
 from monitord.daemon.processor import Change, Commit, Parked, Processor, Records
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.engine import Engine, warm_up
 from monitord.engine.checks import DeviationCheck
-from monitord.events.envelopes import Envelope
-from monitord.events.messages import Decoder
+from monitord.events.messages.decoder import Decoder
+from monitord.events.messages.envelopes import Envelope
 from monitord.hooks import Plugins
 from monitord.model.model import Model
 

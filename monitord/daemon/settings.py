@@ -19,8 +19,8 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 
 from monitord.engine import Rules
 from monitord.errors import InputError, explain
-from monitord.events.choice import Wishes
-from monitord.events.envelopes import HEADER, KEY, RECORD, TIMESTAMP, is_outside
+from monitord.events.columns.choice import Wishes
+from monitord.events.messages.envelopes import HEADER, KEY, RECORD, TIMESTAMP, is_outside
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
 DEFAULT_MODEL = Path("monitord.model")

@@ -30,7 +30,7 @@ async def create_service(settings: Settings) -> Service:
         from monitord.daemon.kafka.group import KafkaService
 
         return KafkaService(settings, model, checks)
-    from monitord.daemon.local import LocalService
+    from monitord.daemon.local.service import LocalService
 
     assert model
     return LocalService(settings, model, checks)

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from monitord.daemon.history_timeline import MOST_EVENTS, Record, Timeline, as_records, retell
+from monitord.daemon.history.timeline import MOST_EVENTS, Record, Timeline, as_records, retell
 from monitord.daemon.questions import question
 from monitord.daemon.service import Service
 from monitord.engine.census import Sort, Status

@@ -1,8 +1,8 @@
 """Open cases, their order, silence and deviations: a batch of events in, estimates out."""
 
 from monitord.engine.engine import Engine, Outcome
-from monitord.engine.rules import Rules
-from monitord.engine.snapshots import DEVIATIONS
+from monitord.engine.state.rules import Rules
+from monitord.engine.state.snapshots import DEVIATIONS
 from monitord.engine.updates import Updates
 from monitord.engine.warming import warm_up
 

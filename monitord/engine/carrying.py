@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitord.engine.cohort import Cohort
-from monitord.engine.snapshots import CLOSED, OPEN, STALLED
+from monitord.engine.state.snapshots import CLOSED, OPEN, STALLED
 from monitord.inference.memory import blank_memory
 from monitord.model import Array, Binary, Categorical, Emission, Gaussian, Hmm
 

@@ -4,8 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from monitord.engine.snapshots import OPEN, RISK, STALLED
-from monitord.engine.table import CaseTable
+from monitord.engine.state.snapshots import OPEN, RISK, STALLED
+from monitord.engine.state.table import CaseTable
 from monitord.events.batch import SECOND
 from monitord.inference.compiled import kernel
 from monitord.model import Array

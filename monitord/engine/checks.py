@@ -5,7 +5,7 @@ from typing import Protocol
 
 import polars as pl
 
-from monitord.engine.reasons import Note
+from monitord.engine.state.snapshots import Note
 from monitord.events.batch import Batch
 
 

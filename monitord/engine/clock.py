@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitord.engine.ordering import NEVER
+from monitord.engine.state.ordering import NEVER
 from monitord.events.batch import SECOND
 from monitord.inference.compiled import kernel
 from monitord.model import Array

@@ -8,18 +8,18 @@ import polars as pl
 
 from monitord.engine.checks import DeviationCheck, checked
 from monitord.engine.estimates import Presenter
-from monitord.engine.estimator import Estimator
-from monitord.engine.ordering import link
-from monitord.engine.reasons import Facts, Note, Reasons
-from monitord.engine.retries import among_last
-from monitord.engine.rules import Rules
-from monitord.engine.silence import fall_silent
-from monitord.engine.snapshots import CLOSE, CLOSED, EVENT, NO_DEVIATION, Snapshots
-from monitord.engine.table import CaseTable
-from monitord.engine.timers import ring
+from monitord.engine.estimation.estimator import Estimator
+from monitord.engine.estimation.reasons import Facts, Reasons
+from monitord.engine.estimation.silence import fall_silent
+from monitord.engine.state.ordering import link
+from monitord.engine.state.retries import among_last
+from monitord.engine.state.rules import Rules
+from monitord.engine.state.snapshots import CLOSE, CLOSED, EVENT, NO_DEVIATION, Note, Snapshots
+from monitord.engine.state.table import CaseTable
+from monitord.engine.state.timers import ring
 from monitord.engine.updates import Updates
 from monitord.events.batch import SECOND, Batch
-from monitord.events.sheets import Sheet
+from monitord.events.output.sheets import Sheet
 from monitord.events.texts import Texts
 from monitord.model import Array, Model
 

@@ -14,18 +14,18 @@ from monitord.engine.checks import DeviationCheck
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Arrival, Cohort, Stepped
 from monitord.engine.estimates import ENDING
-from monitord.engine.estimator import times_of
+from monitord.engine.estimation.estimator import times_of
 from monitord.engine.grace import Grace
 from monitord.engine.journal import Journal, Progress
 from monitord.engine.patterns import PATTERN_FIELDS, Pattern, merged, patterns_in, without
-from monitord.engine.pieces import Changes
-from monitord.engine.retries import RecentIds, digests, has_ids
-from monitord.engine.rules import Rules
-from monitord.engine.snapshots import OPEN, STALLED
+from monitord.engine.state.pieces import Changes
+from monitord.engine.state.retries import RecentIds, digests, has_ids
+from monitord.engine.state.rules import Rules
+from monitord.engine.state.snapshots import OPEN, STALLED
 from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.events.batch import SECOND, Batch
-from monitord.events.sheets import Sheet, joined
+from monitord.events.output.sheets import Sheet, joined
 from monitord.events.texts import Texts
 from monitord.model import Array, Model
 

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from monitord.engine.reasons import Note
-from monitord.engine.snapshots import CLOSE
+from monitord.engine.state.snapshots import CLOSE, Note
 from monitord.events.batch import SECOND
-from monitord.events.sheets import COUNT, DECIMAL, MILLION, MOMENT, NULL, TEXT, Sheet, Words
+from monitord.events.output.sheets import COUNT, DECIMAL, MILLION, MOMENT, NULL, TEXT, Sheet, Words
 from monitord.inference.compiled import kernel
 from monitord.model import Array, Model
 from monitord.model.hmm import PATH_SEPARATOR

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from monitord.engine.clock import Clock
-from monitord.engine.estimator import times_of
-from monitord.engine.ordering import NEVER
-from monitord.engine.pieces import Changes
-from monitord.engine.spool import Spool
+from monitord.engine.estimation.estimator import times_of
+from monitord.engine.state.ordering import NEVER
+from monitord.engine.state.pieces import Changes
+from monitord.engine.state.spool import Spool
 from monitord.events.batch import SECOND, Batch
 
 MOST_WAITING = 1_000_000

@@ -15,11 +15,10 @@ import numpy as np
 from monitord.engine.clock import Clock
 from monitord.engine.cohort import Cohort
 from monitord.engine.patterns import Pattern
-from monitord.engine.pieces import Changes, join, split
-from monitord.engine.reasons import Note
-from monitord.engine.rules import Rules
-from monitord.engine.snapshots import FREE
-from monitord.engine.table import CaseTable
+from monitord.engine.state.pieces import Changes, join, split
+from monitord.engine.state.rules import Rules
+from monitord.engine.state.snapshots import FREE, Note
+from monitord.engine.state.table import CaseTable
 from monitord.engine.updates import Updates
 from monitord.errors import InputError
 from monitord.events.texts import Texts

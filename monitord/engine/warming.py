@@ -3,9 +3,9 @@
 import polars as pl
 
 from monitord.engine.engine import Engine
-from monitord.engine.rules import Rules
+from monitord.engine.state.rules import Rules
 from monitord.events.batch import TIME, measured
-from monitord.events.writers import json_lines
+from monitord.events.output.writers import json_lines
 from monitord.model import Model
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from monitord.events.log import Log, Reading, Wishes
+from monitord.events.files.log import Log, Reading, Wishes
 from monitord.model import Columns
 from monitord.simulation.looks import TRUTH
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitord.engine.features import BLEND, GAP
+from monitord.engine.estimation.features import BLEND, GAP
 from monitord.events.batch import measured
 from monitord.model import Model
 from monitord.model.readout import Feature, Present, Remembered, Term

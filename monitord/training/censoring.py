@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from monitord.engine.forecast import last_activities
-from monitord.engine.snapshots import Snapshots
+from monitord.engine.estimation.forecast import last_activities
+from monitord.engine.state.snapshots import Snapshots
 from monitord.inference.durations import Mixture, quantiles
 from monitord.model import Array, Clocks
 from monitord.training.cases import Cases

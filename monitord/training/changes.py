@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitord.engine.contexts import followers
+from monitord.engine.estimation.contexts import followers
 from monitord.events.batch import SECOND, Batch, measured
 from monitord.model import Binary, Categorical, Gaussian, Model
 from monitord.units import spell_duration

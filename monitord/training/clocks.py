@@ -5,8 +5,8 @@ from datetime import date
 
 import numpy as np
 
-from monitord.engine.forecast import Forecaster, last_activities
-from monitord.engine.snapshots import Snapshots
+from monitord.engine.estimation.forecast import Forecaster, last_activities
+from monitord.engine.state.snapshots import Snapshots
 from monitord.inference.compiled import kernel
 from monitord.model import Array, Clocks, Durations, Hmm
 from monitord.model.calendar import Calendar

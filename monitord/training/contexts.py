@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from monitord.engine.contexts import KNOWN_FROM, context_keys
-from monitord.engine.deviations import MOST_SURPRISE
+from monitord.engine.estimation.contexts import KNOWN_FROM, context_keys
+from monitord.engine.estimation.deviations import MOST_SURPRISE
 from monitord.model import Array
 from monitord.model.contexts import LEVELS, Contexts
 from monitord.training.cases import Cases

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from river.drift import ADWIN
 
-from monitord.events.sheets import Sheet, moment
+from monitord.events.output.sheets import Sheet, moment
 from monitord.model import Array, Model
 
 _CONFIDENCE = 1e-4

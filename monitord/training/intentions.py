@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from monitord.engine.hindsight import hindsight
-from monitord.engine.intentions import chances, log_odds
-from monitord.engine.observations import Vocabulary
+from monitord.engine.estimation.hindsight import hindsight
+from monitord.engine.estimation.intentions import chances, log_odds
+from monitord.engine.estimation.observations import Vocabulary
 from monitord.inference.summaries import totals
 from monitord.model import Array, Hmm, Model
 from monitord.model.readout import IntentionReadout

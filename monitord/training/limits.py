@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitord.engine.deviations import MOST_SURPRISE
+from monitord.engine.estimation.deviations import MOST_SURPRISE
 from monitord.model import Array, Limits, Model
 from monitord.training.cases import Cases
 from monitord.training.contexts import HeldOut, fit_contexts

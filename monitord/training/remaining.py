@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.engine import odds
-from monitord.engine.features import BLEND
-from monitord.engine.forecast import interval_start, root, spread
+from monitord.engine.estimation import odds
+from monitord.engine.estimation.features import BLEND
+from monitord.engine.estimation.forecast import interval_start, root, spread
 from monitord.model import Array, Model
 from monitord.model.readout import TimeReadout
 from monitord.training.boosting import Binned, Booster, Recipe

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitord.engine.estimator import Estimator
-from monitord.engine.rules import Rules
-from monitord.engine.snapshots import Snapshots
+from monitord.engine.estimation.estimator import Estimator
+from monitord.engine.state.rules import Rules
+from monitord.engine.state.snapshots import Snapshots
 from monitord.model import Array, Model
 from monitord.model.readout import Feature
 from monitord.training.cases import Cases

@@ -8,12 +8,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from monitord.daemon import questions, revisions
-from monitord.daemon.local import LocalService
+from monitord.daemon.local.service import LocalService
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, Unconfirmed
 from monitord.engine.patterns import Pattern, merged
 from monitord.errors import InputError
-from monitord.events.times import parse_time
+from monitord.events.values.times import parse_time
 
 SERVICES = web.AppKey("services", tuple[Service, ...])
 MAX_LINES = 200_000

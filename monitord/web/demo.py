@@ -17,7 +17,7 @@ from monitord.daemon.settings import DEFAULT_LISTEN, KafkaSettings, Settings, lo
 from monitord.daemon.startup import stop_on_signals
 from monitord.engine import Rules
 from monitord.events.batch import SECOND
-from monitord.events.writers import json_lines
+from monitord.events.output.writers import json_lines
 from monitord.model import Model
 from monitord.simulation.orders import orders
 from monitord.training.trainer import Progress

@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 import monitord as api
 from monitord.daemon.settings import load_settings
-from monitord.events.messages import Decoder
-from monitord.events.tables import read_table
+from monitord.events.files.tables import read_table
+from monitord.events.messages.decoder import Decoder
 from tests.models import order_log, order_model
 
 LOG = order_log(20).select("case", pl.col("time").dt.truncate("1s"), "activity")

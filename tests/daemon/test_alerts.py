@@ -9,8 +9,8 @@ import pytest
 from monitord.daemon import processor as processing
 from monitord.daemon.alerts.delivery import MOST_RESOLVED, Courier, Roll
 from monitord.daemon.alerts.wording import Wording
+from monitord.daemon.gauges import PartitionState
 from monitord.daemon.metrics import Metrics
-from monitord.daemon.metrics_state import PartitionState
 from monitord.daemon.processor import Processor
 from monitord.daemon.service import posted
 from monitord.daemon.settings import AlertSettings, Settings

@@ -10,10 +10,10 @@ from monitord.daemon.opening import Opener
 from monitord.daemon.settings import Settings, load_settings
 from monitord.daemon.waiting import Unavailable
 from monitord.errors import InputError
-from monitord.events.choice import Wishes
-from monitord.events.envelopes import Record
-from monitord.events.message_table import table_of
-from monitord.events.messages import Decoder
+from monitord.events.columns.choice import Wishes
+from monitord.events.messages.decoder import Decoder
+from monitord.events.messages.envelopes import Record
+from monitord.events.messages.table import table_of
 from monitord.model import Columns, Model
 from tests.daemon.harness import monitord, until
 from tests.daemon.registry import PASSWORD, avro, framed, running_registry

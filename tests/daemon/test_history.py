@@ -3,7 +3,7 @@ import time
 import numpy as np
 import polars as pl
 
-from monitord.daemon.history import History, erasure
+from monitord.daemon.history.store import History, erasure
 from monitord.daemon.settings import HistorySettings
 
 

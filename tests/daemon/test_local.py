@@ -11,10 +11,10 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 
+from monitord.daemon.local.sqlite import SqliteStore
 from monitord.daemon.processor import Commit
 from monitord.daemon.settings import LocalSettings
-from monitord.daemon.sqlite import SqliteStore
-from monitord.events.sheets import COUNT, TEXT, Sheet
+from monitord.events.output.sheets import COUNT, TEXT, Sheet
 from tests.daemon.harness import events_by_case, monitord, until
 from tests.faults.load import endless_orders
 

@@ -53,7 +53,7 @@ def test_a_repeated_request_is_dropped_whole_even_for_one_long_case_and_after_a_
 
 
 def test_a_case_knows_its_last_ids_after_the_partition_has_forgotten_them(monkeypatch):
-    monkeypatch.setattr("monitord.engine.retries.PARTITION_IDS", 2)
+    monkeypatch.setattr("monitord.engine.state.retries.PARTITION_IDS", 2)
     events = batch(*((name, 0, "Place order") for name in "abcdef")).with_columns(event_id=pl.lit("1"))
     _, store, outcomes = restarting([*events.iter_slices(1), events.head(1)], Rules())
     assert outcomes[-1].duplicates == 1

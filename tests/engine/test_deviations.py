@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitord.engine import Engine, Rules, Updates, odds
+from monitord.engine import Engine, Rules, Updates
+from monitord.engine.estimation import odds
 from monitord.events.batch import SECOND, TIME
 from tests.engine.test_life_of_a_case import WHOLE, case, run
 from tests.models import START, batch, order_log, order_model

@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import expm
 
 import monitord
-from monitord.engine.hindsight import hindsight
+from monitord.engine.estimation.hindsight import hindsight
 from monitord.events.batch import measured
 from monitord.model import Categorical, Columns, Hmm, Model
 from tests.models import batch, model_of, order_log, order_model, random_hmm

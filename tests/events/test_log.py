@@ -5,7 +5,7 @@ import pytest
 
 from monitord.errors import InputError
 from monitord.events.batch import STREAM, TIME
-from monitord.events.log import Wishes, log_of, read_log
+from monitord.events.files.log import Wishes, log_of, read_log
 from monitord.model.columns import Columns
 
 XES = Columns(

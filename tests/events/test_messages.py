@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.events.log import Wishes, read_log
-from monitord.events.messages import REASONS, Decoder, encode_log
+from monitord.events.files.log import Wishes, read_log
+from monitord.events.messages.decoder import REASONS, Decoder
+from monitord.events.messages.publishing import encode_log
 from monitord.model.columns import Columns
 
 COLUMNS = Columns(

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from monitord.events.sheets import COUNT, DECIMAL, MOMENT, NULL, TEXT, Sheet, joined
-from monitord.events.writers import json_lines
+from monitord.events.output.sheets import COUNT, DECIMAL, MOMENT, NULL, TEXT, Sheet, joined
+from monitord.events.output.writers import json_lines
 
 WORDS = [None, "", 'a "quoted"\nline\\', "naïve \u2028 😀", "\0\x1f", "null", "long " * 300]
 YEARS = [np.datetime64(year, "us").astype(np.int64) for year in ("0001", "10000")]

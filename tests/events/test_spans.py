@@ -3,8 +3,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from monitord.errors import InputError
-from monitord.events.log import Wishes, log_of, read_log
-from monitord.events.messages import Decoder, encode_log
+from monitord.events.files.log import Wishes, log_of, read_log
+from monitord.events.messages.decoder import Decoder
+from monitord.events.messages.publishing import encode_log
 
 START, END = "Start Timestamp", "Complete Timestamp"
 ROWS = pl.DataFrame(

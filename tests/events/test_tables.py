@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from monitord.errors import InputError
-from monitord.events.tables import read_table
+from monitord.events.files.tables import read_table
 
 CLEAN = 'case,activity,size\nNA,Créer,1\n007,"Pay, late",\n'
 ROWS = [

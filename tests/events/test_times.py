@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitord.errors import InputError
-from monitord.events.layouts import shapes
-from monitord.events.times import parse_time, parse_times
+from monitord.events.values.layouts import shapes
+from monitord.events.values.times import parse_time, parse_times
 
 SPELLINGS = [
     "2021-03-25T14:05:00Z",

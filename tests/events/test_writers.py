@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from monitord.errors import InputError
-from monitord.events.writers import json_lines, write_frames
+from monitord.events.output.writers import json_lines, write_frames
 
 FRAME = pl.DataFrame(
     {

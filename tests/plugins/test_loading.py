@@ -11,7 +11,7 @@ from monitord.cli import app
 from monitord.daemon.kafka.merge import Merge
 from monitord.daemon.processor import Records
 from monitord.daemon.settings import AlertSettings
-from monitord.events.messages import Decoder
+from monitord.events.messages.decoder import Decoder
 from monitord.hooks import Plugins
 from monitord.model import Columns
 from plugins.example.monitord_example import Delimited

@@ -6,7 +6,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from yarl import URL
 
-from monitord.daemon.local import LocalService
+from monitord.daemon.local.service import LocalService
 from monitord.daemon.settings import Settings, is_loopback, split_address
 from monitord.model.model import Model
 from monitord.web.server import create_app

@@ -1,7 +1,7 @@
 import json
 import re
 
-from monitord.daemon.local import LocalService
+from monitord.daemon.local.service import LocalService
 from monitord.daemon.settings import Settings
 from monitord.model.model import Model
 from monitord.web.openapi import describe

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from monitord.daemon.settings import AlertSettings
 from monitord.engine import Engine
 from monitord.events.batch import SECOND
-from monitord.events.sheets import NULL, Sheet
+from monitord.events.output.sheets import NULL, Sheet
 from monitord.model import Array
 
 MOST_HELD = 250

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from aiokafka.consumer import fetcher
 
-from monitord.events.envelopes import Envelope
+from monitord.events.messages.envelopes import Envelope
 
 
 class Fetched(Envelope, Protocol):

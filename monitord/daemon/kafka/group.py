@@ -27,7 +27,7 @@ from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
 from monitord.engine.checks import DeviationCheck
-from monitord.events.envelopes import Record
+from monitord.events.messages.envelopes import Record
 from monitord.model.model import Model
 
 RETRY_SECONDS = 1.0

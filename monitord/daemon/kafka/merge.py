@@ -7,7 +7,7 @@ import polars as pl
 
 from monitord.daemon.kafka.fetched import Fetched
 from monitord.daemon.processor import Records
-from monitord.events.messages import MAX_MESSAGE_BYTES, Decoder
+from monitord.events.messages.decoder import MAX_MESSAGE_BYTES, Decoder
 
 _SCHEMA = pl.Schema(
     {

@@ -26,11 +26,11 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from monitord.daemon import revisions
 from monitord.daemon.board import Entries
-from monitord.daemon.history_rebuild import rebuild
 from monitord.daemon.kafka import clients
 from monitord.daemon.kafka.board import as_records
 from monitord.daemon.kafka.changelog import Changelog
 from monitord.daemon.kafka.clients import FAILURES, send, send_by_key, send_parts, together
+from monitord.daemon.kafka.history_rebuild import rebuild
 from monitord.daemon.kafka.intake import Intake
 from monitord.daemon.kafka.positions import first_offsets
 from monitord.daemon.kafka.routing import Placement

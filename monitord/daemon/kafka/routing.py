@@ -20,8 +20,8 @@ from monitord.daemon.opening import Open
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import uncancelled
 from monitord.errors import InputError
-from monitord.events.messages import Decoder
-from monitord.events.sheets import Sheet
+from monitord.events.messages.decoder import Decoder
+from monitord.events.output.sheets import Sheet
 
 SAMPLED = 500
 """Records from each end of each partition."""

@@ -13,8 +13,8 @@ import numpy as np
 from aiokafka import codec
 from aiokafka.record.util import calc_crc32c
 
-from monitord.events.sheets import Sheet
-from monitord.events.sheets_json import sheet_lines
+from monitord.events.output.sheet_json import sheet_lines
+from monitord.events.output.sheets import Sheet
 from monitord.events.texts import Texts
 from monitord.inference.compiled import inlined, uncounted
 from monitord.inference.copying import copy_bytes

@@ -14,10 +14,10 @@ from monitord.daemon.retraining.job import Job, TrainerFailed, run_job
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.errors import InputError
-from monitord.events.choice import Wishes
-from monitord.events.log import log_of
-from monitord.events.mapping import Fields
-from monitord.events.message_table import table_of
+from monitord.events.columns.choice import Wishes
+from monitord.events.files.log import log_of
+from monitord.events.messages.mapping import Fields
+from monitord.events.messages.table import table_of
 from monitord.events.reuse import with_distinct_ids
 from monitord.model import Columns
 from monitord.training.challenge import finished_cases

@@ -5,16 +5,16 @@ import time
 
 import polars as pl
 
-from monitord.daemon.history import NO_EVENTS
+from monitord.daemon.history.store import NO_EVENTS
 from monitord.daemon.opening import Opener
 from monitord.daemon.processor import Records
 from monitord.daemon.service import Service
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.waiting import Unavailable
 from monitord.events.batch import Batch
-from monitord.events.mapping import Fields
-from monitord.events.messages import Decoder, translated
-from monitord.events.translation import EventDecoder
+from monitord.events.messages.decoder import Decoder, translated
+from monitord.events.messages.mapping import Fields
+from monitord.events.messages.translation import EventDecoder
 from monitord.model import Columns
 
 _CHUNK, _PAUSE_SECONDS = 2000, 0.04

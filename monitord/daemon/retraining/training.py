@@ -9,7 +9,7 @@ import polars as pl
 
 from monitord.daemon.retraining.job import CHALLENGER, CHAMPION, EVENTS, JOB, RESULT, Done, Job, Result
 from monitord.engine import Updates
-from monitord.engine.hindsight import hindsight
+from monitord.engine.estimation.hindsight import hindsight
 from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.reuse import with_distinct_ids

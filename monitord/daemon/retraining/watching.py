@@ -16,8 +16,8 @@ from monitord.daemon.retraining.gathering import in_time_order
 from monitord.daemon.retraining.records import Notice
 from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, uncancelled
+from monitord.events.output.sheets import joined
 from monitord.events.reuse import with_distinct_ids
-from monitord.events.sheets import joined
 from monitord.model import Model
 from monitord.training.changes import changes
 

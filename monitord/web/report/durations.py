@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitord.engine.odds import LEVELS
+from monitord.engine.estimation.odds import LEVELS
 from monitord.model import Array, Durations, Model
 from monitord.web.report.outline import Intention
 from monitord.web.report.timelines import visit_seconds

@@ -1,0 +1,1 @@
+"""What is remembered of cases, and when each next needs attention."""

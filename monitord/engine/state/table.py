@@ -1,0 +1,108 @@
+"""The cases that a partition remembers under one model, as rows of arrays."""
+
+import numpy as np
+
+from monitord.engine.state.names import Names
+from monitord.engine.state.ordering import NEVER
+from monitord.engine.state.retries import CASE_IDS
+from monitord.engine.state.snapshots import CLOSED, OPEN, STALLED, Note, Snapshots
+from monitord.engine.state.timers import BLOCK, due_rows, set_alarms
+from monitord.events.texts import Texts
+from monitord.inference.compiled import kernel
+from monitord.model import Array
+
+
+class CaseTable:
+    def __init__(self, empty: Snapshots, intentions: int, retention: float) -> None:
+        self.snapshots = empty
+        self.event_ids = np.zeros((0, 0), np.int64)
+        self.names = Names()
+        self.notes: dict[int, Note] = {}
+        self.counts = np.zeros((CLOSED + 1, intentions), np.int64)
+        """[status, intention]"""
+        self.changed: list[Array] = []
+        """Rows written since the journal last looked, once `journalled`."""
+        self.journalled = False
+        self.scratch = np.zeros(0, np.int64)
+        self._alarms = np.zeros(0, np.int64)
+        self._earliest = np.zeros(0, np.int64)
+        self._retention = retention
+        self.reserve(BLOCK)
+
+    @property
+    def open(self) -> Array:
+        """[intention] Cases that have not closed."""
+        return np.asarray(self.counts[OPEN] + self.counts[STALLED])
+
+    def admit(self, names: Texts, room: int) -> Array:
+        """The row of each name, or -1. Up to `room` new names are given one."""
+        rows = self.names.find(names, room)
+        self.reserve(self.names.rows)
+        return rows
+
+    def store(self, rows: Array, snapshots: Snapshots, chosen: Array | None = None) -> None:
+        """Replaces distinct `rows` by `snapshots`, or by the `chosen` of them."""
+        records = self.snapshots.records
+        _tally(records, rows, -1, self.counts)
+        self.snapshots.put(rows, snapshots, chosen)
+        _tally(records, rows, 1, self.counts)
+        set_alarms(records, rows, self._retention, self._alarms, self._earliest)
+        if self.journalled and len(rows):
+            self.changed.append(rows)
+
+    def forget(self, rows: Array) -> None:
+        self.store(rows, self.snapshots.blank(len(rows)))
+        self.event_ids[rows] = 0
+        self.names.release(rows)
+        self.drop_notes(rows)
+
+    def noted(self, rows: Array) -> list[int]:
+        """The positions in `rows` that have a note."""
+        if len(rows) < len(self.notes):
+            return [place for place, row in enumerate(rows.tolist()) if row in self.notes]
+        return np.flatnonzero(np.isin(rows, list(self.notes))).tolist() if self.notes else []
+
+    def drop_notes(self, rows: Array) -> None:
+        for row in rows[self.noted(rows)].tolist():
+            self.notes.pop(row, None)
+
+    def keep_ids(self) -> None:
+        """Makes room for event ids, which most streams never send."""
+        if not self.event_ids.shape[1]:
+            self.event_ids = np.zeros((len(self.snapshots), CASE_IDS), np.int64)
+
+    def due(self, now: int) -> Array:
+        """The rows with an alarm before `now`. The caller must store or forget each of them."""
+        return due_rows(self._alarms, self._earliest, now)
+
+    def expired(self, rows: Array, now: int) -> Array:
+        """Those of `rows` whose retention has run out."""
+        return np.asarray(
+            rows[(self._alarms[rows] < now) & (self.snapshots.records["status"][rows] == CLOSED)]
+        )
+
+    def having(self, *statuses: int) -> Array:
+        return np.flatnonzero(np.isin(self.snapshots.records["status"][: self.names.rows], statuses))
+
+    def reserve(self, rows: int) -> None:
+        size = len(self.snapshots)
+        if rows <= size:
+            return
+        # Growing holds up the stream, so it is rare. Zeros take no memory until they are written.
+        extra = -(-max(rows - size, 3 * size) // BLOCK) * BLOCK
+        grown, ids = (
+            self.snapshots.blank(size + extra),
+            np.zeros((size + extra, self.event_ids.shape[1]), np.int64),
+        )
+        grown.put(np.arange(size), self.snapshots)
+        ids[:size] = self.event_ids
+        self.snapshots, self.event_ids = grown, ids
+        self.scratch = np.full(size + extra, -1)
+        self._alarms = np.append(self._alarms, np.full(extra, NEVER))
+        self._earliest = np.append(self._earliest, np.full(extra // BLOCK, NEVER))
+
+
+@kernel
+def _tally(records: Array, rows: Array, sign: int, counts: Array) -> None:
+    for row in rows:
+        counts[records[row].status, records[row].intention] += sign

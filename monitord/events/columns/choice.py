@@ -1,0 +1,196 @@
+"""Which column plays which part: the user's wish, else the model's memory, else the usual names."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from monitord.errors import InputError
+from monitord.events.columns.names import find, find_parts, find_remembered, find_usual
+from monitord.events.values.time_columns import TimeUnit
+from monitord.events.values.times import check_zone
+from monitord.model.columns import Columns
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user said about a log. None leaves the choice open."""
+
+    case: str | None = None
+    activity: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] | None = None
+    only: tuple[str, ...] | None = None
+    end: tuple[str, ...] | None = None
+    time: str | None = None
+    start: str | None = None
+    sensors: tuple[str, ...] | None = None
+    attributes: tuple[str, ...] | None = None
+    label: str | None = None
+    event_id: str | None = None
+    deadline: str | None = None
+    timezone: str | None = None
+    day_first: bool | None = None
+    """Whether 03/04/2021 is in April."""
+    time_unit: TimeUnit | None = None
+    """What times that are plain numbers count."""
+
+
+NO_WISHES = Wishes()
+NO_TIME = "none"
+"""As the wish for `time`, keeps the order of the file."""
+
+
+def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:
+    """The column for each part of a model's activity. A usual name may hold the whole activity."""
+    found = [next(iter(find_remembered(names, part)), None) for part in parts]
+    if parts and not any(found[:1]):
+        found[0] = next(iter(find_usual(names, "activity")), None)
+    return tuple(found)
+
+
+def separator_for(name: str, columns: Columns) -> str:
+    """What joins a value that is spread over several columns, such as a date and a time of day."""
+    return " " if name in (columns.time, columns.start, columns.deadline) else "+"
+
+
+class Choice:
+    """`columns` names the parts, and `sources` maps each of those names to the table's own columns."""
+
+    def __init__(self, table: pl.DataFrame, wishes: Wishes, known: Columns | None) -> None:
+        self._table, self._names, self._wishes = table, table.columns, wishes
+        self._known = known or Columns()
+        self.sources: dict[str, tuple[str, ...]] = {}
+        self.notes: list[str] = []
+
+        if known and wishes.end:
+            raise InputError("`end` is for training; give a trained model `Rules(end_activities=...)`")
+        sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
+        self.columns = Columns(
+            activity=self._activity(expected=bool(known.activity) if known else not sensors),
+            ignored=wishes.ignore or self._known.ignored,
+            included=wishes.only or self._known.included,
+            ends=wishes.end or self._known.ends,
+            sensors=sensors,
+            attributes=attributes,
+            numeric=self._known.numeric,
+            timezone=check_zone(wishes.timezone or self._known.timezone),
+            time=self._time(timeless=known is not None and known.time is None),
+            **{role: self._single(role) for role in ("case", "label", "event_id", "deadline")},
+        )
+        self.columns = self._with_start(self.columns)
+        is_stream = known.case is None if known else sum(map(len, self.sources.values())) == table.width
+        if self.columns.activity and self.columns.case is None and not is_stream:
+            raise self.lacking("no case column", "case")
+        if self._known.time is not None and self.columns.time is None:
+            raise self.lacking(f"no time column, but the model was trained with {self._known.time!r}", "time")
+        if self._known.activity and not self.columns.activity:
+            raise self.lacking(f"no activity column; the model's is {self._known.activity[0]!r}", "activity")
+
+    def lacking(self, complaint: str, flag: str) -> InputError:
+        listed = ", ".join(repr(name[:60]) for name in self._names[:60])
+        flag = flag.replace("_", "-")
+        return InputError(f"there is {complaint}. Name one with --{flag}; the columns are {listed}")
+
+    def _wished(self, wish: str, flag: str) -> tuple[str, ...]:
+        if parts := find_parts(self._names, wish):
+            return parts
+        raise self.lacking(f"no column {wish!r}", flag)
+
+    def _keep(self, parts: tuple[str, ...], name: str | None = None) -> str:
+        name = name or "+".join(parts)
+        self.sources[name] = parts
+        return name
+
+    def _single(self, role: str) -> str | None:
+        wish, remembered = getattr(self._wishes, role), getattr(self._known, role)
+        parts = self._wished(wish, role) if wish else ()
+        if not parts and remembered:
+            parts = find_parts(self._names, remembered)
+        if not parts and role in ("case", "time"):
+            parts = find_usual(self._names, role)
+        return self._keep(parts) if parts else None
+
+    def _time(self, timeless: bool) -> str | None:
+        """A column that nobody asked for is passed over if it is empty, or would cost a `timeless` model rows."""
+        if self._wishes.time == NO_TIME and NO_TIME not in self._names:
+            return None
+        name = self._single("time")
+        if name is None or self._wishes.time or self._known.time:
+            return name
+        empty = self._table[self.sources[name][0]].null_count()
+        if empty and (timeless or empty == len(self._table)):
+            self.notes.append(f"rows are taken in file order, as {empty:,} have nothing in {name!r}")
+            del self.sources[name]
+            return None
+        return name
+
+    def _with_start(self, columns: Columns) -> Columns:
+        """A start is read only on request, or for want of any other time."""
+        usual = find_usual(self._names, "start")
+        if self._wishes.start or self._known.start:
+            return columns.replace(start=self._start(columns, usual))
+        if not usual or usual[0] in self.sources or self._wishes.time == NO_TIME:
+            return columns
+        if columns.time is None:
+            self.notes.append(
+                f"{usual[0]!r} is taken as the events' time; --time names another, such as an end"
+            )
+            return columns.replace(time=self._keep(usual))
+        if columns.activity and self._known.time is None:
+            self.notes.append(
+                f"each row is one event, at {columns.time!r}; "
+                f"--start {usual[0]!r} makes its start an event too"
+            )
+        return columns
+
+    def _start(self, columns: Columns, usual: tuple[str, ...]) -> str:
+        if self._known.time and not self._known.start:
+            raise InputError("the model knows no start events; leave out --start, or train with it")
+        if not columns.activity:
+            raise self.lacking("no activity column, which --start needs", "activity")
+        name = self._single("start") or (self._keep(usual) if usual else None)
+        if columns.time in (None, name):
+            raise self.lacking("no column for the end of each row", "time")
+        if name is None:
+            self.notes.append(f"there is no column {self._known.start!r}, so no row is split in two")
+        return name or self._keep((), self._known.start)
+
+    def _activity(self, expected: bool) -> tuple[str, ...]:
+        remembered = self._known.activity
+        if self._wishes.activity:
+            parts = [part for wish in self._wishes.activity for part in self._wished(wish, "activity")]
+        elif remembered:
+            found = remembered_activity(self._names, remembered)
+            parts = [part for part in found if part is not None] if found[0] else []
+            if parts and len(parts) < len(remembered):
+                self.notes.append(
+                    f"the model's activities are {'+'.join(remembered)}, but here only {'+'.join(parts)}"
+                )
+        else:
+            parts = list(find_usual(self._names, "activity")) if expected else []
+            for lifecycle in find_usual(self._names, "lifecycle") if parts and not self._wishes.start else ():
+                if self._varies(lifecycle):
+                    parts.append(lifecycle)
+        return tuple(self._keep((part,)) for part in parts)
+
+    def _varies(self, name: str) -> bool:
+        values = self._table[name].drop_nulls().unique().cast(pl.String)
+        return len({value.strip().casefold() for value in values} - {""}) > 1
+
+    def _measurements(self, role: str, known: Columns | None) -> tuple[str, ...]:
+        if known is None:
+            wishes = getattr(self._wishes, role) or ()
+            parts = dict.fromkeys(part for wish in wishes for part in self._wished(wish, role))
+            return tuple(self._keep((part,)) for part in parts)
+        # These keep the model's spelling, by which the engine looks them up.
+        names: tuple[str, ...] = getattr(known, role)
+        for name in names:
+            found = find(self._names, name)
+            if found is None and role == "sensors":
+                raise InputError(
+                    f"there is no column for the model's sensor {name!r}; add it, empty if not measured"
+                )
+            if found is None:
+                self.notes.append(f"there is no column {name!r}, so the model does without it")
+            self._keep(() if found is None else (found,), name)
+        return names

@@ -1,0 +1,187 @@
+"""A file or a frame as events in time order."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from monitord.errors import InputError
+from monitord.events.batch import Batch
+from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
+from monitord.events.files.tables import read_table
+from monitord.events.values.conversion import MISSING_FIELD, Conversion
+from monitord.events.values.dates import shown_day_first
+from monitord.events.values.numbers import parse_numbers, settle_commas
+from monitord.events.values.spans import split_rows
+from monitord.events.values.time_columns import settle_column
+from monitord.events.values.times import parse_times
+from monitord.model.columns import Columns
+from monitord.model.part import Array
+
+__all__ = ["Log", "Reading", "Wishes", "log_of", "read_log"]
+
+
+@dataclass(frozen=True)
+class Log:
+    events: Batch
+    """In time order. Ties, and logs without times, keep the order of the file."""
+    columns: Columns
+    """As found in this file. Sensors and attributes keep the model's spelling."""
+    notes: list[str]
+    """What the user should be told: assumptions made and rows left out."""
+
+
+def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Log:
+    """`known` holds the columns that a model remembers."""
+    return log_of(read_table(path), wishes, known, origin=str(path))
+
+
+def log_of(
+    table: pl.DataFrame, wishes: Wishes = NO_WISHES, known: Columns | None = None, origin: str = "the table"
+) -> Log:
+    return Reading(table, wishes, known, origin).log
+
+
+class Reading:
+    """A `log`, with the table's row for each event in `rows` and the columns it was read from in `source`."""
+
+    def __init__(
+        self, table: pl.DataFrame, wishes: Wishes, known: Columns | None, origin: str, observed: bool = True
+    ) -> None:
+        """`observed`: insist on an activity or sensors."""
+        try:
+            choice = Choice(table, wishes, known)
+            if observed and not (choice.columns.activity or choice.columns.sensors):
+                raise choice.lacking("no activity column, and no --sensors were named", "activity")
+            self._columns, self._notes = choice.columns, choice.notes
+            self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
+            self._settle_numbers(decide=known is None)
+            self._note_assumptions(table)
+            events, self.rows = self._convert(len(table), self._settle_times(wishes))
+            for end in wishes.end or ():
+                if "activity" not in events.columns or end not in events["activity"]:
+                    raise InputError(f"--end names {end!r}, but no event has that activity")
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from error
+        self.log = Log(events, self._columns, self._notes)
+
+    @property
+    def _time_columns(self) -> list[str]:
+        columns = self._columns
+        return [name for name in (columns.time, columns.start, columns.deadline) if name is not None]
+
+    def _column(self, table: pl.DataFrame, name: str, parts: tuple[str, ...]) -> pl.Series:
+        if not parts:
+            return pl.Series(dtype=pl.String).extend_constant(None, len(table))
+        if len(parts) > 1:
+            texts = [_as_text(table[part]) for part in parts]
+            return pl.select(pl.concat_str(texts, separator=separator_for(name, self._columns))).to_series()
+        column = table[parts[0]]
+        is_time = name in self._time_columns
+        return column if is_time and column.dtype in (pl.Datetime, pl.Date) else _as_text(column)
+
+    def _settle_numbers(self, decide: bool) -> None:
+        columns = self._columns
+        numeric = []
+        for name in columns.sensors + columns.attributes if decide else columns.numeric:
+            settled = settle_commas(self.source[name])
+            if decide:
+                _, problems = parse_numbers(settled)
+                if problems:
+                    if 2 * settled.str.contains(r"^\W*\d").sum() > settled.count():
+                        row, problem = next(iter(problems.items()))
+                        self._notes.append(
+                            f"{name!r} is read as text: {settled[row][:60]!r} in row {row + 1} {problem}"
+                        )
+                    continue
+            self.source[name] = settled
+            numeric.append(name)
+        self._columns = columns.replace(numeric=tuple(numeric))
+
+    def _note_assumptions(self, table: pl.DataFrame) -> None:
+        if self._columns.case is None:
+            self._notes.append("there is no case column, so all rows are one stream; --case names one")
+        if self._columns.time is None:
+            unused = (column for column in table if column.name not in self.source)
+            if (
+                name := next((column.name for column in unused if _looks_like_times(column)), None)
+            ) is not None:
+                self._notes.append(
+                    f"rows are taken in file order, but {name!r} looks like times; --time uses it"
+                )
+
+    def _convert(self, height: int, day_first: bool | None) -> tuple[Batch, Array]:
+        columns, source, rows = self._columns, self.source, np.arange(height)
+        if columns.start and columns.time:
+            source, rows = split_rows(source, columns.start, columns.time)
+        conversion = Conversion(source, len(rows), columns, day_first)
+        self._report(conversion, rows)
+        events = conversion.batch
+        if columns.start:
+            self._note_reversed(events, rows)
+        sound, wanted = conversion.sound_rows(), conversion.wanted_rows()
+        if ignored := int((sound & ~wanted).sum()):
+            self._notes.append(f"left out {ignored:,} events of ignored activities")
+        if conversion.faults or ignored:
+            events, rows = events.filter(sound & wanted), rows[sound & wanted]
+        if events.is_empty():
+            raise InputError("; ".join(["there are no events", *self._notes]))
+        if columns.time is not None and not events["time"].is_sorted():
+            order = np.argsort(events["time"].to_physical().to_numpy(), kind="stable")
+            events, rows = events[order], rows[order]
+        return events.rechunk(), rows
+
+    def _settle_times(self, wishes: Wishes) -> bool | None:
+        """Returns whether the day comes first, as wished or as a column shows."""
+        day_first = wishes.day_first
+        for name in self._time_columns:
+            if self.source[name].dtype == pl.String:
+                self.source[name], note = settle_column(self.source[name].alias(name), wishes.time_unit)
+                self._notes += [note] if note else []
+                first = next(iter(self.source[name].drop_nulls().head(1)), "")
+                if day_first is None and re.match(r"\s*\d\d?[-/. ]", first):
+                    day_first = shown_day_first(self.source[name])
+        return day_first
+
+    def _note_reversed(self, events: Batch, rows: Array) -> None:
+        earlier = (events["time"].to_physical().diff() < 0).fill_null(False).to_numpy()
+        if len(found := rows[earlier & (np.diff(rows, prepend=-1) == 0)]):
+            self._notes.append(
+                f"the end precedes the start in {len(found):,} of the rows, first in row {found[0] + 1}"
+            )
+
+    def _report(self, conversion: Conversion, origins: Array) -> None:
+        """A row that lacks a value is left out with a note; a value that cannot be read stops everything."""
+        faults = sorted({int(origins[row]): fault for row, fault in conversion.faults.items()}.items())
+        first_rows: dict[str, int] = {}
+        for row, fault in faults:
+            if fault.reason != MISSING_FIELD:
+                raise InputError(f"row {row + 1}, column {fault.describe(self.source[fault.column][row])}")
+            first_rows.setdefault(fault.column, row + 1)
+        for name, count in Counter(fault.column for _, fault in faults).items():
+            rows = "1 row" if count == 1 else f"{count:,} rows"
+            self._notes.append(
+                f"left out {rows} with nothing in {name!r}, starting at row {first_rows[name]}"
+            )
+        if conversion.zoneless:
+            self._notes.append(
+                f"times name no zone and are read as {self._columns.timezone}; --timezone changes that"
+            )
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(f"column {column.name!r} holds {column.dtype}; convert it to text or numbers")
+    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+
+
+def _looks_like_times(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype in (pl.Datetime, pl.Date)
+    sample = column.drop_nulls().head(1)
+    if sample.is_empty() or not re.search(r"\d[-/.:]\d+[-/.: ]|[a-zA-Z]{3}.*\d{4}|^1\d{9}", sample[0]):
+        return False
+    return any(not parse_times(sample, day_first=order).problems for order in (True, False))

@@ -1,0 +1,1 @@
+"""Messages as a batch, and a log as messages."""

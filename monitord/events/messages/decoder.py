@@ -1,0 +1,250 @@
+"""Messages, each one flat JSON object, as a batch. This is the daemon's hot path."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import Batch
+from monitord.events.columns.choice import remembered_activity, separator_for
+from monitord.events.columns.names import find_parts, find_usual
+from monitord.events.messages.envelopes import NO_REGISTRY, SEALED, lacks_registry, unframed
+from monitord.events.messages.mapping import Fields, by_column, mapped
+from monitord.events.messages.translation import EventDecoder, translate
+from monitord.events.values.conversion import BAD_TIME, BAD_VALUE, MISSING_FIELD, TOO_LARGE, Conversion
+from monitord.events.values.json_objects import JSON_ERRORS, decode_json, flattened, text_column, text_of
+from monitord.model.columns import Columns
+from monitord.model.part import Array
+
+MAX_MESSAGE_BYTES = 1 << 20
+EMPTY, NOT_JSON, NOT_OBJECT, UNDECODABLE = "empty", "not_json", "not_object", "undecodable"
+REASONS = (EMPTY, NOT_JSON, NOT_OBJECT, MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE, UNDECODABLE)
+"""Every reason for a rejection. They are metric labels, so the set is fixed."""
+
+_Scalar = str | int | float | bool | None
+
+
+class Rejection(NamedTuple):
+    position: int
+    reason: str
+    detail: str
+
+
+class Decoded(NamedTuple):
+    batch: Batch
+    accepted: Array
+    """int64: the position in the input of each row of the batch."""
+    rejected: list[Rejection]
+
+
+_RUN = 256
+"""Messages tried at once. One odd message costs its run a second, slower pass."""
+_BLOCK = 8 * _RUN
+"""Messages held as Python objects at once. So few stay in the processor's cache, which halves the work."""
+
+
+class Refused(Exception):
+    """Its arguments are the reason and the detail."""
+
+
+class Decoder:
+    """Each message is parsed on its own, so none can run into its neighbour or count as two."""
+
+    def __init__(
+        self,
+        columns: Columns,
+        day_first: bool | None = None,
+        plugin: EventDecoder | None = None,
+        fields: Fields | None = None,
+    ) -> None:
+        self.columns = columns.replace(label=None)  # true intentions are for training and scoring only
+        self.day_first = day_first
+        self.plugin = plugin
+        self._fields = by_column(fields or {}, columns)
+        required = [columns.case, columns.time, *columns.activity[:1], *columns.sensors[:1]]
+        optional = [
+            *columns.activity,
+            *columns.sensors,
+            *columns.attributes,
+            columns.event_id,
+            columns.deadline,
+            columns.start,
+        ]
+        self._names = [name for name in dict.fromkeys(required + optional) if name is not None]
+        self._getters = {name: attrgetter(f"f{index}") for index, name in enumerate(self._names)}
+        textual = {columns.case, columns.time, columns.event_id, columns.deadline, *columns.activity}
+        self._numeric = set(columns.numeric) - textual
+
+        keys = {f"f{index}": self._fields.get(name, name) for index, name in enumerate(self._names)}
+        self._record = msgspec.defstruct("Record", list(keys), gc=False)
+        self._sources = lru_cache(maxsize=32)(self._find_sources)
+        self._read_plain = _nothing_is_plain
+        with suppress(ValueError):  # msgspec refuses field names with quotes or control characters
+            needed = {self._fields.get(name, name) for name in [*required, *self._fields] if name}
+            self._read_plain = msgspec.json.Decoder(_plain_type(keys, needed)).decode
+
+    def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
+        """Keeps the order of the input, and never raises on what a message holds."""
+        messages = translated(self.plugin, values, keys) if self.plugin else values
+        rejected: list[Rejection] = []
+        blocks = []
+        for first in range(0, max(len(values), 1), _BLOCK):
+            records = self._records(messages, keys, range(len(values))[first : first + _BLOCK], rejected)
+            blocks.append(
+                [self._column(name, list(map(get, records))) for name, get in self._getters.items()]
+            )
+        accepted = np.arange(len(values), dtype=np.int64)
+        if rejected:
+            accepted = np.delete(accepted, [rejection.position for rejection in rejected])
+        source = dict(zip(self._names, map(_whole, zip(*blocks, strict=True)), strict=True))
+        conversion = Conversion(source, len(accepted), self.columns, self.day_first)
+        if not (conversion.faults or self.columns.ignored or self.columns.included):
+            return Decoded(conversion.batch, accepted, rejected)
+        for row, fault in conversion.faults.items():
+            detail = fault.describe(source[fault.column][row])
+            rejected.append(Rejection(int(accepted[row]), fault.reason, detail))
+        sound = conversion.sound_rows() & conversion.wanted_rows()
+        return Decoded(conversion.batch.filter(sound), accepted[sound], sorted(rejected))
+
+    def _records(
+        self,
+        values: Sequence[Any],
+        keys: Sequence[bytes | None] | None,
+        block: range,
+        rejected: list[Rejection],
+    ) -> list[Any]:
+        records: list[Any] = []
+        for first in block[::_RUN]:
+            if run := self._plain(values[first : first + _RUN]):
+                records += run
+                continue
+            for position, value in enumerate(values[first : first + _RUN], first):
+                try:
+                    records += self._plain([value]) or [
+                        self._read_any(value, keys[position] if keys else None)
+                    ]
+                except Refused as refusal:
+                    rejected.append(Rejection(position, *refusal.args))
+        return records
+
+    def _plain(self, values: Sequence[Any]) -> list[Any] | None:
+        """None unless every one of `values` is plain."""
+        try:
+            text = b"\n".join(values)
+            # msgspec does not check the text of fields that it skips.
+            if len(text) <= MAX_MESSAGE_BYTES and (text.isascii() or text.decode()):
+                return list(map(self._read_plain, values))
+        except (TypeError, *JSON_ERRORS):
+            pass
+        return None
+
+    def _column(self, name: str, values: list[Any]) -> pl.Series:
+        if name in self._numeric:
+            with suppress(TypeError, OverflowError):
+                return pl.Series(values=values, dtype=pl.Float64)
+        return text_column(values)
+
+    def _read_any(self, value: bytes | Exception | None, key: bytes | None) -> Any:
+        if isinstance(value, Exception):
+            raise Refused(UNDECODABLE, f"the decoder failed: {value!r:.500}")
+        body, columns = mapped(object_of(value), self._fields), self.columns
+        fields = {
+            name: _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
+            for name, parts in self._sources(tuple(body)).items()
+        }
+        if columns.case is not None and fields[columns.case] is None and key:
+            fields[columns.case] = case_of(key)
+        return self._record(*fields.values())
+
+    def _find_sources(self, keys: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """For each of the model's columns, the fields that hold it in a message with these keys."""
+        columns = self.columns
+        sources = {name: find_parts(keys, name) for name in self._names}
+        for role, name in (("case", columns.case), ("time", columns.time)):
+            if name is not None:
+                sources[name] = sources[name] or find_usual(keys, role)
+        for name, found in zip(columns.activity, remembered_activity(keys, columns.activity), strict=True):
+            sources[name] = () if found is None else (found,)
+        if columns.sensors and not columns.activity and not any(sources[name] for name in columns.sensors):
+            raise Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
+        return sources
+
+    def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
+        texts = [text for part in parts if (text := text_of(_scalar(body, part))) is not None]
+        return separator_for(name, self.columns).join(texts) if parts and len(texts) == len(parts) else None
+
+
+def translated(
+    plugin: EventDecoder, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None
+) -> list[bytes | Exception | None]:
+    """An empty or oversized value stays as it is, to be refused as usual."""
+    fit = {
+        position: value for position, value in enumerate(values) if value and len(value) <= MAX_MESSAGE_BYTES
+    }
+    found = translate(plugin, list(fit.values()), [keys[position] if keys else None for position in fit])
+    by_position = dict(zip(fit, found, strict=True))
+    return [by_position.get(position, value) for position, value in enumerate(values)]
+
+
+def _whole(parts: Sequence[pl.Series]) -> pl.Series:
+    if len({part.dtype for part in parts}) > 1:
+        parts = [part.cast(pl.String) for part in parts]
+    return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=True)
+
+
+def _nothing_is_plain(value: bytes, /) -> Any:
+    raise TypeError
+
+
+def _plain_type(keys: dict[str, str], needed: set[str]) -> type:
+    """A message that fits it is read in one call. Any other takes the slow path."""
+    members: list[Any] = [
+        (member, str | int | float | bool) if key in needed else (member, _Scalar, None)
+        for member, key in keys.items()
+    ]
+    # A CloudEvent or a nested object may hold an optional field, which would otherwise seem to be absent.
+    nests = {"specversion", *(key.partition(".")[0] for key in keys.values())} - set(keys.values())
+    guards = {f"g{index}": key for index, key in enumerate(nests)}
+    members += [(member, None, None) for member in guards]
+    return msgspec.defstruct("Plain", members, rename=keys | guards, kw_only=True, gc=False)
+
+
+def object_of(value: bytes | None) -> dict[str, Any]:
+    if not value or value.isspace():
+        raise Refused(EMPTY, "the message has no value")
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise Refused(TOO_LARGE, f"the message has {len(value):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}")
+    try:
+        body = decode_json(unframed(value))
+        body = flattened(body) if isinstance(body, dict) else body
+    except JSON_ERRORS as error:
+        if lacks_registry(value):
+            raise Refused(UNDECODABLE, NO_REGISTRY) from error
+        raise Refused(NOT_JSON, f"the message is not JSON in UTF-8: {error}") from error
+    if not isinstance(body, dict):
+        raise Refused(NOT_OBJECT, "the message is JSON, but not an object")
+    if why := body.get(f"{SEALED}.why"):
+        raise Refused(UNDECODABLE, str(why))
+    return body
+
+
+def _scalar(body: dict[str, Any], name: str) -> _Scalar:
+    value: _Scalar | dict[str, Any] | list[Any] = body[name]
+    if isinstance(value, dict | list):
+        raise Refused(BAD_VALUE, f"{name!r:.60} holds an array or an object; send text or a number")
+    return value
+
+
+def case_of(key: bytes) -> str:
+    try:
+        text = key.decode()
+    except UnicodeDecodeError:
+        text = "\0"
+    if not text.isprintable():
+        raise Refused(BAD_VALUE, "the body names no case, and the key is not plain text in UTF-8")
+    return text

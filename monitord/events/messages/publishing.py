@@ -1,0 +1,51 @@
+"""A log as the messages that a live source would have sent."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from monitord.events.columns.choice import NO_WISHES, Wishes
+from monitord.events.files.log import Reading
+from monitord.events.files.tables import read_table
+from monitord.events.output.writers import with_text_times
+from monitord.events.values.spans import own_times
+from monitord.model.columns import Columns
+from monitord.model.part import Array
+
+
+class Messages(NamedTuple):
+    keys: list[bytes]
+    """The case of each event."""
+    values: list[bytes]
+    """One JSON object each, with no line end."""
+    times: Array | None
+    """int64 microseconds since 1970, never decreasing."""
+    notes: list[str]
+
+
+def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Messages:
+    """In time order, with all the file's columns under their own names and its times in RFC 3339."""
+    table = read_table(path)
+    reading = Reading(table, wishes, known, str(path), observed=False)
+    events, columns = reading.log.events, reading.log.columns
+    table = table.with_columns(**reading.source)[reading.rows]
+    for role, name in (("time", columns.time), ("deadline", columns.deadline)):
+        if name is not None:
+            table = table.with_columns(events[role].alias(name))
+    if columns.start and columns.time:
+        table = table.with_columns(own_times(events, columns.start, columns.time))
+    members = [_member(pl.nth(index), name in columns.sensors) for index, name in enumerate(table.columns)]
+    body = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
+    return Messages(
+        keys=events["case"].cast(pl.Binary).to_list(),
+        values=with_text_times(table).select(body.cast(pl.Binary)).to_series().to_list(),
+        times=events["time"].to_physical().to_numpy() if columns.time is not None else None,
+        notes=reading.log.notes,
+    )
+
+
+def _member(column: pl.Expr, keep_null: bool) -> pl.Expr:
+    """`"name":value`. A null sensor is kept, so that a row with no readings is still a sample."""
+    member = pl.struct(column).struct.json_encode().str.strip_prefix("{").str.strip_suffix("}")
+    return member if keep_null else pl.when(column.is_not_null()).then(member)

@@ -1,0 +1,127 @@
+"""From raw columns to a batch. Files and messages both pass through here, so they cannot disagree."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import STREAM, Batch, measured
+from monitord.events.values.numbers import parse_numbers
+from monitord.events.values.spans import with_transitions
+from monitord.events.values.times import parse_times
+from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
+
+MAX_NAME_BYTES = 1024
+"""The longest case id, activity, label, event id or text value."""
+MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE = "missing_field", "bad_time", "bad_value", "too_large"
+_FEW = 200
+"""Up to this many values, looking at each costs less than calling polars."""
+
+
+class Fault(NamedTuple):
+    reason: str
+    column: str
+    problem: str
+
+    def describe(self, value: object) -> str:
+        shown = "" if self.reason == MISSING_FIELD else f": {str(value)[:60]!r}"
+        return f"{self.column!r}{shown} {self.problem}"
+
+
+def _plainly_sound(text: str | None) -> bool:
+    return text is None or (0 < len(text) <= MAX_NAME_BYTES // 4 and text == text.strip())
+
+
+class Conversion:
+    """Converts `source`, whose columns have the names in `columns`. Rows with a fault stay in `batch`."""
+
+    def __init__(
+        self, source: Mapping[str, pl.Series], height: int, columns: Columns, day_first: bool | None
+    ) -> None:
+        self._source, self._timezone, self._day_first = source, columns.timezone, day_first
+        self._columns = columns
+        self.faults: dict[int, Fault] = {}
+        """The first fault of each row that has one."""
+        self.zoneless = False
+
+        batch, started = {}, None
+        if columns.case is None:
+            batch["case"] = pl.Series([STREAM]).new_from_index(0, height)
+        else:
+            batch["case"] = self._required(columns.case, self._text(columns.case))
+        if columns.time is not None:
+            times = self._times(columns.time)
+            if columns.start is not None:
+                started = times.is_null()
+                times = times.fill_null(self._times(columns.start))
+            batch["time"] = self._required(columns.time, times)
+        if columns.activity:
+            batch["activity"] = self._activity(*columns.activity)
+        for role, name in (("label", columns.label), ("event_id", columns.event_id)):
+            if name is not None:
+                batch[role] = self._text(name)
+        if columns.deadline is not None:
+            batch["deadline"] = self._times(columns.deadline)
+        for name in columns.sensors + columns.attributes:
+            batch[measured(name)] = self._numbers(name) if name in columns.numeric else self._text(name)
+        self.batch: Batch = pl.DataFrame(batch)
+        if started is not None:
+            self.batch = with_transitions(self.batch, started)
+
+    def sound_rows(self) -> np.typing.NDArray[np.bool_]:
+        sound = np.ones(len(self.batch), dtype=np.bool_)
+        sound[list(self.faults)] = False
+        return sound
+
+    def wanted_rows(self) -> np.typing.NDArray[np.bool_]:
+        """Those that the model does not ignore, by their activity's whole name or by its first part."""
+        columns, wanted = self._columns, np.ones(len(self.batch), dtype=np.bool_)
+        for listed, keep in ((columns.ignored, False), (columns.included, True)):
+            if listed and columns.activity:
+                named = self.batch["activity"].is_in(listed) | self._text(columns.activity[0]).is_in(listed)
+                wanted &= named.fill_null(False).to_numpy() == keep
+        return wanted
+
+    def _blame(self, reason: str, name: str, problems: dict[int, str]) -> None:
+        for row, problem in problems.items():
+            self.faults.setdefault(row, Fault(reason, name, problem))
+
+    def _required(self, name: str, values: pl.Series) -> pl.Series:
+        if values.has_nulls():
+            self._blame(
+                MISSING_FIELD, name, dict.fromkeys(values.is_null().arg_true(), "is missing or empty")
+            )
+        return values
+
+    def _text(self, name: str) -> pl.Series:
+        texts = self._source[name]
+        if len(texts) <= _FEW and all(map(_plainly_sound, texts.to_list())):
+            return texts
+        texts = texts.str.strip_chars()
+        lengths = texts.str.len_bytes()
+        if lengths.min() == 0:
+            texts = texts.replace("", None)
+        if cast(int, lengths.max() or 0) > MAX_NAME_BYTES:
+            problem = f"is longer than {MAX_NAME_BYTES:,} bytes; shorten it"
+            self._blame(TOO_LARGE, name, dict.fromkeys((lengths > MAX_NAME_BYTES).arg_true(), problem))
+        return texts
+
+    def _activity(self, name: str, *qualifiers: str) -> pl.Series:
+        """Only the first part is required: real logs leave out a lifecycle here and there."""
+        first = self._required(name, self._text(name))
+        if not qualifiers:
+            return first
+        parts = [first, *map(self._text, qualifiers)]
+        return pl.select(pl.concat_str(parts, separator=ACTIVITY_SEPARATOR, ignore_nulls=True)).to_series()
+
+    def _times(self, name: str) -> pl.Series:
+        times = parse_times(self._source[name], self._timezone, self._day_first)
+        self._blame(BAD_TIME, name, times.problems)
+        self.zoneless |= times.zoneless
+        return times.values
+
+    def _numbers(self, name: str) -> pl.Series:
+        numbers, problems = parse_numbers(self._source[name])
+        self._blame(BAD_VALUE, name, problems)
+        return numbers

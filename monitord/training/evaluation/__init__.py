@@ -1,0 +1,1 @@
+"""Scoring a model's estimates against what the log went on to do."""
