@@ -12,6 +12,7 @@ from monitord.model import Array, Clocks
 from monitord.training.cases import Cases
 
 _COMMON = 20
+_STRAY_DATES = 9
 
 
 def with_open_cases(cases: Cases) -> Cases:
@@ -19,7 +20,7 @@ def with_open_cases(cases: Cases) -> Cases:
     if not cases.is_dated or len(cases) < 2 or "remaining" in cases.events.columns:
         return cases
     last, going = cases.bounds[1:] - 1, ~cases.is_last
-    silence = cases.seconds.max() - cases.seconds[last]
+    silence = _silence(cases, last)
     place = _places(cases) if cases.columns.activity else np.zeros(len(going), np.int64)
     went_on = np.bincount(place[going], minlength=place.max() + 1)
     # The chance of so long a wait from the same place, leaning on all places where that has seen few.
@@ -45,16 +46,20 @@ def with_guessed_ends(cases: Cases, clocks: Clocks, traced: Snapshots, seed: int
     if not len(last) or not clocks.remaining:
         return cases
     levels = np.random.default_rng(seed).uniform(0, 0.99, (len(last), 1))
-    symbols, silence = (
-        last_activities(traced.records)[last],
-        cases.seconds.max() - cases.seconds[last],
-    )
+    symbols, silence = last_activities(traced.records)[last], _silence(cases, last)
     ends = cases.seconds[cases.bounds[1:] - 1]
     ends[~cases.ended] += quantiles(
         Mixture.of(clocks.remaining), traced.beliefs[last], symbols, levels, silence
     )[0][:, 0]
     remaining = np.where(cases.is_last & cases.ended[cases.case], np.nan, ends[cases.case] - cases.seconds)
     return replace(cases, events=cases.events.with_columns(remaining=pl.Series(remaining)))
+
+
+def _silence(cases: Cases, events: Array) -> Array:
+    """Seconds from each of `events` to the log's end, which a few dates far beyond all others do not move."""
+    seconds, strays = np.sort(cases.seconds), min(_STRAY_DATES, len(cases.seconds) // 100)
+    first, last = seconds[strays], seconds[-1 - strays]
+    return np.asarray(seconds[seconds <= 2 * last - first][-1] - cases.seconds[events]).clip(min=0)
 
 
 def _places(cases: Cases) -> Array:

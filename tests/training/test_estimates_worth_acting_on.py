@@ -48,6 +48,8 @@ def test_open_cases_are_counted_and_do_not_shorten_the_estimates():
     truly_open = cut.filter(~pl.col("activity").is_in(["Close order", "Cancel order"]).any().over("case"))
     cases = with_open_cases(Cases.of(cut, COLUMNS))
     assert len(set(cases.select(~cases.ended).events["case"]) ^ set(truly_open["case"])) < 5
+    stray = cut.tail(1).with_columns(pl.col("time") + timedelta(days=30_000), case=pl.lit("stray"))
+    assert (~with_open_cases(Cases.of(pl.concat([cut, stray]), COLUMNS)).ended).sum() > 600
     model = monitord.train(cut)
     assert model.training["open_cases"] == (~cases.ended).sum() > 600
     lifetime = whole.group_by("case").agg(

@@ -86,12 +86,8 @@ class History:
             self._expired_at = time.monotonic()
             self._later(self._expire)
 
-    def events_of(self, case: str, most_events: int = 2**62) -> Batch:
-        """Its newest events, in order of arrival, with the column `arrived`."""
-        return self.reading(case, most_events).result()
-
     def reading(self, case: str, most_events: int, in_hand: Batch = NO_EVENTS) -> Future[Batch]:
-        """`events_of` as of this moment, followed by its events among those `in_hand`."""
+        """Its newest events as of now, then those `in_hand`, in order of arrival and with the column `arrived`."""
         self.flush()
         return _writer.submit(self._newest, most_events, case, in_hand.filter(pl.col("case") == case))
 
