@@ -12,6 +12,7 @@ import argparse
 import logging
 import random
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -51,14 +52,15 @@ def main():
     options = parser.parse_args()
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # The load retries through every outage.
     folder = Path(tempfile.mkdtemp(prefix="monitord-faults-"))
-    print(f"Logs are in {folder}")
+    print(f"Logs are in {folder}", file=sys.stderr)
     with running_rig(folder, learn_orders(folder).model, options.seed, options.rate) as rig:
         began = time.monotonic()
         if options.soak:
             soak(rig, options.soak)
         else:
             for number, name in enumerate(inflict(rig, random.Random(options.seed), options.faults), 1):
-                print(f"{time.monotonic() - began:5.0f} s  {number:3}  {name}", flush=True)
+                print(f"{time.monotonic() - began:5.0f} s  {number:3}  {name}", file=sys.stderr)
+            print(f"{options.faults} faults in {(time.monotonic() - began) / 60:.0f} minutes.")
         counts = rig.verify()
     print("Equal to replay:", ", ".join(f"{count:,} {name}" for name, count in counts.items()))
     shutil.rmtree(folder)

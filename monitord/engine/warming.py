@@ -6,6 +6,7 @@ from monitord.engine.engine import Engine
 from monitord.engine.state.rules import Rules
 from monitord.events.batch import TIME, measured
 from monitord.events.output.writers import json_lines
+from monitord.events.values.times import parse_time
 from monitord.model import Model
 
 
@@ -24,7 +25,7 @@ def warm_up(model: Model) -> None:
     )
     engine = Engine(model, Rules(deadline_seconds=1))
     json_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).sheet)
-    engine.latest(at=10**6)
+    engine.latest(at=parse_time("1970-01-01T00:00:01Z"))
     engine.search()
     engine.census([1.0])
     engine.close()

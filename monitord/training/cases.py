@@ -25,7 +25,10 @@ class Cases:
     def of(cls, events: Batch, columns: Columns) -> Self:
         """Groups events that are in time order. Cases that begin together go by name, whatever the source's order."""
         if "time" in events.columns:
-            events = events.sort("time", pl.col("case").str.len_bytes(), "case", maintain_order=True)
+            moment = pl.col(
+                "time"
+            ).rle_id()  # Simulated runs each have a clock of their own, and keep their order.
+            events = events.sort(moment, pl.col("case").str.len_bytes(), "case", maintain_order=True)
         first_row = (
             events.with_row_index().select(pl.col("index").first().over("case")).to_series().to_numpy()
         )
