@@ -15,7 +15,7 @@ Estimate = dict[str, Any]
 
 
 class Monitor:
-    """A call costs about half a millisecond, so prefer `Engine` or `replay` where events come in bulk."""
+    """A call costs about a millisecond, so prefer `Engine` or `replay` where events come in bulk."""
 
     def __init__(self, model: Model, rules: Rules | None = None) -> None:
         self.model, self.engine = model, Engine(model, rules)
