@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from monitord.daemon.alerts.delivery import deliver
@@ -12,7 +13,7 @@ from monitord.daemon.retraining.leading import Retrainer
 from monitord.daemon.retraining.watching import watch
 from monitord.daemon.service import LOOK_SECONDS, Service
 from monitord.daemon.settings import DEFAULT_MODEL, Settings
-from monitord.daemon.waiting import running, uncancelled
+from monitord.daemon.waiting import persist, running, uncancelled
 from monitord.engine import warm_up
 from monitord.errors import InputError
 from monitord.hooks import Plugins
@@ -57,12 +58,11 @@ def load_model(settings: Settings) -> Model | None:
 async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None:
     """If one fails, the others commit what they have in hand before its error is raised."""
     tasks = [asyncio.create_task(service.run(stop)) for service in services]
-    followers = [asyncio.create_task(service.follow_champion()) for service in services]
-    followers += [asyncio.create_task(_deliver_as_set(service)) for service in services]
-    followers += [asyncio.create_task(watch(service)) for service in services]
-    followers += [asyncio.create_task(Retrainer(service).run()) for service in services]
+    chores = Service.follow_champion, _deliver_as_set, watch, lambda service: Retrainer(service).run()
+    followers = [asyncio.create_task(persist(partial(chore, each))) for each in services for chore in chores]
     try:
         await asyncio.wait([*tasks, *followers], return_when=asyncio.FIRST_COMPLETED)
+        asked = stop.is_set()
     finally:
         stop.set()
         for follower in followers:
@@ -71,6 +71,8 @@ async def run_services(services: Sequence[Service], stop: asyncio.Event) -> None
     for result in results:
         if isinstance(result, Exception):
             raise result
+    if not asked:  # A status of 0 would tell the service manager to leave it stopped.
+        raise RuntimeError("a task of the daemon ended, though nobody asked it to stop")
 
 
 async def _deliver_as_set(service: Service) -> None:

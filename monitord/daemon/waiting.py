@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from monitord.daemon.logs import log
+
+_PERSIST_SECONDS = 0.2
 POLL_SECONDS = 0.005
 Outcome = TypeVar("Outcome")
 
@@ -39,6 +42,19 @@ async def running(work: Coroutine[Any, Any, Outcome]) -> AsyncIterator[asyncio.T
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
+
+
+async def persist(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Begins `work` anew if it is cancelled by anyone but our caller, as by a client whose connection is cut."""
+    while uncancelled():
+        async with running(work()) as task:
+            await asyncio.wait([task])
+            try:
+                task.result()
+                return
+            except asyncio.CancelledError:
+                log.warning("a task was cancelled from within; will begin it anew", exc_info=True)
+        await asyncio.sleep(_PERSIST_SECONDS)
 
 
 async def rest(stop: asyncio.Event, seconds: float) -> None:

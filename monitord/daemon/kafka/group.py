@@ -25,7 +25,7 @@ from monitord.daemon.processor import Change, Commit, Parked, Processor, Raw, Re
 from monitord.daemon.retraining.cold_start import train_first
 from monitord.daemon.service import ASK_SECONDS, Answer, Service, posted
 from monitord.daemon.settings import Settings
-from monitord.daemon.waiting import Unavailable, Unconfirmed, running, uncancelled
+from monitord.daemon.waiting import Unavailable, Unconfirmed, persist, running, uncancelled
 from monitord.engine.checks import DeviationCheck
 from monitord.events.messages.envelopes import Record
 from monitord.model.model import Model
@@ -60,7 +60,8 @@ class KafkaService(Service):
         return {number: each.processor for number, (each, _) in self._running.items() if each.processor}
 
     async def run(self, stop: asyncio.Event) -> None:
-        tasks = [asyncio.create_task(work) for work in (self._attend(), revisions.lead(self), stop.wait())]
+        works = persist(self._attend), persist(lambda: revisions.lead(self)), stop.wait()
+        tasks = [asyncio.create_task(work) for work in works]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
