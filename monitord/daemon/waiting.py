@@ -45,7 +45,7 @@ async def running(work: Coroutine[Any, Any, Outcome]) -> AsyncIterator[asyncio.T
 
 
 async def persist(work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """Begins `work` anew if it is cancelled by anyone but our caller, as by a client whose connection is cut."""
+    """Begins `work` anew if it is cancelled by anyone but our caller, as by a consumer that stops during a retry."""
     while uncancelled():
         async with running(work()) as task:
             await asyncio.wait([task])

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import gc
 import json
 import time
 
@@ -66,7 +67,11 @@ def test_the_other_mechanisms_are_let_in(secured, sasl, tmp_path):
         ({"tls": False}, "check kafka.tls"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
 def test_a_refusal_names_its_cause(secured, fault, message):
     with pytest.raises(clients.FAILURES, match=message) as refusal:
         connect(secured | fault)
     assert "wrong-secret" not in repr(refusal.value)
+    # A failed handshake can leave its socket to the collector, whose warning would fail a later test.
+    del refusal
+    gc.collect()

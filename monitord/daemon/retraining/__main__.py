@@ -13,7 +13,7 @@ def _end_with_daemon() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(19)
+    os.nice(10)
     threading.Thread(target=_end_with_daemon, daemon=True).start()
     from monitord.daemon.retraining.training import work
 
