@@ -10,7 +10,7 @@ import polars as pl
 from monitord.inference.compiled import kernel
 from monitord.model import Array
 
-_FEW = 200
+FEW = 200
 """Up to this many texts, looking at each costs less than calling polars."""
 
 
@@ -22,7 +22,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, texts: pl.Series | Sequence[str]) -> "Texts":
-        if isinstance(texts, pl.Series) and len(texts) > _FEW:
+        if isinstance(texts, pl.Series) and len(texts) > FEW:
             return cls.split(texts.str.join().cast(pl.Binary)[0], texts.str.len_bytes().to_numpy())
         listed = texts.to_list() if isinstance(texts, pl.Series) else texts
         if (whole := "".join(listed)).isascii():

@@ -12,7 +12,8 @@ from monitord.model import Array, Clocks
 from monitord.training.cases import Cases
 
 _COMMON = 20
-_STRAY_DATES = 9
+STRAY_DATES = 9
+"""So many of the latest events may be misdated, and say nothing of where a log ends."""
 
 
 def with_open_cases(cases: Cases) -> Cases:
@@ -57,7 +58,7 @@ def with_guessed_ends(cases: Cases, clocks: Clocks, traced: Snapshots, seed: int
 
 def _silence(cases: Cases, events: Array) -> Array:
     """Seconds from each of `events` to the log's end, which a few dates far beyond all others do not move."""
-    seconds, strays = np.sort(cases.seconds), min(_STRAY_DATES, len(cases.seconds) // 100)
+    seconds, strays = np.sort(cases.seconds), min(STRAY_DATES, len(cases.seconds) // 100)
     first, last = seconds[strays], seconds[-1 - strays]
     return np.asarray(seconds[seconds <= 2 * last - first][-1] - cases.seconds[events]).clip(min=0)
 

@@ -19,6 +19,7 @@ from monitord.daemon.service import Service
 from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.events.batch import Batch
 from monitord.model import Model
+from monitord.training.censoring import STRAY_DATES
 from monitord.training.challenge import Comparison
 
 LOOK_SECONDS = 0.25
@@ -27,8 +28,6 @@ _CONCLUSIVE_CASES = 500
 """If so many held-out cases show no clear difference, there is none worth a swap."""
 _MISFIT = 0.05
 """A model fits unless the share of cases that it flags exceeds its false-alarm rate by this much."""
-_STRAY_DATES = 9
-"""So many events may be dated in the future, without every later case and drift seeming old."""
 
 Work = Callable[[Status, Batch], Awaitable[Status]]
 
@@ -145,7 +144,7 @@ class Retrainer:
             comparison=comparison,
             tries=status.tries + 1,
             trained_at=datetime.now(UTC),
-            until=events["time"].tail(_STRAY_DATES + 1)[0] if "time" in events.columns else None,
+            until=events["time"].tail(STRAY_DATES + 1)[0] if "time" in events.columns else None,
         )
         status = await self._decide(
             status, challenger.hash, comparison, f"after retraining on {status.cause}"

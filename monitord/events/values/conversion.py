@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitord.events.batch import STREAM, Batch, measured
+from monitord.events.texts import FEW
 from monitord.events.values.numbers import parse_numbers
 from monitord.events.values.spans import with_transitions
 from monitord.events.values.times import parse_times
@@ -15,8 +16,6 @@ from monitord.model.columns import ACTIVITY_SEPARATOR, Columns
 MAX_NAME_BYTES = 1024
 """The longest case id, activity, label, event id or text value."""
 MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE = "missing_field", "bad_time", "bad_value", "too_large"
-_FEW = 200
-"""Up to this many values, looking at each costs less than calling polars."""
 
 
 class Fault(NamedTuple):
@@ -96,7 +95,7 @@ class Conversion:
 
     def _text(self, name: str) -> pl.Series:
         texts = self._source[name]
-        if len(texts) <= _FEW and all(map(_plainly_sound, texts.to_list())):
+        if len(texts) <= FEW and all(map(_plainly_sound, texts.to_list())):
             return texts
         texts = texts.str.strip_chars()
         lengths = texts.str.len_bytes()
