@@ -73,6 +73,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     names_from: Model | str | Path | None = None,
     holidays: Iterable[date] = (),
+    outcomes: str | Iterable[str] = (),
     progress: Progress = lambda _: None,
     **columns: Any,
 ) -> Model:
@@ -81,6 +82,7 @@ def train(
     The `method` is by default `splitting` for a log, and `reference` for a process or the path of its `.toml`.
     `every` is the time between samples, in seconds or such as `"20h"`.
     Intentions that match those of the model `names_from` take their names.
+    `outcomes` are activities; the model tells which of them a case will reach first.
 
     >>> monitord.train("orders.csv", false_alarms=0.05).name
     'orders'
@@ -107,7 +109,8 @@ def train(
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
     task = Task(cases, seed, progress, process=process, every=every)
-    model = learn(task, trainer, settings or {}, name, false_alarms, holidays)
+    outcomes = (outcomes,) if isinstance(outcomes, str) else tuple(dict.fromkeys(outcomes))
+    model = learn(task, trainer, settings or {}, name, false_alarms, holidays, outcomes)
     if old:
         progress("matching names")
         return naming.inherit_names(model, old, cases)

@@ -49,6 +49,10 @@ def train(
         list[str] | None,
         typer.Option("--end", metavar="ACTIVITY", help="It ends a case and frees its id; repeatable."),
     ] = None,
+    outcomes: Annotated[
+        list[str] | None,
+        typer.Option("--outcome", metavar="ACTIVITY", help="Foresee whether a case reaches it; repeatable."),
+    ] = None,
     holidays: Annotated[
         str | None,
         typer.Option(metavar="DATES", help="Days off, past and future: 2027-12-25,... or a file of them."),
@@ -111,6 +115,7 @@ def train(
             settings=settings,
             names_from=old,
             holidays=_dates(holidays or ""),
+            outcomes=outcomes or (),
             progress=progress,
             **columns,
         )

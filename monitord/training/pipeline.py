@@ -26,6 +26,7 @@ def learn(
     name: str,
     false_alarms: float,
     holidays: Iterable[date] = (),
+    outcomes: tuple[str, ...] = (),
 ) -> Model:
     if not 0 < false_alarms < 1:
         raise InputError(
@@ -50,7 +51,7 @@ def learn(
         return trainer.fit(Task(part, task.seed, every=task.every), checked)
 
     training = Training(
-        cases, task.seed, false_alarms, task.progress, refit, trace, feature_values, advance, facts
+        cases, task.seed, false_alarms, task.progress, refit, trace, feature_values, advance, outcomes, facts
     )
     for predictor in PREDICTORS:
         model = predictor.fit(model, training)

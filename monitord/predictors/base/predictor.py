@@ -55,6 +55,8 @@ class Training:
     """See `monitord.training.trace`."""
     advance: Callable[[Model, Snapshots, Array], Silence]
     """Takes snapshots of events on by [row] seconds of silence, in place."""
+    outcomes: tuple[str, ...] = ()
+    """The activities that the user named as outcomes."""
     facts: dict[str, Any] = field(default_factory=dict)
     """Plain data that is kept with the model, for people."""
     held_out: dict[str, float] = field(default_factory=dict)

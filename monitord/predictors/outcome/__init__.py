@@ -1,0 +1,1 @@
+"""Which of the outcome activities a case will reach first."""
