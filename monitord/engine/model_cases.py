@@ -13,7 +13,7 @@ from monitord.engine.estimator import Doubts, Estimator
 from monitord.engine.lateness import Lateness
 from monitord.engine.present import PROBABLY, PresentCache
 from monitord.engine.state.fingerprints import Fingerprints
-from monitord.engine.state.layout import KINDS, STATE, as_rows
+from monitord.engine.state.layout import KINDS, RISKS, STATE, as_rows
 from monitord.engine.state.ordering import Links, link
 from monitord.engine.state.retries import among_last
 from monitord.engine.state.table import CaseTable
@@ -31,7 +31,6 @@ from monitord.predictors.base.updates import Updates
 MIDWAY = "midway"
 """The column of a batch that says of each event whether its case may have begun before the first one seen."""
 
-_AT_RISK = "deadline_at_risk"
 _FROM_THE_START = np.zeros(1, np.int64)
 
 
@@ -184,7 +183,7 @@ class ModelCases:
         """With `silent_seconds`, and with what the last event raised if silence raises nothing."""
         silence, notes = self.advanced(rows, now), self.table.notes
         lasting = {place: notes[rows[place]] for place in self.table.noted(rows) if not silence.closed[place]}
-        lasting = {place: note for place, note in lasting.items() if note.deviation != _AT_RISK}
+        lasting = {place: note for place, note in lasting.items() if note.deviation not in RISKS}
         silent = pl.Series(silence.seconds.round(3)) if self.model.durations else pl.lit(None, pl.Float64)
         return self._present(silence, rows, lasting).frame().with_columns(silent_seconds=silent)
 
@@ -198,7 +197,7 @@ class ModelCases:
             as_rows(silence.at_event.records),
             strict=True,
         ):
-            over = kind == _AT_RISK and self.model.limits.ends and row.finished > PROBABLY
+            over = kind in RISKS and self.model.limits.ends and row.finished > PROBABLY
             yield case, None if over else self._estimator.explain(row, at_event).reason
 
     def advanced(self, rows: Array, at: int) -> Silence:
@@ -210,14 +209,12 @@ class ModelCases:
         )
         silence = self._estimator.advance(snapshots, seconds)
         # A warning is raised once, but a view of a moment shows it for just as long as the risk is high.
-        code = KINDS.index(_AT_RISK)
-        undecided = (
-            (records["timer"] != EVENT)
-            & ~silence.closed
-            & np.isin(records["deviation"], (code, NO_DEVIATION))
-        )
-        at_risk = records["risk"][undecided] >= self._rules.deadline_risk
-        records["deviation"][undecided] = np.where(at_risk, code, NO_DEVIATION)
+        undecided = (records["timer"] != EVENT) & ~silence.closed
+        undecided &= np.isin(records["deviation"], [NO_DEVIATION, *map(KINDS.index, RISKS)])
+        records["deviation"][undecided] = NO_DEVIATION
+        for risk in reversed(RISKS.values()):
+            high = records[risk.state] >= risk.level(self._rules)
+            records["deviation"][undecided & high] = KINDS.index(risk.kind)
         return silence
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from monitord.daemon.processing.alerting import AT_RISK, LONGEST_REASON, STALLED, CaseAlert
+from monitord.daemon.processing.alerting import LASTING, LONGEST_REASON, CaseAlert
 from monitord.engine import Engine
 
 _REVIEW_SECONDS = 10.0
@@ -24,7 +24,7 @@ class Review:
         """Those that hold, worded as of now. A case that has probably finished is no longer at risk."""
         if not 0 <= now - self._reviewed_at < _REVIEW_SECONDS:
             self._reviewed_at, self._reasons = now, {}
-            for kind in (STALLED, AT_RISK):
+            for kind in LASTING:
                 due = [each for each in held if each.kind == kind and now >= each.began + _FRESH_SECONDS]
                 reasons = engine.reasons_now([each.case for each in due], kind) if due else {}
                 self._reasons |= {each: reasons[each.case] for each in due if each.case in reasons}

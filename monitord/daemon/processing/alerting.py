@@ -14,20 +14,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitord.daemon.settings import AlertSettings
-from monitord.engine import Engine
+from monitord.engine import Engine, Rules
+from monitord.engine.state.layout import RISKS
 from monitord.events.batch import SECOND
 from monitord.events.output.estimate_batch import NULL, EstimateBatch
 from monitord.model import Array
 
 MOST_HELD = 250
 """They share one record of the store."""
-STALLED, AT_RISK = "stalled", "deadline_at_risk"
-_MOVED, _SAFE, _CLOSED = "moved", "safe", "closed"
-_WAY_OUT = {STALLED: _MOVED, AT_RISK: _SAFE}
+_STALLED, _CLOSED = "stalled", "closed"
+LASTING = (_STALLED, *RISKS)
 """The kinds that are states of a case. The others end by time, or as it closes."""
 _OF_ORDER = ("unexpected_step", "unexpected_intention", "ended_early")
 """The kinds that a missing event can cause."""
-_FIELDS = ("case", "time", "trigger", "observed", "intention", "deviation", "reason", "deadline_risk")
+_FIELDS = ("case", "time", "trigger", "observed", "intention", "deviation", "reason")
 LONGEST_REASON = 1000
 _MOST_LATE = 20
 _MINUTE = 60
@@ -110,14 +110,18 @@ class AlertState:
         return engine.late_activities() if behind <= self._settings.backfill_seconds else {}
 
     def _follow(self, estimates: EstimateBatch, raising: Array, engine: Engine, now: float) -> None:
-        risk, late = engine.rules.deadline_risk, tuple(engine.late_activities())[:_MOST_LATE]
+        late = tuple(engine.late_activities())[:_MOST_LATE]
         cases = [*(each.case for each in self._held), *estimates.take(raising).values("case")]
         involved = estimates.holds("case", *cases)
-        records = estimates.take(involved).select(*_FIELDS).dicts()
-        last = {(each["case"], way): row for row, each in enumerate(records) for way in _ways(each, risk)}
+        records = estimates.take(involved).select(*_FIELDS, *(risk.output for risk in RISKS.values())).dicts()
+        last = {
+            (each["case"], kind): row
+            for row, each in enumerate(records)
+            for kind in _ended_by(each, engine.rules)
+        }
 
         def ends_after(row: int, case: str, kind: str) -> bool:
-            return last.get((case, _WAY_OUT.get(kind, _CLOSED)), -1) > row
+            return last.get((case, kind if kind in LASTING else _CLOSED), -1) > row
 
         rows_of: dict[str, list[int]] = defaultdict(list)
         for row, record in enumerate(records):
@@ -136,7 +140,7 @@ class AlertState:
             (case, kind): row
             for row in np.flatnonzero(raising[involved]).tolist()
             for case, kind in [(records[row]["case"], records[row]["deviation"])]
-            if not (kind in _WAY_OUT and ends_after(row, case, kind))
+            if not (kind in LASTING and ends_after(row, case, kind))
         }
         new = {
             key: self._ended(alert, now) if ends_after(row, *key) else alert
@@ -150,7 +154,7 @@ class AlertState:
 
     def _raised(self, record: dict[str, Any], began: float, late: tuple[str, ...], now: float) -> CaseAlert:
         kind, reason = record["deviation"], (record["reason"] or "")[:LONGEST_REASON]
-        until = None if kind in _WAY_OUT else now + self._settings.hold_seconds
+        until = None if kind in LASTING else now + self._settings.hold_seconds
         return CaseAlert(
             record["case"], kind, record["intention"], reason, began, until, record["time"], late
         )
@@ -174,9 +178,9 @@ class AlertState:
         return False
 
 
-def _ways(estimate: dict[str, Any], risk: float) -> tuple[str, ...]:
-    """The ways in which it ends an alert of its case."""
+def _ended_by(estimate: dict[str, Any], rules: Rules) -> tuple[str, ...]:
+    """The lasting kinds whose alerts it ends for its case, and `_CLOSED` if it ends all."""
     if estimate["trigger"] != "event":
-        return (_MOVED, _SAFE, _CLOSED) if estimate["trigger"] == "close" else ()
-    safe = (estimate["deadline_risk"] or 0) < risk and estimate["deviation"] != AT_RISK
-    return (_MOVED, _SAFE) if safe else (_MOVED,)
+        return (*LASTING, _CLOSED) if estimate["trigger"] == "close" else ()
+    low = (kind for kind, risk in RISKS.items() if (estimate[risk.output] or 0) < risk.level(rules))
+    return (_STALLED, *(kind for kind in low if kind != estimate["deviation"]))

@@ -14,6 +14,7 @@ from monitord.predictors.base import Carry, Output, Row, Setup, Snapshots, State
 from monitord.predictors.base.snapshots import NO_DEVIATION
 
 KINDS = tuple(kind for predictor in PREDICTORS for kind in predictor.kinds)
+RISKS = {risk.kind: risk for predictor in PREDICTORS for risk in predictor.risks}
 TIMERS = tuple(timer for predictor in PREDICTORS for timer in predictor.timers)
 _OWN_TRIGGERS = {"event": "event", "close": "close", "projection": "silence"}
 """The estimate's `trigger` for `EVENT`, `CLOSE` and `PROJECTION`."""

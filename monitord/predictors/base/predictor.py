@@ -12,7 +12,7 @@ from monitord.events.cases import Cases
 from monitord.hmm.chain import Hmm
 from monitord.parameters import Array, Part
 from monitord.predictors.base.absence import Absence
-from monitord.predictors.base.declarations import Kind, Output, State, Timer
+from monitord.predictors.base.declarations import Kind, Output, Risk, State, Timer
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.scoring import Scores
 from monitord.predictors.base.snapshots import Snapshots
@@ -79,6 +79,8 @@ class Predictor:
     outputs: ClassVar[tuple[Output, ...]] = ()
     timers: ClassVar[tuple[Timer, ...]] = ()
     kinds: ClassVar[tuple[Kind, ...]] = ()
+    risks: ClassVar[tuple[Risk, ...]] = ()
+    """For those of its `kinds` that are warnings. If several hold, a view shows the first declared."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.model = setup, setup.model
