@@ -4,7 +4,7 @@
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 import numpy as np
 import scipy
@@ -15,6 +15,7 @@ from monitord.hmm.chain import PATH_SEPARATOR, Path
 from monitord.hmm.filtering import UNKNOWN
 from monitord.model import Array, Columns, Hmm, Model
 from monitord.model.description import in_process_order
+from monitord.training.state_names import unique
 from monitord.training.trace import trace
 
 _ALIKE, _CLEARLY_ALIKE = 1 / 3, 0.8
@@ -61,23 +62,34 @@ def inherit_names(new: Model, old: Model, cases: Cases) -> Model:
     overlap = (ours.beliefs.T @ theirs.beliefs).astype(np.float64)
     mass = ours.beliefs.sum(axis=0, dtype=np.float64)
     shared = set(old.hmm.intentions if old.columns.label else old.training.get("merged", ()))
+    given = set(new.training.get("settings", {}).get("intentions", ())) & set(new.hmm.intentions)
     for level in range(old.hmm.depth):
         names: dict[Path, str] = {}
         for parent in dict.fromkeys(path[:level] for path in new.hmm.paths if len(path) > level):
-            names |= _matches(new.hmm, old.hmm, parent, overlap, mass, set() if parent else shared)
+            names |= _matches(new.hmm, old.hmm, parent, overlap, mass, *(() if parent else (shared, given)))
         new = _renamed(new, names)
     merged = [name for name in new.hmm.intentions if name in shared]
     return _noting(new, named=old.training.get("named"), merged=merged)
 
 
 def _matches(
-    new: Hmm, old: Hmm, parent: Path, overlap: Array, mass: Array, shared: set[str]
+    new: Hmm,
+    old: Hmm,
+    parent: Path,
+    overlap: Array,
+    mass: Array,
+    shared: Set[str] = frozenset(),
+    given: Set[str] = frozenset(),
 ) -> dict[Path, str]:
-    """A name for each child of `parent`, given `overlap` [new state, old state] and `mass` [new state]."""
+    """A name for each child of `parent`, given `overlap` [new state, old state] and `mass` [new state].
+
+    Several children may take a `shared` name. A name that was `given` to a group of activities stays with it.
+    """
     (our_names, ours), (their_names, theirs) = _children(new, parent), _children(old, parent)
     if not their_names:
         return {}
     both, our_mass = ours @ overlap @ theirs.T, ours @ mass + 1e-9
+    both[[name in given for name in our_names]] = both[:, [name in given for name in their_names]] = 0
     dice = 2 * both / (our_mass[:, None] + theirs @ overlap.sum(axis=0))
     names = {}
     for row, column in enumerate(both.argmax(axis=1)):
@@ -91,7 +103,7 @@ def _matches(
     inherited = set(names.values())
     for name in our_names:
         if name not in names and name in inherited:  # its default name would merge it with the heir
-            names[name] = _unused(name, {*our_names, *names.values()})
+            names[name] = unique(name, {*our_names, *names.values()})
     return {(*parent, name): given for name, given in names.items()}
 
 
@@ -100,10 +112,6 @@ def _children(hmm: Hmm, parent: Path) -> tuple[list[str], Array]:
     names = [node[-1] for node in _nodes(hmm) if node[:-1] == parent]
     within = [[path[: len(parent) + 1] == (*parent, name) for path in hmm.paths] for name in names]
     return names, np.array(within, float)
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    return next(each for number in range(2, len(taken) + 3) if (each := f"{name} ({number})") not in taken)
 
 
 def _renamed(model: Model, names: Mapping[Path, str]) -> Model:

@@ -30,7 +30,7 @@ def named(
         for group, words in zip(
             groups, _own_words([mass[:, each].sum(axis=1) for each in groups], emitter), strict=True
         ):
-            name = _unique(_name(words), taken)
+            name = unique(_name(words), taken)
             if labels and not depth:
                 name = labels[int(paths[group[0]][0])]
             taken.add(name)
@@ -61,12 +61,17 @@ def _name(typical: list[str]) -> str:
     words = typical if len(typical) == 1 else list(dict.fromkeys(map(_stem, typical)))
     # In alphabetical order, so that a near tie does not rename it.
     both = " & ".join(sorted(words[:2]))
-    name = both if len(both) <= _LONGEST else words[0]
+    return shortened(both if len(both) <= _LONGEST else words[0])
+
+
+def shortened(name: str) -> str:
+    """Fit to be part of a path."""
     if len(name) > _LONGEST:
         name = f"{name[: _LONGEST // 2]}…{name[1 - _LONGEST // 2 :]}"
     return name.replace(PATH_SEPARATOR, "-").strip() or "unnamed"
 
 
-def _unique(name: str, taken: set[str]) -> str:
+def unique(name: str, taken: set[str]) -> str:
+    """With a number, if the name is taken."""
     numbered = (f"{name} ({number})" for number in range(2, len(taken) + 2))
     return next(each for each in (name, *numbered) if each not in taken)

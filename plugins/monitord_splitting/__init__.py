@@ -26,6 +26,8 @@ class Settings(BaseModel):
     max_depth: int = Field(default=4, ge=1)
     smoothing: float = Field(default=0.003, gt=0, lt=1)
     """The largest share of a state's emissions that is spread over all activities."""
+    intentions: dict[str, list[str]] = Field(default_factory=dict)
+    """The activities of given intentions, from `--intentions`."""
     threads: int | None = Field(default=None, ge=1, exclude=True)
     """None: one for each core. The model does not depend on it."""
 

@@ -21,30 +21,33 @@ def without_twins(counts: Counts, groups: Array) -> Array:
 
 
 def without_steps(counts: Counts, groups: Array) -> Array:
-    """[leaf] While more than a few are left, a one-event intention joins its closest neighbour."""
+    """[leaf] While more than a few are left, a one-event intention that is no ending joins a neighbour."""
     return _joined(counts, groups, _briefest)
 
 
-def _joined(counts: Counts, groups: Array, choose: Callable[[Array, Array, Array], Array | None]) -> Array:
-    """`choose` picks two groups, from their `mass[row, group]`, `moves[from, to]` and `entries[group]`."""
+def _joined(counts: Counts, groups: Array, choose: Callable[[Counts, Array, Array], Array | None]) -> Array:
+    """`choose` picks two groups, from their counts, `moves[from, to]` and `entries[group]`."""
     while True:
         total = pooled(counts, groups)
         moves = total.transition * (1 - np.eye(len(total.start)))
-        pair = choose(total.mass, moves, total.start + moves.sum(axis=0) + 1e-9)
+        pair = choose(total, moves, total.start + moves.sum(axis=0) + 1e-9)
         if pair is None:
             return groups
         groups = np.unique(np.where(groups == pair[0], pair[1], groups), return_inverse=True)[1]
 
 
-def _twins(mass: Array, moves: Array, entries: Array) -> Array | None:
-    shown = mass / (mass.sum(axis=0) + 1e-9)
+def _twins(counts: Counts, moves: Array, entries: Array) -> Array | None:
+    shown = counts.mass / (counts.mass.sum(axis=0) + 1e-9)
     linked = np.argwhere(moves > _LINKED * entries)
     return next((pair for pair in linked if shown[:, pair].min(axis=1).sum() > _ALIKE), None)
 
 
-def _briefest(mass: Array, moves: Array, entries: Array) -> Array | None:
+def _briefest(counts: Counts, moves: Array, entries: Array) -> Array | None:
     links = moves + moves.T
-    length = np.where(links.max(axis=1) >= 1, mass.sum(axis=0) / entries, np.inf)
+    closest = links.argmax(axis=1)
+    # Joined to a stage that most cases leave for another, an ending would look like a case under way.
+    is_ending = (counts.end > entries / 2) & (links.max(axis=1) + counts.end[closest] < entries[closest] / 2)
+    length = np.where((links.max(axis=1) >= 1) & ~is_ending, counts.mass.sum(axis=0) / entries, np.inf)
     if len(length) <= FEW_INTENTIONS or length.min() > _BRIEF:
         return None
-    return np.array([length.argmin(), links[length.argmin()].argmax()])
+    return np.array([length.argmin(), closest[length.argmin()]])

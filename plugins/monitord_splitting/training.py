@@ -3,64 +3,81 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from monitord.events.cases import Cases
 from monitord.hmm.chain import Path
 from monitord.hmm.smoothing import Counts, Traces
 from monitord.hmm.viterbi import viterbi
-from monitord.model import Hmm
+from monitord.model import Array, Categorical, Emission, Hmm
+from monitord.training.groups import numbered_groups
 from monitord.training.state_names import named
 from monitord.training.trainer import Task
 from monitord_splitting import Settings
 from monitord_splitting.evidence import Evidence, evidence_of
 from monitord_splitting.fitting import Steps, normalised
 from monitord_splitting.labels import learn_beneath, numbered
+from monitord_splitting.lifecycles import work_items
 from monitord_splitting.ordering import in_sequence, places
 from monitord_splitting.phases import ordered_phases
 from monitord_splitting.refit import refit, shrunk
 from monitord_splitting.regrouping import regroup
+from monitord_splitting.spans import spans
+from monitord_splitting.stages import little_recurs, stages_of
 from monitord_splitting.traces import distinct
 from monitord_splitting.tree import Grower, Node
 
 # Observations' worth of probability that each state spreads over what it was never seen to do.
 _UNSEEN = 0.5
+_LEAK = 1e-12
 _MIDWAY = 0.01
 _REGROUPINGS = 3
 # Labelled training runs once for each fold of the read-out, so its search sees fewer events.
 _LABELLED_SAMPLE = 800
 
 
+class _Hierarchy(NamedTuple):
+    paths: tuple[Path, ...]
+    """[leaf] Each starts with the number of its intention."""
+    counts: Counts
+    given: tuple[str, ...] = ()
+    """A person's names for the first intentions."""
+    allowed: Array | None = None
+    """[intention, activity] Where the intentions are groups of activities."""
+    is_ordered: bool = False
+
+
 def train(task: Task, settings: Settings) -> Hmm:
     cases, rng = task.cases, np.random.default_rng(task.seed)
     evidence = evidence_of(cases, rng)
     emitter, traces = evidence.emitter, distinct(evidence.traces)
-    labels: tuple[str, ...] = ()
-    is_ordered = False
     with ThreadPoolExecutor(settings.threads or _cores()) as pool:
-        grower = Grower(emitter, settings, rng, pool, task.progress)
-        if "label" in cases.events.columns and cases.events["label"].count():
-            labels, label = numbered(cases.events["label"])
-            paths, counts = learn_beneath(replace(grower, sample_events=_LABELLED_SAMPLE), evidence, label)
-        else:
-            wary = settings.model_copy(update={"omega1": settings.omega1 * evidence.redundancy})
-            paths, counts, is_ordered = _learn(replace(grower, settings=wary), evidence, traces)
+        found = _learn(Grower(emitter, settings, rng, pool, task.progress), cases, evidence, traces)
+    paths, counts = found.paths, found.counts
     steps = _floored(shrunk(paths, counts), counts)
     smoothing = min(settings.smoothing, _UNSEEN * len(paths) / len(evidence.traces.rows))
 
-    position = places(paths, viterbi(steps, emitter.table(counts.mass), traces), traces)
-    names = named(paths, counts.mass, position, emitter, labels)
-    if is_ordered:
+    leaf = viterbi(steps, emitter.table(counts.mass), traces)
+    intention, titles = np.array([int(path[0]) for path in paths]), found.given
+    if cases.columns.activity:
+        titles = spans(cases.activities, traces, intention[leaf], intention.max() + 1, found.given)
+    names = named(paths, counts.mass, places(paths, leaf, traces), emitter, titles)
+    if found.is_ordered:
         names = in_sequence(names)
     order = list(names)
+    emissions = emitter.emissions(counts.mass[:, order], smoothing)
+    if found.allowed is not None:
+        emissions = _confined(emissions[0], found.allowed[intention[order]])
     hmm = Hmm(
         paths=tuple(names.values()),
         clock=evidence.clock,
         start=steps.start[order],
         transition=steps.transition[np.ix_(order, order)],
         end=steps.end[order],
-        emissions=emitter.emissions(counts.mass[:, order], smoothing),
+        emissions=emissions,
         midway=0.0 if cases.columns.activity else _MIDWAY,
     )
     return _timed(hmm, cases) if cases.columns.time and not hmm.activities and hmm.clock == "events" else hmm
@@ -77,14 +94,36 @@ def _timed(hmm: Hmm, cases: Cases) -> Hmm:
     )
 
 
-def _learn(grower: Grower, evidence: Evidence, traces: Traces) -> tuple[tuple[Path, ...], Counts, bool]:
-    """The leaves, their counts, and whether the intentions are ordered phases."""
+def _learn(grower: Grower, cases: Cases, evidence: Evidence, traces: Traces) -> _Hierarchy:
+    """The top level is the labels, groups of activities, ordered phases, or else what splitting finds."""
+    settings = grower.settings
+    if "label" in cases.events.columns and cases.events["label"].count():
+        labels, label = numbered(cases.events["label"])
+        return _Hierarchy(
+            *learn_beneath(replace(grower, sample_events=_LABELLED_SAMPLE), evidence, label), labels
+        )
+    if cases.columns.activity:
+        work = work_items(cases.activities, evidence.traces)
+        if settings.intentions or little_recurs(work):
+            return _staged(grower, cases, evidence, work)
+    grower = replace(
+        grower, settings=settings.model_copy(update={"omega1": settings.omega1 * evidence.redundancy})
+    )
     root = grower.intentions(traces)
     phase = ordered_phases(evidence, root.fit.counts, grower.settings)
     if phase is None:
-        return *_regrown(grower, root, traces), False
+        return _Hierarchy(*_regrown(grower, root, traces))
     # Held fixed, as labels are: a free refit would turn the phases back into what recurs.
-    return *learn_beneath(grower, evidence, phase[evidence.step]), True
+    return _Hierarchy(*learn_beneath(grower, evidence, phase[evidence.step]), is_ordered=True)
+
+
+def _staged(grower: Grower, cases: Cases, evidence: Evidence, work: pl.DataFrame) -> _Hierarchy:
+    grower.progress("grouping activities into stages")
+    given, group = numbered_groups(grower.settings.intentions, cases.activities)
+    stage = stages_of(cases, work, group[cases.symbols], grower.settings)
+    allowed = np.zeros((stage.max() + 1, len(cases.activities)), bool)
+    allowed[stage, cases.symbols] = True
+    return _Hierarchy(*learn_beneath(grower, evidence, stage), given, allowed)
 
 
 def _regrown(grower: Grower, root: Node, traces: Traces) -> tuple[tuple[Path, ...], Counts]:
@@ -117,6 +156,13 @@ def _floored(steps: Steps, counts: Counts) -> Steps:
     floor = _UNSEEN / (size + 1) / (counts.mass.sum(axis=0) + 50)  # [state]
     start = steps.start + _UNSEEN / size / (counts.start.sum() + 50)
     return normalised(start, steps.transition + floor[:, None], steps.end + floor)
+
+
+def _confined(shows: Emission, allowed: Array) -> tuple[Emission]:
+    """With activities all but impossible unless `allowed[leaf, activity]`, so that no odd step outweighs one."""
+    assert isinstance(shows, Categorical)
+    chances = shows.probabilities * np.where(allowed, 1, _LEAK)
+    return (shows.replace(probabilities=chances / chances.sum(axis=1, keepdims=True)),)
 
 
 def _cores() -> int:

@@ -92,25 +92,34 @@ def test_odd_logs_give_sound_models(log):
     for probabilities in (model.start, model.transition, model.end, model.activities.probabilities):
         assert probabilities.min() > 0
     assert len(set(model.paths)) == model.size
-    assert all(0 < len(name) < 60 and "/" not in name for path in model.paths for name in path)
+    assert all(0 < len(name) < 100 and "/" not in name for path in model.paths for name in path)
 
 
 def test_the_phases_of_a_stream_are_found_and_it_is_not_expected_to_end():
     model = fit(cases_of([stream(np.random.default_rng(0), 5_000)]))
-    assert {frozenset(name.split(" & ")) for name in model.intentions} == set(
-        map(frozenset, ["01", "23", "45"])
-    )
+    assert set(model.intentions) == {"Around 0 and 1", "Around 2 and 3", "Around 4 and 5"}
     assert model.occupancy @ model.end < 1e-3
 
 
 def test_a_phase_of_constant_length_is_one_intention():
     rng = np.random.default_rng(0)
     traces = [np.repeat([0, 2, 4], 8) + rng.integers(2, size=24) for _ in range(120)]
-    assert fit(cases_of(traces)).intentions == ("0 & 1", "2 & 3", "4 & 5")
+    assert fit(cases_of(traces)).intentions == ("Around 0 and 1", "Around 2 and 3", "Around 4 and 5")
 
 
 def test_single_steps_of_short_cases_are_no_intentions():
     assert len(fit(cases_of(["abcdef", "abdcef", "abcf", "aef"] * 50)).intentions) <= 3
+
+
+def test_an_ending_of_one_event_stays_apart_from_the_stage_that_it_cuts_short():
+    rng = np.random.default_rng(0)
+
+    def case(stages):
+        steps = [step for usual in stages for step in rng.choice(list(usual), rng.integers(4, 9))]
+        return steps if len(stages) == 4 else [*steps, "declined"]
+
+    traces = [case(["ab", "cd", "ef", "gh"][: rng.choice([1, 4, 4])]) for _ in range(200)]
+    assert "Around declined" in fit(cases_of(traces)).intentions
 
 
 def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
@@ -131,13 +140,13 @@ def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
 def test_thousands_of_rare_activities_still_show_their_order():
     blocks = np.repeat(np.arange(10), 10)
     model = fit(cases_of(200 * blocks + np.random.default_rng(0).integers(200, size=(80, 100))))
-    found = [int(name.split(" & ")[0]) // 200 for name in model.intentions]
+    found = [int(name.split()[1]) // 200 for name in model.intentions]
     assert len(found) >= 9
     assert found == sorted(set(found))
 
 
 def test_one_short_cycle_is_learned():
-    assert fit(cases_of(["abc" * 10])).intentions == ("a", "b", "c")
+    assert fit(cases_of(["abc" * 10])).intentions == ("Around a", "Around b", "Around c")
 
 
 def test_the_intention_that_opens_cases_comes_first_though_they_return_to_it():
