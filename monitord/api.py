@@ -34,7 +34,7 @@ from monitord.simulation.process import Process, describes_process
 from monitord.simulation.reading import is_simulated, read_simulated
 from monitord.simulation.rehearsal import rehearse
 from monitord.simulation.sampling import sample_cases
-from monitord.training import evaluation, naming
+from monitord.training import evaluation, groups, naming
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
@@ -71,6 +71,7 @@ def train(
     false_alarms: float = 0.01,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    intentions: groups.Groups | str | Path | None = None,
     names_from: Model | str | Path | None = None,
     holidays: Iterable[date] = (),
     outcomes: str | Iterable[str] = (),
@@ -81,6 +82,7 @@ def train(
 
     The `method` is by default `splitting` for a log, and `reference` for a process or the path of its `.toml`.
     `every` is the time between samples, in seconds or such as `"20h"`.
+    `intentions` groups some or all activities, as in `{"Ordering": ["Create", "Pay"]}`, or is a TOML file that does.
     Intentions that match those of the model `names_from` take their names.
     `outcomes` are activities; the model tells which of them a case will reach first.
 
@@ -96,6 +98,9 @@ def train(
     process = source if isinstance(source, Process) else None
     trainer = Plugins().trainer(method or ("reference" if process else "splitting"))
     old = load(names_from) if isinstance(names_from, str | Path) else names_from
+    grouped = None if intentions is None else groups.read_groups(intentions)
+    if grouped and "intentions" not in trainer.Settings.model_fields:
+        raise InputError(f"the {trainer.name} trainer does not take --intentions")
     if isinstance(source, Process):
         if given := [key for key, value in columns.items() if value is not None]:
             raise InputError(f"--{given[0].replace('_', '-')} is for logs; a process names its own sensors")
@@ -105,6 +110,9 @@ def train(
         progress("reading")
         log = read(source, None, **columns)
         cases = Cases.of(with_distinct_ids(log.events, log.columns.ends), log.columns)
+    if grouped:
+        groups.check_groups(grouped, cases)
+        settings = {**(settings or {}), "intentions": grouped}
     if old and not naming.can_inherit(old, cases.columns):
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None

@@ -57,6 +57,12 @@ def train(
         str | None,
         typer.Option(metavar="DATES", help="Days off, past and future: 2027-12-25,... or a file of them."),
     ] = None,
+    intentions: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.toml", help="Groups of activities to keep as intentions; the rest is learned."
+        ),
+    ] = None,
     names_from: Annotated[
         Path | None,
         typer.Option(
@@ -83,7 +89,7 @@ def train(
     monitord train orders --kafka 127.0.0.1:9092 -o orders.model
     monitord train process.toml -o process.model
     """
-    check_writable(output, *sources, *([config] if config else []))
+    check_writable(output, *sources, *filter(None, [config, intentions]))
     if newest and not (kafka or config):
         raise InputError("--newest is for a topic; pass --kafka HOST:PORT")
     source: Source = sources if len(sources) > 1 else sources[0]
@@ -113,6 +119,7 @@ def train(
             false_alarms=false_alarms,
             name=name,
             settings=settings,
+            intentions=intentions,
             names_from=old,
             holidays=_dates(holidays or ""),
             outcomes=outcomes or (),
