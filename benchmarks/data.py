@@ -67,6 +67,17 @@ def event_log(folder, name):
     return split(whole_log(folder, name), 0.8)
 
 
+def bpi2015(folder):
+    """The main process's phases 0 to 5, with each event's `phase` and with codes that do not give it away."""
+    events = monitord.read(folder / "bpi2015/BPIC15_1.xes.gz").events
+    events = events.with_columns(phase=pl.col("activity").str.extract(r"^01_HOOFD_([0-5])")).drop_nulls(
+        "phase"
+    )
+    codes = events["activity"].unique().sort().shuffle(seed=0)
+    hidden = pl.col("activity").replace_strict(codes, [f"a{number}" for number in range(len(codes))])
+    return split(events.with_columns(hidden), 0.8)
+
+
 def cholec80(folder):
     """Columns `case`, `time`, `TOOLS` and `phase`; videos 1 to 40 train."""
     table = pl.read_csv(folder / "cholec80/cholec80_1fps.csv.gz").rename({"video": "case", "second": "time"})

@@ -1,10 +1,11 @@
-"""Intentions found without labels: in planted hierarchies, in Cholec80, and again with other seeds."""
+"""Intentions found without labels: in planted hierarchies, in Cholec80 and BPI 2015, and again with other seeds."""
 
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 from hmmlearn.hmm import CategoricalHMM
+from scipy.cluster.vq import kmeans, vq
 from scipy.special import comb
 
 import monitord
@@ -68,6 +69,29 @@ def _flat_filtered(flat, table):
     return pl.Series(states)
 
 
+def bpi2015(folder, seeds):
+    train, test = data.bpi2015(folder)
+
+    def row(seed):
+        model = monitord.train(train.drop("phase"), seed=seed)
+        size = len(model.hmm.intentions)
+        found = [filtered(model, each) for each in (train, test)], _by_place(train, test, size, seed)
+        scores = (accuracy(learned, train["phase"], estimates, test["phase"]) for learned, estimates in found)
+        return str(seed), str(size), *(f"{each:.1%}" for each in scores)
+
+    data.print_table(["BPI 2015: seed", "Intentions", "Online accuracy", "k-means"], map(row, seeds))
+
+
+def _by_place(train, test, size, seed):
+    """For both logs, each event's cluster by its activity's median relative place in the training cases."""
+    place = (pl.int_range(pl.len()) / (pl.len() - 1).clip(1)).over("case")
+    medians = train.with_columns(place=place).group_by("activity").agg(pl.median("place")).sort("activity")
+    points = medians.select("place").to_numpy()
+    clusters = vq(points, kmeans(points, size, iter=50, rng=seed)[0])[0]
+    cluster = pl.col("activity").replace_strict(medians["activity"], clusters, default=None)
+    return [each.select(cluster.forward_fill().over("case")).to_series() for each in (train, test)]
+
+
 def agreement(one, other):
     """The adjusted Rand index of two ways to assign intentions to the same events."""
     frame = pl.DataFrame({"one": one, "other": other})
@@ -82,8 +106,6 @@ def agreement(one, other):
 def stability(folder, seeds):
     def row(name):
         train, test = data.event_log(folder, name)
-        # Times play no part in intentions, and their read-outs take most of the training.
-        train, test = train.drop("time"), test.drop("time")
         models = [monitord.train(train, seed=seed) for seed in seeds]
         indices = [agreement(*pair) for pair in combinations([filtered(each, test) for each in models], 2)]
         names = [set(each.hmm.intentions) for each in models]
@@ -100,7 +122,7 @@ def stability(folder, seeds):
     data.print_table(header, map(row, LOGS))
 
 
-PARTS = {"planted": planted, "cholec80": cholec80, "stability": stability}
+PARTS = {"planted": planted, "cholec80": cholec80, "bpi2015": bpi2015, "stability": stability}
 
 if __name__ == "__main__":
     parser = data.parser(__doc__)
