@@ -37,7 +37,7 @@ def table(log, columns):
     ).to_numpy()
 
 
-def median_trees(known, truth):
+def median_trees(known, truth, categorical=CATEGORICAL):
     """Small trees did best on splits of the training cases."""
     learner = lightgbm.LGBMRegressor(
         objective="quantile",
@@ -49,12 +49,12 @@ def median_trees(known, truth):
         n_jobs=1,
         verbose=-1,
     )
-    return learner.fit(known, truth, categorical_feature=CATEGORICAL)
+    return learner.fit(known, truth, categorical_feature=categorical)
 
 
-def choosing_trees(known, truth):
+def choosing_trees(known, truth, categorical=CATEGORICAL):
     """Without the penalty, rare classes make the fit diverge."""
     learner = lightgbm.LGBMClassifier(
         n_estimators=100, learning_rate=0.05, num_leaves=15, reg_lambda=1, n_jobs=1, verbose=-1
     )
-    return learner.fit(known, truth, categorical_feature=CATEGORICAL)
+    return learner.fit(known, truth, categorical_feature=categorical)

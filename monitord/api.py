@@ -28,6 +28,7 @@ from monitord.hooks import Plugins, Tables
 from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
 from monitord.predictors.base.scoring import commonest
+from monitord.predictors.features.lacking import LackingValues, lacking_in_words
 from monitord.simulation.ensemble import observe, run_ensemble
 from monitord.simulation.observing import PerCase
 from monitord.simulation.process import Process, describes_process
@@ -35,6 +36,8 @@ from monitord.simulation.reading import is_simulated, read_simulated
 from monitord.simulation.rehearsal import rehearse
 from monitord.simulation.sampling import sample_cases
 from monitord.training import evaluation, groups, naming
+from monitord.training.attributes.choice import cases_with_attributes
+from monitord.training.attributes.report import Report
 from monitord.training.pipeline import learn
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
@@ -84,6 +87,7 @@ def train(
     `every` is the time between samples, in seconds or such as `"20h"`.
     `intentions` groups some or all activities, as in `{"Ordering": ["Create", "Pay"]}`, or is a TOML file that does.
     Intentions that match those of the model `names_from` take their names.
+    `attributes="auto"` takes the further columns that help, and none that gives away the future.
     `outcomes` are activities; the model tells which of them a case will reach first.
 
     >>> monitord.train("orders.csv", false_alarms=0.05).name
@@ -101,23 +105,24 @@ def train(
     grouped = None if intentions is None else groups.read_groups(intentions)
     if grouped and "intentions" not in trainer.Settings.model_fields:
         raise InputError(f"the {trainer.name} trainer does not take --intentions")
+    outcomes = (outcomes,) if isinstance(outcomes, str) else tuple(dict.fromkeys(outcomes))
     if isinstance(source, Process):
         if given := [key for key, value in columns.items() if value is not None]:
             raise InputError(f"--{given[0].replace('_', '-')} is for logs; a process names its own sensors")
         progress("simulating")
-        cases = Cases.of(rehearse(source, seed, every), source.columns)
+        cases, report = Cases.of(rehearse(source, seed, every), source.columns), Report()
     else:
         progress("reading")
-        log = read(source, None, **columns)
-        cases = Cases.of(with_distinct_ids(log.events, log.columns.ends), log.columns)
+        cases, report = cases_with_attributes(read(source, None, **columns), outcomes)
+    for note in report.notes():
+        _notes.warning(note)
     if grouped:
         groups.check_groups(grouped, cases)
         settings = {**(settings or {}), "intentions": grouped}
     if old and not naming.can_inherit(old, cases.columns):
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
-    task = Task(cases, seed, progress, process=process, every=every)
-    outcomes = (outcomes,) if isinstance(outcomes, str) else tuple(dict.fromkeys(outcomes))
+    task = Task(cases, seed, progress, report.facts(), process, every)
     model = learn(task, trainer, settings or {}, name, false_alarms, holidays, outcomes)
     if old:
         progress("matching names")
@@ -170,7 +175,7 @@ def replay_parts(
     **columns: Any,
 ) -> Iterator[EstimateBatch | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
-    log = read(source, model.columns, **columns)
+    log = _read_for(model, source, columns)
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())
     if at is not None:
@@ -235,8 +240,15 @@ def evaluate(
     True
     """
     limit, ahead = _seconds(deadline_after, "--deadline-after"), _seconds(within, "--within")
-    log = read(source, model.columns, **columns)
+    log = _read_for(model, source, columns)
     return evaluation.score(model, *_replayed(model, log, plugins), limit, ahead)
+
+
+def _read_for(model: Model, source: Source, columns: dict[str, Any]) -> Log:
+    log = read(source, model.columns, **columns)
+    for note in lacking_in_words(LackingValues(model).count(log.events), log.events.height):
+        _notes.warning("note: %s", note)
+    return log
 
 
 def _replayed(model: Model, log: Log, plugins: Tables | None = None) -> tuple[Cases, pl.DataFrame]:

@@ -1,6 +1,7 @@
 """The engine one event at a time, in the manner of river."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from monitord.engine.decoding import Decoders
 from monitord.errors import InputError
 from monitord.events.batch import SECOND
 from monitord.model import Model
+from monitord.predictors.features.lacking import LackingValues
 
 Estimate = dict[str, Any]
 
@@ -30,7 +32,9 @@ class Monitor:
         self.model, self.engine = model, Engine(model, rules)
         self.announcements: list[Estimate] = []
         """The other records that the last call brought, of any case: `silence`, `close`, and events that waited."""
-        self._decoders = Decoders(model, self.engine.rules)
+        self.lacking: Counter[tuple[str, str]] = Counter()
+        """Events so far by attribute, and by whether its value was `missing`, `new` or `unreadable`."""
+        self._decoders, self._lacking = Decoders(model, self.engine.rules), LackingValues(model)
         self._called, self._skipped = time.time(), 0.0
 
     def update(self, event: Mapping[str, Any]) -> Estimate | None:
@@ -43,6 +47,7 @@ class Monitor:
         if decoded.rejected:
             self.engine.miss(decoded.batch, self._decoders.rejected_cases(decoded, message, None))
             raise InputError(decoded.rejected[0].detail)
+        self.lacking.update(self._lacking.count(decoded.batch))
         outcome = self.engine.process(decoded.batch, wall=self._wall())
         self.announcements = records = outcome.batch.dicts()
         if len(outcome.refused):

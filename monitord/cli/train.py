@@ -43,7 +43,8 @@ def train(
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the trainer; repeatable."),
     ] = None,
     attributes: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Further columns that estimates may draw on.")
+        str | None,
+        typer.Option(metavar="A,B", help="Further columns that estimates may draw on; auto finds them."),
     ] = None,
     end: Annotated[
         list[str] | None,

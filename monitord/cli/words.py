@@ -14,6 +14,7 @@ from monitord.events.files.tables import read_table
 from monitord.hmm.chain import Path
 from monitord.model import Columns, Model
 from monitord.model.description import in_process_order, typical_in_words
+from monitord.training.attributes.report import Report
 from monitord.units import spell_duration
 
 _TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:[\d.,]+)?\s*([ap]m)?\s*$"
@@ -37,6 +38,8 @@ def in_words(model: Model, leaves: bool = True) -> str:
     lines.append(_columns_in_words(model.columns))
     lines.append(f"Intentions: {len(hmm.intentions)}, with {len(hmm.leaves)} leaves, at depth {hmm.depth}.\n")
     lines += _tree(model, (), hmm.depth if leaves else 1)
+    if attributes := list(Report.of(facts).lines(in_full=leaves)):
+        lines += ["", *attributes]
     lines += ["", *_findings(facts)]
     lines.append(f"Deviations are set to flag {model.limits.false_alarms * 100:g}% of normal {units}.")
     if model.durations and hmm.activities:

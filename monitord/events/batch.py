@@ -9,6 +9,8 @@
 | `event_id` | String            | an event id                  | none was sent    |
 | `deadline` | Datetime(us, UTC) | a deadline                   | none was sent    |
 | `@NAME`    | Float64 or String | sensor or attribute NAME     | a missing value  |
+
+A numeric attribute is NaN where it was given as something else than a number.
 """
 
 import numpy as np

@@ -24,14 +24,15 @@ from monitord.model.readout import Readout
 from monitord.parameters import Part, require
 from monitord.predictors import PREDICTORS
 from monitord.predictors.deviation.parameters import Limits
+from monitord.predictors.features.attributes import Attribute
 from monitord.predictors.features.calendar import Calendar
 from monitord.predictors.features.feature import DURATION_FORECASTS, MOST_DAYS_AHEAD, Feature
-from monitord.predictors.features.values import BLEND, GAP
+from monitord.predictors.features.values import BLEND, GAP, OF_ATTRIBUTES
 from monitord.predictors.next_activity.parameters import NGrams
 from monitord.predictors.remaining.parameters import DurationModel
 
 FORMAT = 2
-"""Format 2 added `predictors`. A model without them is written as format 1, which earlier releases read."""
+"""Format 2 added `predictors` and `attributes`. A model without them is format 1, which earlier releases read."""
 
 
 class _Envelope(msgspec.Struct):
@@ -59,6 +60,8 @@ class Model(Part):
     limits: Limits = Limits()
     predictors: dict[str, SerializeAsAny[Part]] = Field(default_factory=dict)
     """The `Parameters` of any other predictor, by its name."""
+    attributes: dict[str, Attribute] = Field(default_factory=dict)
+    """How the features of each of `columns.attributes` are made."""
     training: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
     """What the model was learned from and how. For people; no estimate depends on it."""
 
@@ -72,9 +75,13 @@ class Model(Part):
         return {name: types[name].model_validate(parameters) for name, parameters in given.items()}
 
     @model_serializer(mode="wrap")
-    def _without_empty_predictors(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A model that uses no further predictor keeps the bytes and the hash that it always had."""
-        return {key: value for key, value in dump(self).items() if key != "predictors" or value}
+    def _without_empty_additions(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A model that uses nothing of format 2 keeps the bytes and the hash that it always had."""
+        return {
+            key: value
+            for key, value in dump(self).items()
+            if value or key not in ("predictors", "attributes")
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -104,7 +111,13 @@ class Model(Part):
             self.readout.check(self.hmm.size, sources)
         groups = self.readout.group_count if self.readout else len(self.hmm.intentions)
         numbered = {"belief": groups, "clock": DURATION_FORECASTS, "off": MOST_DAYS_AHEAD + 1}
+        offered = [each for name, found in self.attributes.items() for each in found.features(f"@{name}")]
+        for name, attribute in self.attributes.items():
+            require(name in self.columns.attributes, f"the attribute {name!r} has no column")
+            require(attribute.kind != "number" or name in self.columns.numeric, f"{name!r} is not numeric")
+            require(attribute.sent_with is None or bool(self.columns.activity), "there are no activities")
         for feature in self.features:
+            require(feature.kind not in OF_ATTRIBUTES or feature in offered, f"no attribute gives {feature}")
             known = set(map(str, range(numbered[feature.kind]))) if feature.kind in numbered else sources
             require(feature.source in known, f"the read-out reads {feature.source!r}, which the model lacks")
 
@@ -130,7 +143,8 @@ class Model(Part):
 
     @cached_property
     def content(self) -> bytes:
-        return msgspec.json.encode(_Envelope(FORMAT if self.predictors else 1, self.hash, self.model_dump()))
+        number = FORMAT if self.predictors or self.attributes else 1
+        return msgspec.json.encode(_Envelope(number, self.hash, self.model_dump()))
 
     @classmethod
     def from_bytes(cls, data: bytes, origin: str = "the model") -> Self:

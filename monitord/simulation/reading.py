@@ -26,4 +26,4 @@ def read_simulated(table: pl.DataFrame, wishes: Wishes, known: Columns | None, o
     reading = Reading(table, wishes, known, origin)
     times = (table[name].cast(pl.Float64, strict=False) for name in TRUTH[2:] if name in table.columns)
     known_times = [each.gather(reading.rows) for each in times if not each.has_nulls()]
-    return replace(reading.log, events=reading.log.events.hstack(known_times))
+    return replace(reading.log, events=reading.log.events.hstack(known_times), spare=None)

@@ -14,6 +14,7 @@ from monitord.model.readout import Readout
 from monitord.predictors import PREDICTORS
 from monitord.predictors.base import Training
 from monitord.predictors.features.calendar import fit_calendar
+from monitord.training.attributes.encoding import encode
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import advance, feature_values, trace
 from monitord.training.trainer import Task, Trainer
@@ -40,7 +41,10 @@ def learn(
     cases = with_open_cases(task.cases)
     hmm = trainer.fit(replace(task, cases=cases), checked)
     calendar, readout = fit_calendar(cases, holidays), Readout(groups=hmm.intention_of)
-    model = Model(name=name, columns=cases.columns, hmm=hmm, calendar=calendar, readout=readout)
+    attributes, cases = encode(cases, outcomes)
+    model = Model(
+        name=name, columns=cases.columns, hmm=hmm, calendar=calendar, readout=readout, attributes=attributes
+    )
     facts = {"method": trainer.name, "seed": task.seed, "cases": len(cases), "events": cases.events.height}
     facts["open_cases"] = int((~cases.ended).sum())
     facts["every_seconds"] = task.every

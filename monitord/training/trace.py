@@ -8,6 +8,7 @@ from monitord.events.cases import Cases
 from monitord.model import Array, Model
 from monitord.predictors.base import Silence, Snapshots
 from monitord.predictors.features.feature import Feature
+from monitord.training.attributes.encoding import cross_fit, hide_some
 
 
 def trace(model: Model, cases: Cases) -> Snapshots:
@@ -23,10 +24,17 @@ def advance(model: Model, snapshots: Snapshots, seconds: Array) -> Silence:
 def feature_values(
     model: Model, cases: Cases, wanted: list[Feature], groups: Array | None = None
 ) -> tuple[list[Feature], Array]:
-    """Features and their values [feature, event]. `groups` [event, group] stands in for the model's own belief."""
+    """Features and their values [feature, event]. `groups` [event, group] stands in for the model's own belief.
+
+    They are for trees to learn from: a few events lack their attributes, and no statistic has seen its own case.
+    """
     estimator = Estimator(model, Rules().for_whole_log(), also=wanted)
     replaced = None if groups is None else {"belief": groups.T}
-    return estimator.setup.features.names, estimator.inputs(_follow(estimator, cases), replaced).values
+    features, snapshots = estimator.setup.features, _follow(estimator, cases)
+    hide_some(features.kept, model.attributes, snapshots["memory"])
+    values = estimator.inputs(snapshots, replaced).values
+    cross_fit(cases, features.names, values)
+    return features.names, values
 
 
 def _follow(estimator: Estimator, cases: Cases) -> Snapshots:

@@ -44,7 +44,6 @@ GOOD = message()
         (message(at="soon"), "bad_time"),
         (message(at=1e300), "bad_time"),
         (message(order=["7"]), "bad_value"),
-        (message(cost="much"), "bad_value"),
     ],
 )
 def test_a_bad_message_is_rejected_and_its_neighbours_are_not(value, reason):

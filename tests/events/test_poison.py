@@ -101,7 +101,7 @@ def test_large_keys_are_not_remembered():
 def test_a_name_is_limited_as_json_spells_it():
     assert verdict(message(case="\1" * 341))["case"] == "\1" * 341
     assert verdict(message(case='"' * 1024))["case"] == '"' * 1024
-    for field in "case", "activity", "desk", "id":
+    for field in "case", "activity", "id":
         assert verdict(message(**{field: "\1" * 342})).reason == "too_large"
     assert verdict(message(activity="\1" * 200, phase="\1" * 200)).reason == "too_large"
 

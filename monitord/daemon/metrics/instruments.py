@@ -16,6 +16,7 @@ from monitord.engine import DEVIATIONS
 from monitord.events.messages.decoder import REASONS, Rejection
 from monitord.model import Array
 from monitord.model.model import Model
+from monitord.predictors.features.lacking import CAUSES
 from monitord.training.challenge import Comparison
 
 Family = TypeVar("Family", bound=MetricWrapperBase)
@@ -86,6 +87,9 @@ class Metrics:
         self._late = counter("events_late", "Events that arrived late, applied all the same.")
         self._future = counter("events_future", "Events dated after the wall clock, applied all the same.")
         self._rejected = family(Counter, "events_rejected", "Records parked instead of applied.", "reason")
+        self._lacking = family(
+            Counter, "attribute_values_lacking", "Events taken without an attribute.", "attribute", "cause"
+        )
         self._deviations = family(Counter, "deviations", "Deviations raised.", "kind")
         self._commits = family(Histogram, "commit_seconds", "Time that commits took.").labels(process)
         self._restores = counter("restores", "Times that a partition's state was read from its store.")
@@ -134,6 +138,9 @@ class Metrics:
     def use(self, model: Model) -> None:
         self._model.clear()
         self._model.labels(self.process, model.id).set(1)
+        for attribute in model.columns.attributes:
+            for cause in CAUSES:
+                self._lacking.labels(self.process, attribute, cause)
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
 
@@ -165,6 +172,8 @@ class Metrics:
         self.rejected(commit.rejections)
         for kind, count in commit.kinds.items():
             self._deviations.labels(self.process, kind).inc(count)
+        for (attribute, cause), count in commit.lacking.items():
+            self._lacking.labels(self.process, attribute, cause).inc(count)
         if commit.open_cases is not None:
             self._open_by_partition[partition] = commit.open_cases
             self._sum_open_cases()

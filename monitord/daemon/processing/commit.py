@@ -82,4 +82,6 @@ class Commit:
     scores: Array = field(default_factory=lambda: np.empty(0))
     """[event] Its case's deviation score."""
     kinds: Counter[str] = field(default_factory=Counter)
+    lacking: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Events by attribute, and by why the model did without its value."""
     open_cases: Mapping[str, int] | None = None

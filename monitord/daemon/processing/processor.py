@@ -29,6 +29,7 @@ from monitord.events.messages.translation import EventDecoder
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.model import Array
 from monitord.model.model import Model
+from monitord.predictors.features.lacking import LackingValues
 
 TOO_MANY_CASES = "too_many_cases"
 KEPT_SWITCHES = 100
@@ -153,7 +154,7 @@ class Processor:
         self._decoders = Decoders(
             model, self._settings.cases, self._settings.messages.fields, self._plugin_decoder
         )
-        self.decoder = self._decoders.events
+        self.decoder, self._lacking = self._decoders.events, LackingValues(model)
 
     def _begin_warm_up(self) -> None:
         """For an input in which some beginnings are gone. Without times it could never end."""
@@ -183,6 +184,7 @@ class Processor:
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, batch.origin, batch.parked_bytes)
         commit.accepted = events.height - len(refused) - outcome.duplicates
+        commit.lacking = self._lacking.count(events)
         if len(outcome.queued):
             commit.waiting = events["case"].gather(outcome.queued[:, 0]).to_list()
             due = pl.repeat(None, events.height, dtype=pl.Int64, eager=True).scatter(*outcome.queued.T)

@@ -21,6 +21,7 @@ from monitord.events.messages.mapping import Fields
 from monitord.events.messages.table import table_of
 from monitord.events.reuse import with_distinct_ids
 from monitord.model import Columns
+from monitord.training.attributes.choice import cases_with_attributes
 from monitord.training.challenge import finished_cases
 
 _CLAIMS = "first-trainer/"
@@ -90,8 +91,11 @@ async def _renew(control: ControlStore, claim: str) -> None:
 
 def _columns(records: Records, fields: Fields, wishes: Wishes) -> Columns:
     """As `monitord train` would choose them."""
-    table, wishes, _ = table_of(records.values[-_SAMPLED:], records.keys[-_SAMPLED:], fields, wishes)
-    return log_of(table, wishes, origin="the topic").columns.replace(label=None)
+    newest = slice(None if wishes.chooses_attributes else -_SAMPLED, None)
+    table, wishes, _ = table_of(records.values[newest], records.keys[newest], fields, wishes)
+    log = log_of(table, wishes, origin="the topic")
+    columns = cases_with_attributes(log, ())[0].columns if wishes.chooses_attributes else log.columns
+    return columns.replace(label=None)
 
 
 def _say(worker: Worker, progress: str) -> None:

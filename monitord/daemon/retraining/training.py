@@ -15,6 +15,7 @@ from monitord.events.reuse import with_distinct_ids
 from monitord.hmm.hindsight import hindsight
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
+from monitord.training.attributes.report import Report
 from monitord.training.challenge import compare, finished_cases, recent_cases
 from monitord.training.naming import inherit_names
 from monitord.training.pipeline import learn
@@ -73,6 +74,7 @@ def _successor(champion: Model, cases: Cases, method: str | None) -> Model:
         Task(
             _labelled_by(champion, cases) if taught else cases,
             facts.get("seed", 0),
+            notes=Report.of(facts).facts(),
             every=facts.get("every_seconds"),
         ),
         Plugins().trainer(method),

@@ -34,10 +34,21 @@ class Wishes:
     time_unit: TimeUnit | None = None
     """What times that are plain numbers count."""
 
+    @property
+    def chooses_attributes(self) -> bool:
+        return any(AUTO in wish.split(",") for wish in self.attributes or ())
+
+    @property
+    def named_attributes(self) -> tuple[str, ...]:
+        named = (",".join(each for each in wish.split(",") if each != AUTO) for wish in self.attributes or ())
+        return tuple(filter(None, named))
+
 
 NO_WISHES = Wishes()
 NO_TIME = "none"
 """As the wish for `time`, keeps the order of the file."""
+AUTO = "auto"
+"""Among the `attributes`, has training choose further ones. `Auto` still finds a column of that name."""
 
 
 def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:
@@ -179,7 +190,7 @@ class Choice:
 
     def _measurements(self, role: str, known: Columns | None) -> tuple[str, ...]:
         if known is None:
-            wishes = getattr(self._wishes, role) or ()
+            wishes = self._wishes.named_attributes if role == "attributes" else self._wishes.sensors or ()
             parts = dict.fromkeys(part for wish in wishes for part in self._wished(wish, role))
             return tuple(self._keep((part,)) for part in parts)
         # These keep the model's spelling, by which the engine looks them up.

@@ -12,10 +12,11 @@ from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
+from monitord.events.files.spare import Spare, as_text, is_readable
 from monitord.events.files.tables import read_table
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.events.values.dates import shown_day_first
-from monitord.events.values.numbers import parse_numbers, settle_commas
+from monitord.events.values.numbers import mostly_numbers, parse_numbers, settle_commas
 from monitord.events.values.spans import split_rows
 from monitord.events.values.time_columns import settle_column
 from monitord.events.values.times import parse_times
@@ -32,6 +33,8 @@ class Log:
     """As found in this file. Sensors and attributes keep the model's spelling."""
     notes: list[str]
     """What the user should be told: assumptions made and rows left out."""
+    spare: Spare | None = None
+    """The other columns, unless the log was read for a trained model."""
 
 
 def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Log:
@@ -66,7 +69,10 @@ class Reading:
                     raise InputError(f"--end names {end!r}, but no event has that activity")
         except InputError as error:
             raise InputError(f"{origin}: {error}") from error
-        self.log = Log(events, self._columns, self._notes)
+        used = {part for parts in choice.sources.values() for part in parts}
+        unused = [column for column in table if column.name not in used and is_readable(column)]
+        spare = None if known else Spare(pl.DataFrame(unused), self.rows, wishes.chooses_attributes)
+        self.log = Log(events, self._columns, self._notes, spare)
 
     @property
     def _time_columns(self) -> list[str]:
@@ -88,7 +94,7 @@ class Reading:
         numeric = []
         for name in columns.sensors + columns.attributes if decide else columns.numeric:
             settled = settle_commas(self.source[name])
-            if decide:
+            if decide and (name in columns.sensors or not mostly_numbers(settled)):
                 _, problems = parse_numbers(settled)
                 if problems:
                     if 2 * settled.str.contains(r"^\W*\d").sum() > settled.count():
@@ -173,9 +179,9 @@ class Reading:
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if not is_readable(column):
         raise InputError(f"column {column.name!r} holds {column.dtype}; convert it to text or numbers")
-    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
+    return as_text(column)
 
 
 def _looks_like_times(column: pl.Series) -> bool:

@@ -182,10 +182,7 @@ class Decoder:
         if (body := object_of(value, key)) is None:
             return []
         body, columns = mapped(body, self._fields), self.columns
-        fields = {
-            name: _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
-            for name, parts in self._sources(tuple(body)).items()
-        }
+        fields = {name: self._field(body, name, parts) for name, parts in self._sources(tuple(body)).items()}
         if columns.case is not None and fields[columns.case] is None and key:
             fields[columns.case] = case_of(key)
         return [self._record(*fields.values())]
@@ -206,6 +203,14 @@ class Decoder:
         if columns.sensors and not columns.activity and not any(sources[name] for name in columns.sensors):
             raise Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
         return sources
+
+    def _field(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> _Scalar:
+        try:
+            return _scalar(body, parts[0]) if len(parts) == 1 else self._joined(body, name, parts)
+        except Refused:
+            if name in self.columns.attributes:  # the event is worth having without it
+                return None
+            raise
 
     def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
         texts = [text for part in parts if (text := text_of(_scalar(body, part))) is not None]

@@ -36,6 +36,18 @@ def _plainly_sound(text: str | None) -> bool:
     return text is None or (0 < len(text) <= MAX_NAME_BYTES // 4 and text == text.strip())
 
 
+def _attribute(values: pl.Series, numeric: bool) -> pl.Series:
+    """No value of an attribute is a fault, since the event is worth having without it."""
+    if numeric:
+        numbers, problems = parse_numbers(values)
+        return numbers.scatter(list(problems), np.nan) if problems else numbers
+    if len(values) <= FEW and all(map(_plainly_sound, values.to_list())):
+        return values
+    texts = values.str.strip_chars()
+    sound = texts.str.len_bytes().is_between(1, MAX_NAME_BYTES)
+    return texts if sound.all() else texts.set(~sound, None)
+
+
 class Conversion:
     """Converts `source`, whose columns have the names in `columns`. Rows with a fault stay in `batch`."""
 
@@ -66,7 +78,9 @@ class Conversion:
                 batch[role] = self._text(name)
         if columns.deadline is not None:
             batch["deadline"] = self._times(columns.deadline)
-        for name in columns.sensors + columns.attributes:
+        for name in columns.attributes:
+            batch[measured(name)] = _attribute(source[name], name in columns.numeric)
+        for name in columns.sensors:
             batch[measured(name)] = self._numbers(name) if name in columns.numeric else self._text(name)
         self.batch: Batch = pl.DataFrame(batch)
         if started is not None:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+_SAMPLED, _STRAY_SHARE = 1000, 0.05
 _WORDS = {"true": "1", "false": "0"}
 _MISSING = ["", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
 _ACCOUNTANTS_MINUS = r"^(?:\(([0-9][0-9., ]*)\)|([0-9][0-9., ]*)-)$"
@@ -24,6 +25,17 @@ def parse_numbers(values: pl.Series) -> tuple[pl.Series, dict[int, str]]:
     if np.count_nonzero(finite := np.isfinite(array)) < numbers.count():
         numbers = pl.Series(np.where(finite, array, np.nan), nan_to_null=True)
     return numbers, problems
+
+
+def mostly_numbers(texts: pl.Series) -> bool:
+    """Whether all but a few stray values are numbers, judged by a sample."""
+    given = texts.drop_nulls()
+    sample = given.gather_every(len(given) // _SAMPLED + 1)
+    if sample.cast(pl.Float64, strict=False).null_count() == 0:
+        return True
+    if not sample.str.contains(r"(?i)^\W*(\d|true|false)").any():  # spares plain text the slow parse
+        return False
+    return len(parse_numbers(settle_commas(sample))[1]) <= _STRAY_SHARE * len(sample)
 
 
 def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:

@@ -44,15 +44,16 @@ def candidates(model: Model, cases: Cases) -> list[Feature]:
         ]
     if model.readout and model.readout.blend:
         found += [Feature(kind, BLEND) for kind in ("last", "fast", "slow", "early", "rise", "trend")]
-    for name in columns.sensors[:_MOST_SIGNALS] + columns.attributes:
+    for name in columns.sensors[:_MOST_SIGNALS]:
         column = cases.events[measured(name)]
+        is_flag = name not in columns.numeric or column.is_in([0.0, 1.0]).all()
         kinds: list[Remembered] = ["last"]
-        if name in columns.sensors:
-            is_flag = name not in columns.numeric or column.is_in([0.0, 1.0]).all()
-            kinds += [*flags, "fast", "slow"] if is_flag else ["fast", "slow", "rise", "trend"]
+        kinds += [*flags, "fast", "slow"] if is_flag else ["fast", "slow", "rise", "trend"]
         if column.n_unique() > 1:
             symbols = [None] if name in columns.numeric else _common(column)[:16]
             found += [Feature(kind, column.name, symbol) for symbol in symbols for kind in kinds]
+    for name, attribute in model.attributes.items():
+        found += attribute.features(measured(name))
     return found
 
 

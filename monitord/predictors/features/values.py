@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,9 @@ from monitord.hmm.filtering import UNKNOWN
 from monitord.hmm.observations import Vocabulary
 from monitord.parameters import Array
 from monitord.predictors.base import Order, Snapshots
+from monitord.predictors.features.attributes import AttributeReader
 from monitord.predictors.features.calendar import LocalTime
-from monitord.predictors.features.feature import Feature
+from monitord.predictors.features.feature import Feature, OfAttribute
 from monitord.predictors.features.memory import DIFFERENCES, KINDS, Slots, blank_memory, remember
 from monitord.units import DAY, HOUR
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 GAP, BLEND = "gap", "blend"
 _GROWING = ("elapsed", "wait", "ago", "first")
 """The kinds that are seconds up to the present."""
+OF_ATTRIBUTES = get_args(OfAttribute)
 
 
 class Features:
@@ -32,11 +34,16 @@ class Features:
     def __init__(self, wanted: Iterable[Feature], model: Model) -> None:
         wanted = list(dict.fromkeys(wanted))
         needed = [each._replace(kind=kind) for each in wanted for kind in DIFFERENCES.get(each.kind, ())]  # type: ignore[arg-type]
+        needed += [Feature("last", each.source) for each in wanted if each.kind in OF_ATTRIBUTES]
         kept = [each for each in dict.fromkeys(wanted + needed) if each.kind in KINDS]
         self.kept = sorted(kept, key=lambda each: KINDS.index(each.kind))
         self.names = self.kept + [each for each in wanted if each.kind not in KINDS]
         self.calendar = LocalTime(model)
         self._blend = model.readout.blend if model.readout else ()
+        self._attributes = {
+            measured(name): AttributeReader(each, model.columns.timezone)
+            for name, each in model.attributes.items()
+        }
         self._sources: dict[str, list[str]] = {each.source: [] for each in self.kept}
         """Each with the symbols that are looked for in it."""
         for source, symbol in dict.fromkeys((each.source, each.symbol) for each in self.kept):
@@ -67,6 +74,8 @@ class Features:
                 )
             elif source == "activity" and len(self._looked_for):
                 signals[:, column] = self._looked_for[symbols]
+            elif source in self._attributes:
+                signals[:, column] = self._attributes[source].signal(batch[source], new["began"])
             elif source in self._vocabularies:
                 signals[:, column] = self._vocabularies[source].codes(batch[source], missing=np.nan)
             else:
@@ -79,13 +88,17 @@ class Features:
         records = snapshots.records
         values = np.empty((len(self.names), len(records)), np.float32)
         values[: len(self.kept)] = snapshots["memory"].T
+        elapsed = (records["latest"] - records["began"]) / SECOND
         for row, feature in enumerate(self.names[len(self.kept) :], len(self.kept)):
             if feature.kind == "index":
                 values[row] = records["index"]
             elif feature.kind == "elapsed":
-                values[row] = (records["latest"] - records["began"]) / SECOND
+                values[row] = elapsed
             elif feature.kind == "wait":
                 values[row] = 0
+            elif feature.kind in OF_ATTRIBUTES:
+                kept = values[self.kept.index(Feature("last", feature.source))]
+                values[row] = self._attributes[feature.source].value(feature, kept, elapsed)
             elif feature.kind in supplied:
                 values[row] = supplied[feature.kind][int(feature.source)]
         self._set_calendar(values, records["latest"])
@@ -95,6 +108,7 @@ class Features:
         """What the `values` at events of these `times` [row] become in `waited` [row] seconds of silence."""
         later = np.array(values, order="C")
         later[[each.kind in _GROWING for each in self.names]] += waited.astype(np.float32)
+        later[[each.kind == "until" for each in self.names]] -= waited.astype(np.float32)
         self._set_calendar(later, times + np.round(waited * SECOND).astype(np.int64))
         return later
 
@@ -118,7 +132,12 @@ class Features:
         carried = np.tile(blank_memory(self.slots), (len(memory), 1))
         for slot, feature in enumerate(self.kept):
             if feature in old.kept and feature.source != BLEND:  # each model has a blend of its own
-                carried[:, slot] = memory[:, old.kept.index(feature)]
+                kept = memory[:, old.kept.index(feature)]
+                reader, former = (each._attributes.get(feature.source) for each in (self, old))
+                if reader:
+                    carried[:, slot] = reader.carried(former, kept)
+                elif not former or former.attribute.kind == "number":
+                    carried[:, slot] = kept
         return carried
 
     def _wiring(self, feature: Feature) -> tuple[int, int]:

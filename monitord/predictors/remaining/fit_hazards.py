@@ -32,6 +32,8 @@ _HELD_OUT = 4
 """One in so many cases."""
 _RECIPE = Recipe(trees=100, depth=4, rate=0.2, feature_share=0.35, smallest_leaf=50)
 _QUICK = replace(_RECIPE, trees=25, rate=0.4)
+_RICH = replace(_RECIPE, trees=250, depth=6)
+"""Attributes can tell the time left so sharply that it pays to spend more on each estimate."""
 _PATIENCE = 20
 _EDGES = (*np.linspace(0, 1, 20)[1:-1], 0.99, 0.998, 1)
 """The quantiles of the time left at which bins end."""
@@ -70,6 +72,11 @@ class _Sample:
         hazards = np.exp(scores.T, order="C")
         return PiecewiseExponential(np.zeros(len(hazards)), self.grid, hazards, stretch).quantiles
 
+    def missed(self, scores: Array, rows: Array) -> float:
+        """The summed error of the median, where the end is known."""
+        _, _, left, ends, weight = self.moments
+        return float(np.abs(left[rows] - self.quantiles(scores)[:, 1]) @ (ends * weight)[rows])
+
 
 def fit_hazards(model: Model, training: Training) -> Hazards | None:
     """None where too few cases end to learn from. Also notes the scores on the held-out cases."""
@@ -82,12 +89,18 @@ def fit_hazards(model: Model, training: Training) -> Hazards | None:
 
     # Only cases with moments are shared out, so that neither side is left without.
     held_out = np.isin(sample.case, random.permutation(np.unique(sample.case))[::_HELD_OUT])
-    trial, judges = sample.booster(half_life, np.flatnonzero(~held_out), _RECIPE), np.flatnonzero(held_out)
+    judges, fitted = np.flatnonzero(held_out), np.flatnonzero(~held_out)
+    recipe, trial = _RECIPE, sample.booster(half_life, fitted, _RECIPE)
     trees, scores = trial.grow_while_it_helps(judges, _PATIENCE)
+    if model.attributes:
+        rich = sample.booster(half_life, fitted, _RICH)
+        more, sharper = rich.grow_while_it_helps(judges, _PATIENCE)
+        if sample.missed(sharper, judges) < CLEARLY * sample.missed(scores, judges):
+            recipe, trial, trees, scores = _RICH, rich, more, sharper
     stretch = _stretch(loss, scores, judges)
     training.held_out.update(_scores(sample.quantiles(scores, stretch), moments, judges))
 
-    final = sample.booster(half_life, everything, _RECIPE, trial.most_useful(MOST_FEATURES))
+    final = sample.booster(half_life, everything, recipe, trial.most_useful(MOST_FEATURES))
     for _ in range(trees):
         final.grow()
     forest = final.forest()
@@ -145,7 +158,7 @@ def _half_life(sample: _Sample, cases: Cases) -> float:
     first_later = int(distinct[-len(distinct) // _HELD_OUT])
     earlier, later = np.flatnonzero(sample.case < first_later), np.flatnonzero(sample.case >= first_later)
 
-    judge, (_, _, left, ends, weight) = sample.loss(np.inf, later), sample.moments
+    judge = sample.loss(np.inf, later)
 
     def errors(half_life: float) -> tuple[float, float]:
         """Of the median where the end is known; and the likelihood's, which alone is fair to censored cases."""
@@ -153,8 +166,7 @@ def _half_life(sample: _Sample, cases: Cases) -> float:
         for _ in range(_QUICK.trees):
             booster.grow()
         scores = booster.scores[:, later]
-        missed = np.abs(left[later] - sample.quantiles(scores)[:, 1]) @ (ends * weight)[later]
-        return missed, judge.errors(scores, later).sum()
+        return sample.missed(scores, later), judge.errors(scores, later).sum()
 
     best = HALF_LIVES[0]
     if may_drift(cases, first_later):

@@ -1,0 +1,38 @@
+"""The columns of a log that play no part yet, and may become attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from monitord.events.batch import measured
+from monitord.events.column_spec import Columns
+from monitord.events.values.conversion import Conversion
+from monitord.events.values.numbers import mostly_numbers, settle_commas
+from monitord.parameters import Array
+
+
+@dataclass(frozen=True)
+class Spare:
+    table: pl.DataFrame
+    rows: Array
+    """[event] Its row of `table`."""
+    wanted: bool
+    """Whether the user left it to training to take some."""
+
+    def read(self, names: Sequence[str], events: Array) -> list[pl.Series]:
+        """These columns at these events, as a batch holds attributes."""
+        rows = pl.Series(self.rows[events])
+        source = {name: as_text(self.table[name].gather(rows)) for name in names}
+        numbers = {name: settle_commas(texts) for name, texts in source.items() if mostly_numbers(texts)}
+        columns = Columns(attributes=tuple(names), numeric=tuple(numbers))
+        batch = Conversion(source | numbers, len(rows), columns, None).batch
+        return [batch[measured(name)] for name in names]
+
+
+def is_readable(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration))
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)

@@ -1,0 +1,60 @@
+"""Measures of how fully one column follows from another."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from monitord.parameters import Array
+
+_FEWEST = 20
+_FEWEST_DISTINCT = 6
+_MOST_RANKED = 2000
+_FEWEST_DIFFERENCES = 12
+
+
+def rank_correlation(values: Array, others: Array) -> float:
+    """Spearman's, without its sign, where both are known. 0 for few distinct `values`, which may agree by design."""
+    known = np.flatnonzero(np.isfinite(values) & np.isfinite(others))
+    known = known[:: len(known) // _MOST_RANKED + 1]
+    values, others = values[known], others[known]
+    if len(known) < _FEWEST or len(np.unique(values)) < _FEWEST_DISTINCT or np.ptp(others) == 0:
+        return 0.0
+    return float(abs(np.corrcoef([pl.Series(each).rank().to_numpy() for each in (values, others)])[0, 1]))
+
+
+def variance_left(values: Array, facts: Array) -> float:
+    """The share that a linear function of `facts` [row, fact] leaves unexplained, allowing for their number."""
+    known = np.isfinite(values)
+    values, facts = values[known], np.column_stack([facts[known], np.ones(known.sum())])
+    freedom = len(values) - facts.shape[1]
+    if freedom < _FEWEST or len(np.unique(values)) < _FEWEST_DISTINCT:
+        return 1.0
+    errors = values - facts @ np.linalg.lstsq(facts, values)[0]
+    return float((errors**2).sum() / freedom / values.var())
+
+
+def doubt_left(labels: Array, facts: Array, known: Array) -> float:
+    """How often rows with equal `facts` differ in their `labels`, as a share of how often rows with equal `known` do.
+
+    It is 0 where the facts decide the label, and 1 where they tell nothing new or too few rows share theirs.
+    """
+    rows, differs = _differences(labels, facts)
+    usual = np.zeros(len(labels), bool)
+    compared, differs_anyway = _differences(labels, known)
+    usual[compared] = differs_anyway
+    expected = usual[rows].sum()
+    return float(differs.sum() / expected) if expected >= _FEWEST_DIFFERENCES else 1.0
+
+
+def _differences(labels: Array, groups: Array) -> tuple[Array, Array]:
+    """The rows that have an earlier one in their group, and whether each differs from the latest such."""
+    order = np.argsort(groups, kind="stable")
+    same = groups[order[1:]] == groups[order[:-1]]
+    rows, earlier = order[1:][same], order[:-1][same]
+    return rows, labels[rows] != labels[earlier]
+
+
+def words_of(name: str) -> str:
+    """In lower case, with single spaces."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
