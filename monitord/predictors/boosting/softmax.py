@@ -5,7 +5,7 @@ import numpy as np
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
 
-_SKETCH = 4
+_SKETCH = 8
 """With more classes, splits are chosen on so many random mixtures of their gradients, which is much quicker."""
 
 

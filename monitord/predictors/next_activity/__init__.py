@@ -1,7 +1,8 @@
-"""What comes next: the chain's forecast, refined by an n-gram back-off."""
+"""What comes next: the chain's forecast, refined by an n-gram back-off and then by trees."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -26,11 +27,16 @@ from monitord.predictors.base import (
     activity_words,
     renumbered,
 )
+from monitord.predictors.boosting.forest import WideTrees, predict_wide
+from monitord.predictors.features.feature import Feature
 from monitord.predictors.next_activity import scoring
-from monitord.predictors.next_activity.backoff import Backoff, back_off
-from monitord.predictors.next_activity.fitting import fit_ngrams
+from monitord.predictors.next_activity.backoff import back_off
+from monitord.predictors.next_activity.chances import Followers, likeliest_next
+from monitord.predictors.next_activity.fit_trees import classes_of, fit_trees
+from monitord.predictors.next_activity.fitting import Steps, fit_ngrams
 from monitord.predictors.next_activity.keys import IN_ORDER, LEVELS, context_keys
-from monitord.predictors.next_activity.waits import Waits, fit_waits
+from monitord.predictors.next_activity.parameters import NextSteps
+from monitord.predictors.next_activity.waits import fit_waits
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -39,19 +45,23 @@ CHANCES = "chances"
 """In `Step.shared`, [4, event]: of the step and of ending after it, and both again without regard to counts."""
 HELD_OUT = "held_out_surprise"
 """In `Training.shared`, a `HeldOut`, if the model has n-grams."""
+_CHOICES = 6
+"""Next activities among which a wait can decide."""
+_FURTHEST = 30
+"""A bound on the trees' scores, which keeps their exponentials finite and above 0."""
 
 
 def _is_over(_: Model, records: Array) -> Array:
     return np.asarray((records["close_after"] == 0) | (records["timer"] == CLOSE))
 
 
-def _waits_of(model: Model) -> Waits | None:
-    return cast(Waits | None, model.predictors.get(NextActivity.name))
+def _steps_of(model: Model) -> NextSteps | None:
+    return cast(NextSteps | None, model.predictors.get(NextActivity.name))
 
 
 class NextActivity(Predictor):
     name = "next_activity"
-    Parameters = Waits
+    Parameters = NextSteps
     state = (
         State("next", "<i4", absent=UNKNOWN, carry=renumbered),
         State("next_chance", "<f4"),
@@ -85,44 +95,79 @@ class NextActivity(Predictor):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        hmm, ngrams = self.model.hmm, self.model.ngrams
+        hmm, steps = self.model.hmm, _steps_of(self.model)
         self._end = (hmm.end if hmm.clock != "time" else np.zeros(hmm.size)).astype(np.float32)
         self._ahead = padded(hmm.transition @ hmm.activities.probabilities) if hmm.activities else None
-        self._backoff = Backoff.of(ngrams) if ngrams else None
+        self._waits, self._trees, classes = steps and steps.waits, None, np.zeros(0)
+        if steps and steps.forest:
+            self._trees, classes = (
+                WideTrees.of(steps.forest, setup.features.names, np.zeros(1)),
+                steps.classes,
+            )
+        self._followers = Followers.of(self.model, classes) if self.model.ngrams else None
 
     @staticmethod
     def fit(model: Model, training: Training) -> Model:
         cases = training.cases
         if not (model.hmm.activities and model.hmm.activities.symbols == cases.activities):
             return model
-        records = training.trace(model.replace(readout=None), cases).records
-        ngrams, training.shared[HELD_OUT] = fit_ngrams(cases, records)
+        training.progress("learning the next steps")
+        traced = training.trace(model.replace(readout=None), cases)
+        steps, classes = Steps.of(cases, traced.records), classes_of(cases)
+        ngrams, training.shared[HELD_OUT] = fit_ngrams(cases, traced.records, steps)
         model = model.replace(ngrams=ngrams)
-        timed = cases.columns.time and cases.gaps.any()
-        return model.with_parameters(NextActivity.name, fit_waits(cases)) if timed else model
+        forest = fit_trees(model, training, traced, steps, classes)
+        waits = fit_waits(cases) if cases.columns.time and cases.gaps.any() else None
+        found = NextSteps(classes=classes, forest=forest, waits=waits)
+        return model.with_parameters(NextActivity.name, found) if forest or waits else model
 
     def step(self, step: Step) -> None:
         new, records, previous = step.new, step.work.records, step.order.previous
         ends = expectation(new.beliefs, self._end)
         new.records["next"], new.records["next_chance"] = (
-            (UNKNOWN, 0) if self._ahead is None else likeliest(new.beliefs, self._ahead)
+            (UNKNOWN, 0) if self._ahead is None or self._trees else likeliest(new.beliefs, self._ahead)
         )
-        if self._backoff and self.model.ngrams:
+        if self._followers and self.model.ngrams:
             late = np.where(step.order.late, step.seen.rows, IN_ORDER)
             keys = context_keys(records, previous, self.model.ngrams.counted, late)
-            step.shared[CHANCES] = back_off(self._backoff, records, previous, keys, step.evidence, ends)
+            step.shared[CHANCES] = back_off(
+                self._followers.backoff, records, previous, keys, step.evidence, ends
+            )
         else:
             step.shared[CHANCES] = np.array([step.evidence, ends] * 2)
+        if self._trees:
+            activities, chances = self._likeliest(new, step.inputs.values, 1)
+            new.records["next"], new.records["next_chance"] = activities[:, 0], chances[:, 0]
         step.keep_when_late("next", "next_chance")
 
     def advance(self, silence: Silence) -> None:
         records, rows = silence.snapshots.records, silence.moving
         rows = rows[~silence.closed[rows] & (records["symbol"][rows] >= 0) & (records["next"][rows] >= 0)]
-        if (waits := _waits_of(self.model)) and len(rows):
-            said = records[rows]
-            records["next"][rows], records["next_chance"][rows] = waits.next_after(
-                said["symbol"], said["next"], said["next_chance"], silence.seconds[rows]
-            )
+        if self._waits and len(rows):
+            cases = silence.at_event.take(rows)
+            activities, chances = self._choices(cases, silence.inputs(cases).values, silence.seconds[rows])
+            best = np.arange(len(rows)), chances.argmax(axis=1)
+            records["next"][rows], records["next_chance"][rows] = activities[best], chances[best]
+
+    def _choices(self, cases: Snapshots, values: Array, waited: Array) -> tuple[Array, Array]:
+        """[row, place] The likeliest next activities of `cases` and their chances, `waited` [row] seconds later.
+
+        What a case was told at its event holds, since a late event or a new model may have changed its contexts.
+        """
+        told, chance = cases["next"][:, None], cases["next_chance"][:, None]
+        activities, chances = self._likeliest(cases, values, _CHOICES)
+        is_told = activities == told
+        rest = (1 - chance) / (1 - (chances * is_told).sum(axis=1, keepdims=True)).clip(min=1e-6)
+        activities, chances = np.hstack([told, activities]), np.hstack([chance, chances * ~is_told * rest])
+        if self._waits and waited.any():
+            chances = self._waits.after(cases["symbol"], activities, chances, waited)
+        return activities, chances
+
+    def _likeliest(self, cases: Snapshots, values: Array, count: int) -> tuple[Array, Array]:
+        assert self._followers
+        scores = predict_wide(self._trees, values) if self._trees else np.zeros((0, 0), np.float32)
+        factors = np.exp(scores.clip(-_FURTHEST, _FURTHEST, out=scores), out=scores)
+        return likeliest_next(self._followers, cases.beliefs, cases["context"].copy(), factors, count)
 
     @staticmethod
     def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
@@ -137,6 +182,11 @@ class NextActivity(Predictor):
         if model.ngrams:
             require(model.hmm.activities is not None, "n-grams are made of activities")
             model.ngrams.check(len(activity_words(model)) - 1)
-        if waits := _waits_of(model):
-            require(model.ngrams is not None, "waits refine n-grams")
-            waits.check(len(activity_words(model)) - 1)
+        if steps := _steps_of(model):
+            require(model.ngrams is not None, "the next steps refine n-grams")
+            steps.check(len(activity_words(model)) - 1)
+
+    @staticmethod
+    def features(model: Model) -> Iterable[Feature]:
+        steps = _steps_of(model)
+        return steps.forest.features if steps and steps.forest else ()

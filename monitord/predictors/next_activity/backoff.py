@@ -81,6 +81,19 @@ def _hash_table(keys: Array, size: int) -> Array:
     return slots
 
 
+@kernel
+def find(table: Backoff, keys: Array) -> Array:
+    """[row, level] The context of each key, or -1."""
+    slots, found = table.slots, np.empty(keys.shape, np.int32)
+    for row in range(len(keys)):
+        for level in range(LEVELS):
+            slot = keys[row, level] & (len(slots) - 1)
+            while slots[slot] >= 0 and table.keys[slots[slot]] != keys[row, level]:
+                slot = (slot + 1) & (len(slots) - 1)
+            found[row, level] = slots[slot]
+    return found
+
+
 @inlined
 def _share(table: Backoff, context: int, symbol: int) -> float:
     if context >= 0:
@@ -99,14 +112,8 @@ def back_off(
     Returns chances [4, event]: of the step and of ending after it, and both again without the level of counts.
     `evidence` and `ends` [event] are the chain's own two chances.
     """
-    slots, known, _, _, _, escape, endings, nexts, next_chances, known_endings, floor, end = table
-    found = np.empty(keys.shape, np.int32)
-    for row in range(len(keys)):
-        for level in range(LEVELS):
-            slot = keys[row, level] & (len(slots) - 1)
-            while slots[slot] >= 0 and known[slots[slot]] != keys[row, level]:
-                slot = (slot + 1) & (len(slots) - 1)
-            found[row, level] = slots[slot]
+    _, _, _, _, _, escape, endings, nexts, next_chances, known_endings, floor, end = table
+    found = find(table, keys)
     first, chances = len(records) - len(previous), np.empty((4, len(previous)), np.float32)
     for event in range(len(previous)):
         record, before = records[first + event], previous[event]

@@ -42,51 +42,101 @@ class _LeftOut(NamedTuple):
         return np.asarray((own + (strength + discount * self.kinds) * below) / (self.context + strength))
 
 
-def fit_ngrams(cases: Cases, records: Array) -> tuple[NGrams, HeldOut]:
+class Steps(NamedTuple):
+    """A step is an event or, after all of those, an ending."""
+
+    keys: Array
+    """[step, level] Of the contexts before it."""
+    symbol: Array
+    unit: Array
+    """What is held out together."""
+
+    @classmethod
+    def of(cls, cases: Cases, records: Array) -> "Steps":
+        units, _ = held_out_units(cases)
+        previous = np.where(np.diff(cases.case, prepend=-1) > 0, -1, np.arange(len(records)) - 1)
+        last = _endings(cases)
+        # Row -1 of the keys is that of a new case.
+        keys = context_keys(records.copy(), previous, _counted(cases))[np.append(previous, last)]
+        endings = np.full(len(last), len(cases.activities))
+        return cls(keys, np.append(cases.symbols, endings), np.append(units, units[last]))
+
+    def counted(self, settings: NGrams, chosen: Array) -> NGrams:
+        """The n-grams of the `chosen` steps."""
+        tables = [
+            _Level(keys, self.symbol[chosen], len(settings.counted)).table(level)
+            for level, keys in enumerate(self.keys[chosen].T)
+        ]
+        return settings.replace(**_joined(tables))
+
+
+class _Level:
+    """Steps by their contexts on one level."""
+
+    def __init__(self, keys: Array, symbol: Array, end: int) -> None:
+        self._keys, self.context, self._sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        crowded = len(self._sizes) > _MOST_CONTEXTS
+        self.fewest = max(_FEWEST, np.sort(self._sizes)[-_MOST_CONTEXTS] + 1 if crowded else 0)
+        pairs, self.pair, self._counts = np.unique(
+            self.context * (end + 1) + symbol, return_inverse=True, return_counts=True
+        )
+        self._owner, self._follower = np.divmod(pairs, end + 1)
+
+    def table(self, level: int) -> Array:
+        """[4, entry] The level, the key, the follower and its count."""
+        owner, counts = self._owner, self._counts
+        entries = np.stack([np.full(len(owner), level), self._keys[owner], self._follower, counts])
+        return entries[:, np.lexsort([-counts, owner])][:, self._sizes[owner] >= self.fewest]
+
+
+def fit_ngrams(cases: Cases, records: Array, steps: Steps) -> tuple[NGrams, HeldOut]:
     """`records` [event] are those of a model without n-grams."""
-    units, _ = held_out_units(cases)
-    end, events = len(cases.activities), len(records)
-    counted = _counted(cases)
-    previous = np.where(np.diff(cases.case, prepend=-1) > 0, -1, np.arange(events) - 1)
-    last = np.flatnonzero(cases.is_last & cases.ended[cases.case])
-    # A step is an event or an ending. Row -1 of the keys is that of a new case.
-    keys = context_keys(records.copy(), previous, counted)[np.append(previous, last)]
-    symbol, unit = np.append(cases.symbols, np.full(len(last), end)), np.append(units, units[last])
+    end, events, last = len(cases.activities), len(records), _endings(cases)
+    keys, symbol, unit = steps
     chain = np.append(np.exp(-records["surprise"].astype(float)), records["finished"][last])
     chance = (1 - _FLOOR) * chain + _FLOOR / (end + 1)
 
     settings, tables = [], []
-    for level in range(LEVELS):
-        distinct, context, sizes = np.unique(keys[:, level], return_inverse=True, return_counts=True)
-        fewest = max(_FEWEST, np.sort(sizes)[-_MOST_CONTEXTS:][0] + (len(sizes) > _MOST_CONTEXTS))
-        pairs, pair, counts = np.unique(context * (end + 1) + symbol, return_inverse=True, return_counts=True)
-        others = _left_out(context, pair, unit)
-        others = _LeftOut(*(np.where(others.context >= fewest, each, 0) for each in others))
+    for number in range(LEVELS):
+        level = _Level(keys[:, number], symbol, end)
+        others = _left_out(level.context, level.pair, unit)
+        others = _LeftOut(*(np.where(others.context >= level.fewest, each, 0) for each in others))
         settings.append(_tune(others, chance))
         chance = others.chance(chance, *settings[-1])
-        owner, follower = np.divmod(pairs, end + 1)
-        entries = np.stack([np.full(len(pairs), level), distinct[owner], follower, counts])
-        tables.append(entries[:, np.lexsort([-counts, owner])][:, sizes[owner] >= fewest])
+        tables.append(level.table(number))
     novel = others.step[events:] < KNOWN_FROM  # of the last level, which is that of the counts
-    level, key, follower, counts = np.hstack(tables)
-    starts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
     strength, discount = np.array(settings).T
     ngrams = NGrams(
-        counted=counted,
+        counted=_counted(cases),
         floor=_FLOOR,
         novelty=round(-np.log((novel.sum() + 1) / (len(novel) + 1)), 3) + 0.0,
         strength=strength,
         discount=discount,
-        keys=key[starts],
-        level=level[starts],
-        bounds=np.append(starts, len(key)),
-        symbols=follower,
-        counts=counts,
+        **_joined(tables),
     )
     known_to_others = _left_out(symbol, symbol, unit).step > 0
     surprise, ending = np.where(known_to_others, -np.log(chance), MOST_SURPRISE), np.zeros(events)
     ending[last] = surprise[events:]
     return ngrams, HeldOut(surprise[:events], ending)
+
+
+def _endings(cases: Cases) -> Array:
+    """The last events of the cases that ended."""
+    return np.flatnonzero(cases.is_last & cases.ended[cases.case])
+
+
+def _joined(tables: list[Array]) -> dict[str, Array]:
+    """The fields of `NGrams` that hold the `_Level.table` of each level."""
+    level, key, follower, counts = np.hstack(tables)
+    starts = np.flatnonzero(np.append(True, key[1:] != key[:-1])[: len(key)])
+    bounds = np.append(starts, len(key))
+    return {
+        "keys": key[starts],
+        "level": level[starts],
+        "bounds": bounds,
+        "symbols": follower,
+        "counts": counts,
+    }
 
 
 def _counted(cases: Cases) -> Array:

@@ -1,13 +1,32 @@
-"""The n-gram back-off in the model file, as `contexts`: what followed each recent past in training."""
+"""What followed each recent past in training, and what refines that, as the model file holds them."""
 
 import numpy as np
 from pydantic import Field
 
 from monitord.parameters import Array, Floats, Integers, Part, require, require_shape
+from monitord.predictors.boosting.forest import Forest
 from monitord.predictors.next_activity.keys import LEVELS, NOTHING, key_after
+from monitord.predictors.next_activity.waits import Waits
+
+
+class NextSteps(Part):
+    classes: Integers
+    """[activity] The output of `forest` that is added to its log chance."""
+    forest: Forest | None = None
+    waits: Waits | None = None
+    """None for a log without times."""
+
+    def check(self, activities: int) -> None:
+        require_shape("the classes of next activities", self.classes, activities)
+        in_range = (self.classes >= 0) & (self.classes < (self.forest.outputs if self.forest else activities))
+        require(bool(in_range.all()), "a next activity's class is out of range")
+        if self.waits:
+            self.waits.check(activities)
 
 
 class NGrams(Part):
+    """The back-off, under the key `contexts`."""
+
     counted: Integers
     """[activity] 1 if its count is part of the last level; 0 if it repeats freely, and only having happened is."""
     floor: float = Field(ge=0, le=1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitord.events.cases import Cases
 from monitord.parameters import Array, Floats, Integers, Part, require, require_shape
-from monitord.predictors.base.log_logistic import LEVELS, outlasting
+from monitord.predictors.base.log_logistic import LEVELS, left_after, outlasting
 
 _FOLLOWERS = 8
 _LEAST = 0.01
@@ -29,19 +29,29 @@ class Waits(Part):
         in_range = (self.followers < activities) & (self.shares >= 0) & (self.seconds >= 0).all(axis=2)
         require(steps > 0 and bool(in_range.all()), "the waits hold a value out of range")
 
-    def next_after(self, symbol: Array, foreseen: Array, chance: Array, waited: Array) -> tuple[Array, Array]:
-        """[row] The likeliest next activity and its chance, `waited` seconds after `foreseen` had that `chance`."""
-        followers, shares = self.followers[symbol], self.shares[symbol]
-        is_foreseen = followers == foreseen[:, None]
-        # What the case's past says of one step is kept. The others share the rest as they usually do.
-        others = (1 - chance) / (1 - (shares * is_foreseen).sum(axis=1)).clip(min=1e-6)
-        prior = np.where(is_foreseen, chance[:, None], shares * others[:, None])
-        quantiles = self.seconds[symbol].reshape(-1, len(LEVELS))
-        weights = prior * (outlasting(quantiles, waited.repeat(prior.shape[1])).reshape(prior.shape) + _LEAST)
-        best = np.arange(len(symbol)), weights.argmax(axis=1)
-        known = is_foreseen.any(axis=1)
-        later = weights[best] / weights.sum(axis=1).clip(min=1e-300) * prior.sum(axis=1)
-        return np.where(known, followers[best], foreseen), np.where(known, later, chance)
+    def after(self, symbol: Array, activities: Array, chances: Array, waited: Array) -> Array:
+        """What the `chances` [row, place] of some `activities` become in `waited` [row] seconds after `symbol`."""
+        shares, quantiles = self.shares[symbol], self.seconds[symbol].reshape(-1, len(LEVELS))
+        lasting = outlasting(quantiles, waited.repeat(shares.shape[1])).reshape(shares.shape) + _LEAST
+        # A step whose wait is not known is taken to wait like those that are.
+        usual = (shares * lasting).sum(axis=1) / shares.sum(axis=1).clip(min=1e-9) + 1e-9
+        known, step = self._places(symbol, activities)
+        weights = chances * np.where(known, np.take_along_axis(lasting, step, axis=1), usual[:, None])
+        total = weights.sum(axis=1) + (1 - chances.sum(axis=1)).clip(min=0) * usual
+        return np.asarray(weights / total[:, None])
+
+    def left(self, symbol: Array, activities: Array, waited: Array) -> Array:
+        """[row, place, level] Quantiles of the seconds that each step has yet to wait. NaN for a rare step."""
+        known, step = self._places(symbol, activities)
+        quantiles = self.seconds[symbol[:, None], step].reshape(-1, len(LEVELS))
+        waited = waited.repeat(step.shape[1])
+        left = np.where(waited[:, None] > 0, left_after(quantiles, waited), quantiles)
+        return np.where(known[:, :, None], left.reshape(*step.shape, -1), np.nan)
+
+    def _places(self, symbol: Array, activities: Array) -> tuple[Array, Array]:
+        """[row, place] Whether each is among the followers, and where."""
+        same = (activities[:, :, None] == self.followers[symbol][:, None]) & (symbol >= 0)[:, None, None]
+        return same.any(axis=2), same.argmax(axis=2)
 
 
 def fit_waits(cases: Cases) -> Waits:
