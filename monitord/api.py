@@ -29,6 +29,8 @@ from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
 from monitord.predictors.base.scoring import commonest
 from monitord.predictors.features.lacking import LackingValues, lacking_in_words
+from monitord.predictors.outcome.labels import check_outcomes
+from monitord.predictors.outcome.parameters import check_unwanted
 from monitord.simulation.ensemble import observe, run_ensemble
 from monitord.simulation.observing import PerCase
 from monitord.simulation.process import Process, describes_process
@@ -114,6 +116,7 @@ def train(
     else:
         progress("reading")
         cases, report = cases_with_attributes(read(source, None, **columns), outcomes)
+    check_outcomes(cases, outcomes)
     for note in report.notes():
         _notes.warning(note)
     if grouped:
@@ -175,6 +178,7 @@ def replay_parts(
     **columns: Any,
 ) -> Iterator[EstimateBatch | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
+    check_unwanted(model, rules or Rules())
     log = _read_for(model, source, columns)
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())

@@ -1,9 +1,13 @@
-"""The one exception that callers are meant to see."""
+"""The one exception that callers are meant to see, and the wording of common complaints."""
 
+import difflib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+_MOST_LISTED = 30
 
 
 class InputError(ValueError):
@@ -16,3 +20,12 @@ def explain(error: "ValidationError") -> str:
         ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"].removeprefix("Value error, ")]))
         for item in error.errors(include_input=False)
     )
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The complaint about a name that is not among those `known`."""
+    by_folded = {each.casefold(): each for each in known}
+    if near := difflib.get_close_matches(name.casefold(), by_folded, 1):
+        return f"unknown {kind} {name!r}; did you mean {by_folded[near[0]]!r}?"
+    listed = ", ".join([*by_folded.values()][:_MOST_LISTED]) + ", ..." * (len(by_folded) > _MOST_LISTED)
+    return f"unknown {kind} {name!r}; there are: {listed or 'none'}"

@@ -14,6 +14,7 @@ from monitord.errors import InputError
 from monitord.events.batch import SECOND
 from monitord.model import Model
 from monitord.predictors.features.lacking import LackingValues
+from monitord.predictors.outcome.parameters import check_unwanted
 
 Estimate = dict[str, Any]
 
@@ -29,6 +30,7 @@ class Monitor:
     """
 
     def __init__(self, model: Model, rules: Rules | None = None) -> None:
+        check_unwanted(model, rules or Rules())
         self.model, self.engine = model, Engine(model, rules)
         self.announcements: list[Estimate] = []
         """The other records that the last call brought, of any case: `silence`, `close`, and events that waited."""

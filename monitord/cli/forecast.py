@@ -50,10 +50,12 @@ def _text(found: dict[str, Any]) -> str:
     if found["missing_deadline_p90"]:
         rows.append(("Missing their deadline", found, "missing_deadline"))
     rows += [(f"After {within}, in {each['name']}", each, "open") for each in found["intentions"]]
-    width = max(len(label) for label, _, _ in rows)
+    outcomes = {f"Heading for {each['name']}": each["cases"] for each in found["outcomes"]}
+    width = max(map(len, [*(label for label, _, _ in rows), *outcomes]))
     lines = [
         f"{label:<{width}}  {counts[key]:>9,.1f}  {counts[f'{key}_p10']:,} to {counts[f'{key}_p90']:,}"
         for label, counts, key in rows
     ]
+    lines += [f"{label:<{width}}  {cases:>9,.1f}" for label, cases in outcomes.items()]
     heading = f"At {found['at']}, the cases not yet closed number {found['unclosed']:,}."
     return "\n".join([heading, "", f"{'':<{width}}  {'Expected':>9}  80% interval", *lines])

@@ -59,13 +59,21 @@ EndActivities = Annotated[
 ]
 Idle = Annotated[float | None, duration_option(help="Silence that closes a case. Default: the model's.")]
 DeadlineAfter = Annotated[float | None, duration_option(help="A deadline for every case, from its start.")]
+Unwanted = Annotated[
+    list[str] | None, typer.Option(metavar="OUTCOME", help="Warn when it becomes likely; repeatable.")
+]
 
 
-def rules_of(end: list[str] | None, idle: float | None, deadline_after: float | None) -> "Rules":
+def rules_of(
+    end: list[str] | None, idle: float | None, deadline_after: float | None, unwanted: list[str] | None = None
+) -> "Rules":
     from monitord.engine import Rules
 
     return Rules(
-        end_activities=tuple(end or ()), idle_seconds=idle or None, deadline_seconds=deadline_after or None
+        end_activities=tuple(end or ()),
+        idle_seconds=idle or None,
+        deadline_seconds=deadline_after or None,
+        unwanted_outcomes=tuple(unwanted or ()),
     )
 
 

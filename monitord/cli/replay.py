@@ -11,6 +11,7 @@ from monitord.cli.options import (
     ModelFile,
     Output,
     PluginConfig,
+    Unwanted,
     plugin_tables,
     reads_columns,
     rules_of,
@@ -29,6 +30,7 @@ def replay(
     end: EndActivities = None,
     idle: Idle = None,
     deadline_after: DeadlineAfter = None,
+    unwanted: Unwanted = None,
     updates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A daemon's revision, as JSON from /api/v1/updates.")
     ] = None,
@@ -51,7 +53,7 @@ def replay(
 
     if output:
         check_writable(output, log, model, *([config] if config else []))
-    rules = rules_of(end, idle, deadline_after)
+    rules = rules_of(end, idle, deadline_after, unwanted)
     revision = Updates.load(updates) if updates else None
     write_frames(
         api.replay_parts(

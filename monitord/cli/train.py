@@ -100,7 +100,7 @@ def train(
     with progress_line() as progress:
         progress("starting")  # the imports take seconds
         from monitord import api
-        from monitord.cli.words import in_words, names_kept
+        from monitord.cli.words import endings_in_words, in_words, names_kept
 
         old = api.load(names_from) if names_from else _named_model_at(output)
         columns["end"] = tuple(end) if end else None
@@ -138,6 +138,8 @@ def train(
     commands: list[list[Any]] = [["inspect", output], ["run", "--model", output, *where]]
     if not where and sources[0].is_file() and sources[0].suffix != ".toml":
         commands.insert(1, ["replay", output, sources[0], *format_flags(columns), "-o", "estimates.csv"])
+    if hint := endings_in_words(model):
+        print(f"\n{hint}")
     print(f"\nWrote {output}. Next:")
     for command in commands:
         print(" ", shlex.join(["monitord", *map(str, command)]))

@@ -14,6 +14,7 @@ from monitord.events.files.tables import read_table
 from monitord.hmm.chain import Path
 from monitord.model import Columns, Model
 from monitord.model.description import in_process_order, typical_in_words
+from monitord.predictors.outcome.parameters import outcome_names
 from monitord.training.attributes.report import Report
 from monitord.units import spell_duration
 
@@ -41,12 +42,25 @@ def in_words(model: Model, leaves: bool = True) -> str:
     if attributes := list(Report.of(facts).lines(in_full=leaves)):
         lines += ["", *attributes]
     lines += ["", *_findings(facts)]
+    if outcomes := outcome_names(model):
+        lines.append(f"Outcomes: {', '.join(outcomes)}.")
     lines.append(f"Deviations are set to flag {model.limits.false_alarms * 100:g}% of normal {units}.")
     if model.durations and hmm.activities:
         lines.append(
             f"A silent case closes after {spell_duration(model.durations.idle_seconds)} at the latest."
         )
     return printable("\n".join(lines))
+
+
+def endings_in_words(model: Model) -> str | None:
+    """How to ask for outcomes, where cases end in more than one way."""
+    if len(endings := model.training.get("endings", {})) < 2:
+        return None
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in endings.items())
+    flags = shlex.join(word for name in [*endings][:2] for word in ("--outcome", name))
+    return printable(
+        f"Cases end in {shares}.\nTo foresee which a case will reach, train with flags such as {flags}"
+    )
 
 
 def log_in_words(log: Log) -> str:

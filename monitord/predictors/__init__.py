@@ -6,6 +6,7 @@ from monitord.predictors.deviation import Deviation
 from monitord.predictors.forecast import Forecast
 from monitord.predictors.intention import Intention
 from monitord.predictors.next_activity import NextActivity
+from monitord.predictors.outcome import Outcome
 from monitord.predictors.remaining import Remaining
 
 PREDICTORS: list[type[Predictor]] = [
@@ -14,6 +15,7 @@ PREDICTORS: list[type[Predictor]] = [
     Remaining,
     Deviation,
     Deadline,
+    Outcome,
     Forecast,
 ]
 """They are fitted, stepped and advanced in this order, so each may read the fields of those before it."""

@@ -1,6 +1,5 @@
 """The tables of a process.toml. Each checks itself; `process.py` checks them against each other."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 import scipy
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from monitord.errors import unknown
 from monitord.model import Array
 from monitord.parameters import Part, require
 from monitord.units import YEAR, parse_duration, spell_duration
@@ -25,11 +25,8 @@ class Fault(ValueError):
 
 
 def require_known(kind: str, names: Iterable[str], known: Iterable[str], *place: str | int) -> None:
-    by_folded = {each.casefold(): each for each in known}
     for name in (name for name in names if name not in known):
-        near = difflib.get_close_matches(name.casefold(), by_folded, 1)
-        hint = f"did you mean {by_folded[near[0]]!r}?" if near else f"there are: {', '.join(known) or 'none'}"
-        raise Fault(f"unknown {kind} {name!r}; {hint}", *place, name)
+        raise Fault(unknown(kind, name, known), *place, name)
 
 
 def _seconds(text: Any) -> float:

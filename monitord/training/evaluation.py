@@ -9,7 +9,7 @@ from monitord.events.batch import measured
 from monitord.events.cases import Cases
 from monitord.model import Model
 from monitord.predictors import PREDICTORS
-from monitord.predictors.base import Scores, Waiting
+from monitord.predictors.base import Scored, Scores, Waiting
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import trace
 
@@ -56,7 +56,9 @@ def score(
         waiting = Waiting(cases, traced, advance, deadline_after, within)
     scores: Scores = {"model": model.id, "cases": events["case"].n_unique(), "events": events.height}
     for predictor in PREDICTORS:
-        scores |= predictor.score(model, estimates, traced) | predictor.score_waiting(model, waiting)
+        scores |= predictor.score(model, Scored(cases, estimates, traced)) | predictor.score_waiting(
+            model, waiting
+        )
     return scores
 
 

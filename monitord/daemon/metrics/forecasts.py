@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from monitord import forecasting
 from monitord.engine import Engine
 from monitord.predictors.forecast.totals import Totals, merged
+from monitord.predictors.outcome.parameters import outcome_names
 
 HORIZONS = (3600, 86_400, 7 * 86_400, 30 * 86_400)
 MOST_CASES = 10_000
@@ -57,4 +58,11 @@ def gauges(engines: Sequence[Engine]) -> Iterator[Gauge]:
             for each in found["intentions"]
         },
         ("intention", "within"),
+    )
+    yield (
+        "forecast_outcome_cases",
+        "The expected number of cases under way that are yet to reach this outcome.",
+        {(name,): 0.0 for name in outcome_names(model)}
+        | {(each["name"],): each["cases"] for each in first["outcomes"]},
+        ("outcome",),
     )

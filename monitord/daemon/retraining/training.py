@@ -15,6 +15,7 @@ from monitord.events.reuse import with_distinct_ids
 from monitord.hmm.hindsight import hindsight
 from monitord.hooks import Plugins
 from monitord.model import Columns, Model
+from monitord.predictors.outcome.parameters import outcome_names
 from monitord.training.attributes.report import Report
 from monitord.training.challenge import compare, finished_cases, recent_cases
 from monitord.training.naming import inherit_names
@@ -82,6 +83,7 @@ def _successor(champion: Model, cases: Cases, method: str | None) -> Model:
         champion.name,
         champion.limits.false_alarms,
         champion.calendar.holidays,
+        outcome_names(champion)[:-1],
     )
     model = inherit_names(model, champion, cases)
     # Agreement with the champion is no accuracy.

@@ -21,6 +21,7 @@ from monitord.engine import warm_up
 from monitord.errors import InputError
 from monitord.hooks import Plugins
 from monitord.model.model import Model
+from monitord.predictors.outcome.parameters import check_unwanted
 
 LOOK_SECONDS = 0.1
 
@@ -51,7 +52,8 @@ async def read_model(settings: Settings) -> Model | None:
 def load_model(settings: Settings) -> Model | None:
     """None only with Kafka, where a worker can take the champion or train the first."""
     if settings.model.exists():
-        return Model.load(settings.model)
+        check_unwanted(model := Model.load(settings.model), settings.cases)
+        return model
     if settings.model == DEFAULT_MODEL and settings.kafka.brokers:
         return None
     raise InputError(

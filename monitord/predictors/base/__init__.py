@@ -11,7 +11,7 @@ from monitord.predictors.base.declarations import (
     renumbered,
 )
 from monitord.predictors.base.predictor import Predictor, Setup, Training
-from monitord.predictors.base.scoring import Scores
+from monitord.predictors.base.scoring import Scored, Scores
 from monitord.predictors.base.snapshots import CLOSE, NO_DEVIATION, Snapshots
 from monitord.predictors.base.steps import Inputs, Order, Silence, Step
 from monitord.predictors.base.waiting import Waiting
@@ -29,6 +29,7 @@ __all__ = [
     "Predictor",
     "Risk",
     "Row",
+    "Scored",
     "Scores",
     "Setup",
     "Silence",

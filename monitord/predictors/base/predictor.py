@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import polars as pl
-
 from monitord.events.cases import Cases
 from monitord.hmm.chain import Hmm
 from monitord.parameters import Array, Part
 from monitord.predictors.base.absence import Absence
 from monitord.predictors.base.declarations import Kind, Output, Risk, State, Timer
 from monitord.predictors.base.rules import Rules
-from monitord.predictors.base.scoring import Scores
+from monitord.predictors.base.scoring import Scored, Scores
 from monitord.predictors.base.snapshots import Snapshots
 from monitord.predictors.base.steps import Silence, Step
 from monitord.predictors.base.waiting import Waiting
@@ -97,8 +95,8 @@ class Predictor:
         """Time passed: updates copies of the cases' last rows, to be shown. They are never stored."""
 
     @staticmethod
-    def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
-        """Its sections of `evaluate`, from the frame of `with_truth` and a snapshot for each event."""
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        """Its sections of `evaluate`."""
         return {}
 
     @staticmethod

@@ -33,6 +33,10 @@ class Rules(BaseModel):
     """A case should end this long after its first event, unless an event states a deadline."""
     deadline_risk: float = Field(default=0.8, gt=0, le=1)
     """The chance of missing its deadline at which a case deviates."""
+    unwanted_outcomes: tuple[str, ...] = ()
+    """Some of the model's outcomes, which may include `other`."""
+    outcome_risk: float = Field(default=0.8, gt=0, le=1)
+    """The chance of an unwanted outcome at which a case deviates."""
     grace_seconds: float = Field(default=0.0, ge=0, le=30 * DAY)
     """Events wait this long in event time, so that those that arrive out of order are applied in order."""
     event_id: str | None = Field(default=None, min_length=1)

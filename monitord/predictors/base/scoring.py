@@ -1,14 +1,28 @@
 """What the sections of an evaluation share: lookup tables as baselines, and tables as text."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
+
+from monitord.events.cases import Cases
+from monitord.predictors.base.snapshots import Snapshots
 
 Scores = dict[str, Any]
 """Plain data, as `evaluate --json` prints it."""
 FITTED_HERE = "The baselines are fitted on the scored log itself, which flatters them."
 FITTED_ON_OTHERS = "The lookup goes by last activity and wait, among the other cases of the scored log."
+
+
+class Scored(NamedTuple):
+    """A log, and what a model said of it."""
+
+    cases: Cases
+    """With those that the log cuts short marked."""
+    estimates: pl.DataFrame
+    """The frame of `with_truth`."""
+    traced: Snapshots
+    """[event]"""
 
 
 def commonest(frame: pl.DataFrame, of: str, by: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Trees that correct the chances of classes. Held-out cases decide how fast to forget, the size and the features."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -9,14 +10,12 @@ from monitord.predictors.boosting.booster import Binned, Booster, Recipe
 from monitord.predictors.boosting.forest import Forest
 from monitord.predictors.boosting.softmax import Softmax
 
-HALF_LIVES = (1.0, 0.3, 0.15)
-"""Shares of the log over which a weight halves, going back."""
 FEWEST_CASES = 20
 _CLEARLY = 0.995
 """A shorter half-life is taken only if it cuts the loss on the latest cases to this share."""
 _HELD_OUT = 4
 """One in so many cases."""
-_QUICK_TREES, _PATIENCE = 15, 15
+_QUICK_TREES, _PATIENCE = 15, 20
 _MOST_FEATURES = 24
 """Each may take room in every open case."""
 _DIGITS = 3
@@ -35,8 +34,13 @@ class Examples:
     """[row] Numbered in order of start."""
 
 
-def fit_classifier(examples: Examples, recipe: Recipe, prior: float, seed: int) -> Forest | None:
-    """None where trees add nothing. `prior` is that of `Softmax`."""
+def fit_classifier(
+    examples: Examples, recipe: Recipe, prior: float, half_lives: tuple[float, ...], seed: int
+) -> Forest | None:
+    """None where trees add nothing. `prior` is that of `Softmax`.
+
+    `half_lives` to choose from are shares of the log over which a weight halves going back, the longest first.
+    """
     distinct, case = np.unique(examples.case, return_inverse=True)
     if len(distinct) < FEWEST_CASES:
         return None
@@ -47,6 +51,7 @@ def fit_classifier(examples: Examples, recipe: Recipe, prior: float, seed: int) 
         loss = Softmax(examples.truth, examples.weights * recency / recency[rows].mean(), prior, seed)
         return Booster(examples.data, loss, examples.start, rows, recipe, seed, usable)
 
+    @cache
     def loss_on_later_cases(half_life: float) -> float:
         is_later = place >= 1 - 1 / _HELD_OUT
         quick, later = booster(np.flatnonzero(~is_later), half_life, recipe), np.flatnonzero(is_later)
@@ -56,11 +61,11 @@ def fit_classifier(examples: Examples, recipe: Recipe, prior: float, seed: int) 
             Softmax(examples.truth, examples.weights, prior).errors(quick.scores[:, later], later).sum()
         )
 
-    half_life, least = HALF_LIVES[0], loss_on_later_cases(HALF_LIVES[0])
-    for shorter in HALF_LIVES[1:]:
-        if (found := loss_on_later_cases(shorter)) >= _CLEARLY * least:
+    half_life = half_lives[0]
+    for shorter in half_lives[1:]:
+        if loss_on_later_cases(shorter) >= _CLEARLY * loss_on_later_cases(half_life):
             break
-        half_life, least = shorter, found
+        half_life = shorter
 
     held_out = np.random.default_rng(seed).permutation(len(distinct))[case] % _HELD_OUT == 0
     trial = booster(np.flatnonzero(~held_out), half_life, recipe)

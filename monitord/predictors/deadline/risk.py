@@ -5,8 +5,9 @@ import numpy as np
 from monitord.events.batch import SECOND
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
-from monitord.predictors.base import NO_DEVIATION, Step
+from monitord.predictors.base import Step
 from monitord.predictors.base.rules import Rules
+from monitord.predictors.base.warning import longest_silence, warn_once
 from monitord.predictors.remaining import OUTLOOK, Outlook
 
 _HALVINGS = 9
@@ -31,11 +32,12 @@ def watch_deadlines(step: Step, rules: Rules, kind: int) -> None:
     if outlook and (ahead := due > 0).any():
         latest = np.minimum(due, new["close_after"][rows])[ahead]
         waits = _silence_until(
-            rules.deadline_risk, outlook, rows[ahead], due[ahead], latest, _longest_silence(step)[rows[ahead]]
+            rules.deadline_risk, outlook, rows[ahead], due[ahead], latest, longest_silence(step)[rows[ahead]]
         )
         # A risk that is already high may be waiting its turn behind the event's own deviation.
         new["risk_after"][rows[ahead]] = np.where(now[ahead] >= rules.deadline_risk, 1e-3, waits)
-    warn(records, steps.previous, steps.gaps, rules.deadline_risk, kind)
+    moved = new["deadline"] != records["deadline"][steps.previous.clip(min=0)]
+    warn_once(step, ("risk", "risk_after", "warned"), rules.deadline_risk, kind, anew=moved)
 
 
 def seconds_to_deadline(records: Array) -> Array:
@@ -67,17 +69,6 @@ def _silence_until(
     return high
 
 
-def _longest_silence(step: Step) -> Array:
-    """[event] Seconds, on either clock, until its case's next event in the batch. A later timer never fires."""
-    longest, heard = np.full(len(step.work), np.inf), step.work["heard"]
-    later = np.flatnonzero(step.order.previous >= 0)
-    earlier = step.order.previous[later]
-    longest[earlier] = np.maximum(
-        step.order.gaps[later], (step.new["heard"][later] - heard[earlier]) / SECOND
-    )
-    return longest[-len(step.new) :]
-
-
 @kernel
 def carry_deadlines(records: Array, previous: Array, stated: Array) -> None:
     """A deadline holds until an event states another. `stated` [event] is 0 where it states none."""
@@ -85,20 +76,3 @@ def carry_deadlines(records: Array, previous: Array, stated: Array) -> None:
     for event in range(len(previous)):
         kept = stated[event] == 0 and previous[event] >= 0
         records[first + event].deadline = records[previous[event]].deadline if kept else stated[event]
-
-
-@kernel
-def warn(records: Array, previous: Array, gaps: Array, level: float, kind: int) -> None:
-    """Raises `kind` once for a deadline, by event or by silence, when the risk reaches `level`."""
-    first = len(records) - len(previous)
-    for event in range(len(previous)):
-        record, warned = records[first + event], False
-        if previous[event] >= 0:
-            last = records[previous[event]]
-            by_silence = last.risk_after < min(gaps[event], last.close_after)
-            warned = last.deadline == record.deadline and (last.warned or by_silence)
-        if not warned and record.risk >= level and record.deviation == NO_DEVIATION:
-            record.deviation, warned = kind, True
-        record.warned = warned
-        if warned:
-            record.risk_after = np.inf

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from monitord.events.output.estimate_batch import DECIMAL, TEXT
 from monitord.hmm.filtering import UNKNOWN
@@ -17,10 +16,10 @@ from monitord.predictors.base import (
     Output,
     Predictor,
     Row,
+    Scored,
     Scores,
     Setup,
     Silence,
-    Snapshots,
     State,
     Step,
     Timer,
@@ -118,9 +117,9 @@ class Deviation(Predictor):
             records["score"] += self.model.ngrams.novelty * (closed & records["novel"] & ~records["final"])
 
     @staticmethod
-    def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
-        surprise = {"mean_nats": float(traced["surprise"].mean(dtype=np.float64))}
-        return {"deviations": scoring.score(model, estimates), "surprise": surprise}
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        surprise = {"mean_nats": float(scored.traced["surprise"].mean(dtype=np.float64))}
+        return {"deviations": scoring.score(model, scored.estimates), "surprise": surprise}
 
     @staticmethod
     def score_text(scores: Scores) -> list[str]:

@@ -33,4 +33,5 @@ def counts_of(model: Model, total: Totals, within: float, intentions: Iterable[s
             for name in intentions
             if name in total.intentions
         ],
+        "outcomes": [{"name": name, "cases": round(each.mean, 1)} for name, each in total.outcomes.items()],
     }

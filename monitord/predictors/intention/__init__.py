@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from monitord.events.output.estimate_batch import DECIMAL, TEXT
 from monitord.hmm.chain import PATH_SEPARATOR
@@ -17,6 +16,7 @@ from monitord.predictors.base import (
     Inputs,
     Output,
     Predictor,
+    Scored,
     Scores,
     Setup,
     Silence,
@@ -95,8 +95,8 @@ class Intention(Predictor):
             silence.snapshots.put(rows, moved)
 
     @staticmethod
-    def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
-        return {"intentions": scoring.score(model, estimates)}
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        return {"intentions": scoring.score(model, scored.estimates)}
 
     @staticmethod
     def score_text(scores: Scores) -> list[str]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import polars as pl
 
 from monitord.events.output.estimate_batch import DECIMAL, TEXT
 from monitord.hmm.filtering import UNKNOWN
@@ -17,6 +16,7 @@ from monitord.predictors.base import (
     CLOSE,
     Output,
     Predictor,
+    Scored,
     Scores,
     Setup,
     Silence,
@@ -170,8 +170,8 @@ class NextActivity(Predictor):
         return likeliest_next(self._followers, cases.beliefs, cases["context"].copy(), factors, count)
 
     @staticmethod
-    def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
-        return {"next_activity": scoring.score(model, estimates)}
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        return {"next_activity": scoring.score(model, scored.estimates)}
 
     @staticmethod
     def score_text(scores: Scores) -> list[str]:

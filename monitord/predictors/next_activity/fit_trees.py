@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from monitord.model import Model
 
 _RECIPE, _PRIOR = Recipe(trees=60, depth=4, rate=0.3), 10
+_HALF_LIVES = (1.0, 0.3, 0.15)
 _MOST_CLASSES = 32
 """The rarest activities share the last."""
 _MOST_EVENTS = 40_000
@@ -59,4 +60,4 @@ def fit_trees(
         np.ones(len(events)),
         units[events],
     )
-    return fit_classifier(examples, _RECIPE, _PRIOR, training.seed)
+    return fit_classifier(examples, _RECIPE, _PRIOR, _HALF_LIVES, training.seed)

@@ -7,13 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import polars as pl
 
 from monitord.events.cases import Cases
 from monitord.hmm.filtering import Chain, flow
 from monitord.parameters import Array, require
 from monitord.predictors.base import (
     Predictor,
+    Scored,
     Scores,
     Setup,
     Silence,
@@ -144,8 +144,8 @@ class Remaining(Predictor):
         return LogLogistic(finished, quantiles)
 
     @staticmethod
-    def score(model: Model, estimates: pl.DataFrame, traced: Snapshots) -> dict[str, Scores | None]:
-        return {"time_remaining": scoring.score(model, estimates)}
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        return {"time_remaining": scoring.score(model, scored.estimates)}
 
     @staticmethod
     def score_waiting(model: Model, waiting: Waiting | None) -> dict[str, Scores | None]:

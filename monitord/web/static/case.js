@@ -53,7 +53,7 @@ function reasons({ deviations: raised, now, incomplete }) {
   return h("div.reasons", {},
     deviations.slice(-REASONS_SHOWN).reverse().map((each) => {
       const when = `${each.trigger === "event" ? "at" : "after"} event ${count(each.index)}`;
-      return h(each.deviation === "deadline_at_risk" ? "div.reason.warn" : "div.reason", {},
+      return h(each.deviation.endsWith("_at_risk") ? "div.reason.warn" : "div.reason", {},
         h("div", {}, kind(each.deviation), h("small", {}, [holds(each) && "Now", when, each.time && moment(each.time)].filter(Boolean).join(" · "))),
         h("p", {}, (holds(each) ? now : each).reason));
     }),

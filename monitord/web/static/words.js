@@ -32,7 +32,7 @@ export const interval = (estimate) =>
 /** `order` lists the intentions in process order. */
 export const colour = (name, order) => COLOURS[order.indexOf(name) % COLOURS.length] ?? "#98a2b3";
 export const intention = (name, order) => h("span.intention", { style: { "--colour": colour(name, order) } }, name);
-export const kind = (name) => h(name === "deadline_at_risk" ? "span.tag.warn" : "span.tag.bad", {}, sentence(name));
+export const kind = (name) => h(name.endsWith("_at_risk") ? "span.tag.warn" : "span.tag.bad", {}, sentence(name));
 export const caseLink = (id) => h("a.case", { href: link(`case/${encodeURIComponent(id)}`) }, id);
 export const remaining = (estimate) => [duration(estimate.remaining_seconds), h("small", {}, interval(estimate))];
 export const hasFinished = (estimate) => estimate.finished_probability > 0.5;
