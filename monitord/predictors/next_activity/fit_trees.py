@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from monitord.events.cases import Cases
 from monitord.parameters import Array
@@ -26,6 +27,8 @@ _HALF_LIVES = (1.0, 0.3, 0.15)
 _MOST_CLASSES = 32
 """The rarest activities share the last."""
 _MOST_EVENTS = 40_000
+_SLOW = 0.95
+"""The quantile of the waits after an activity for which the log must go on."""
 _FOLDS = 4
 """Stretches of the log, so that the counts of the others are as stale as they will be in use."""
 
@@ -36,14 +39,24 @@ def classes_of(cases: Cases) -> Array:
     return np.asarray(np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CLASSES - 1))
 
 
+def _followed_up(cases: Cases) -> Array:
+    """The events that have a next one. Those near the log's end are left out, as only quick steps follow them."""
+    events = np.flatnonzero(~cases.is_last)
+    if not (cases.is_dated and len(events)):
+        return events
+    steps = pl.DataFrame({"symbol": cases.symbols[events], "gap": cases.gaps[events]})
+    slow = steps.select(pl.col("gap").quantile(_SLOW).over("symbol")).to_series().to_numpy()
+    followed = cases.silence_after(events)
+    return np.asarray(events[followed >= slow.clip(max=np.median(followed))])
+
+
 def fit_trees(
     model: Model, training: Training, traced: Snapshots, steps: Steps, classes: Array
 ) -> Forest | None:
     """`model` has the n-grams that were counted from `steps`."""
     assert model.ngrams
     cases, units = training.cases, held_out_units(training.cases)[0]
-    events = np.flatnonzero(~cases.is_last)
-    events = np.sort(np.random.default_rng(training.seed).permutation(events)[:_MOST_EVENTS])
+    events = np.sort(np.random.default_rng(training.seed).permutation(_followed_up(cases))[:_MOST_EVENTS])
     if len(np.unique(units[events])) < FEWEST_CASES or len(classes) < 2:
         return None
     fold, start = steps.unit * _FOLDS // (units.max() + 1), np.empty((classes.max() + 1, len(events)))
