@@ -1,6 +1,7 @@
 """The worker loop against a store in memory, so that any crash or race replays in milliseconds."""
 
 import asyncio
+import gc
 import itertools
 import json
 from contextlib import asynccontextmanager
@@ -19,6 +20,7 @@ from monitord.daemon.worker.store import PartitionStore
 from monitord.daemon.worker.worker import Worker
 from monitord.engine import Engine
 from monitord.events.output.writers import json_lines
+from tests.daemon.processing import process
 from tests.models import order_log, order_model
 
 STEPS = "fenced", "restored", "fetched", "processed", "committed"
@@ -196,3 +198,18 @@ def test_a_former_leader_cannot_write(run):
                 await former.commit_as_leader({"second": b"1"})
 
     assert run(at("", 0, crash), scenario).control.under("") == {"first": b"1"}
+
+
+def test_a_batch_is_freed_without_the_collector_which_the_daemon_rarely_runs(tmp_path):
+    class Line(bytes):
+        def __del__(self):
+            freed.append(len(self))
+
+    freed, processor = [], Processor(Checkpoint(), order_model(), Settings(state_dir=tmp_path))
+    process(processor, LINES)  # compiling a kernel leaves cycles
+    gc.disable()
+    try:
+        assert len(process(processor, list(map(Line, LINES))).parked.values) == 1
+        assert len(freed) == len(LINES)
+    finally:
+        gc.enable()

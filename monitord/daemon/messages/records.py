@@ -64,18 +64,17 @@ def park(
 ) -> Records:
     """Each in at most `most` bytes."""
 
-    def parked(rejection: Rejection, kept: int) -> bytes:
-        position, reason, detail = rejection
-        key, value = (
-            _quote("key", keys[position] if keys else None, kept),
-            _quote("value", values[position], kept),
-        )
-        whole = msgspec.json.encode(
-            {"reason": reason, "detail": detail[:1000], "origin": origin(position), **key, **value}
-        )
-        return whole if len(whole) <= most or not kept else parked(rejection, kept // 2)
+    def parked(position: int, reason: str, detail: str) -> bytes:
+        kept, why = PARKED_BYTES, {"reason": reason, "detail": detail[:1000], "origin": origin(position)}
+        # A closure that called itself would be a cycle, and keep the whole batch until the collector's rare run.
+        while True:
+            key = _quote("key", keys[position] if keys else None, kept)
+            whole = msgspec.json.encode(why | key | _quote("value", values[position], kept))
+            if len(whole) <= most or not kept:
+                return whole
+            kept //= 2
 
-    return Records([None] * len(rejections), [parked(each, PARKED_BYTES) for each in rejections])
+    return Records([None] * len(rejections), [parked(*each) for each in rejections])
 
 
 def _quote(name: str, raw: bytes | None, most: int) -> dict[str, Any]:
