@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-import polars as pl
 
 from monitord.engine import Engine, Rules
 from monitord.engine.decoding import Decoders
@@ -57,7 +56,7 @@ class Monitor:
         if len(outcome.queued) and not self.engine.is_due(outcome.queued[0, 1]):
             return None
         # Any events that it released went before it.
-        given = decoded.batch.select("case", pl.col("^time$")).to_dicts()
+        given = [{key: row[key] for key in row.keys() & {"case", "time"}} for row in decoded.batch.to_dicts()]
         for place in reversed(range(len(records))):
             if records[place]["trigger"] == "event" and any(
                 each.items() <= records[place].items() for each in given

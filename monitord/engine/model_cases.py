@@ -19,8 +19,8 @@ from monitord.engine.state.retries import among_last
 from monitord.engine.state.table import CaseTable
 from monitord.engine.state.timers import Allowance, fire
 from monitord.events.batch import SECOND, Batch
-from monitord.events.output.estimate_batch import EstimateBatch
-from monitord.events.texts import Texts
+from monitord.events.output.estimate_batch import EstimateBatch, Words
+from monitord.events.texts import FEW, Texts
 from monitord.hmm.filtering import BEGINS
 from monitord.model import Array, Model
 from monitord.predictors.base import CLOSE, NO_DEVIATION, Carry, Note, Order, Silence, Snapshots
@@ -102,7 +102,7 @@ class ModelCases:
             repeated = among_last(table.event_ids, rows, batch["digest"].fill_null(0).to_numpy())
             if duplicates := int(repeated.sum()):
                 batch, rows, positions = batch.filter(~repeated), rows[~repeated], positions[~repeated]
-        names = batch["case"].to_list()
+        names = batch["case"] if batch.height > FEW else batch["case"].to_list()
 
         if len(rows):
             links, work, late, allowance, notes, lags = self._estimate(
@@ -251,7 +251,7 @@ class ModelCases:
         table.notes.update((int(homes[at]), old.table.notes[rows[at]]) for at in old.table.noted(rows))
 
     def _estimate(
-        self, batch: Batch, names: list[str], rows: Array, positions: Array, arrival: Arrival, midway: bool
+        self, batch: Batch, names: Words, rows: Array, positions: Array, arrival: Arrival, midway: bool
     ) -> _Estimated:
         table, estimator = self.table, self._estimator
         seen = estimator.observer.observe(batch)
@@ -302,7 +302,7 @@ class ModelCases:
             lost[first] |= beginnings.select(pl.col("lapsed").cum_max().over("row")).to_series().to_numpy()
         return lost
 
-    def _notes(self, records: Array, steps: Order, batch: Batch, names: list[str]) -> dict[int, Note]:
+    def _notes(self, records: Array, steps: Order, batch: Batch, names: Words) -> dict[int, Note]:
         """By event."""
         notes = self._explain(records, steps.previous, batch)
         if not (self.checks or steps.late.any()):

@@ -19,7 +19,7 @@ from monitord.events.texts import Texts
 from monitord.model import Array
 from monitord.predictors.base.patterns import PATTERN_FIELDS, merged, patterns_in
 
-_CHUNK = 8192
+_CHUNK = 16_384
 """Events stepped at once. Their working set stays in the processor's cache."""
 _NO_EVENTS = pl.DataFrame(schema={"case": pl.String})
 _LOOK_AHEAD, _EVENTS_A_CASE = 256, 8

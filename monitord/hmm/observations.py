@@ -7,8 +7,6 @@ import numpy as np
 import polars as pl
 
 from monitord.events.batch import Batch, measured
-from monitord.events.text_index import Names
-from monitord.events.texts import Texts
 from monitord.hmm.chain import Hmm
 from monitord.hmm.emissions import Categorical
 from monitord.hmm.filtering import UNKNOWN
@@ -63,11 +61,11 @@ class Vocabulary:
     """Numbers texts by their place among some symbols."""
 
     def __init__(self, symbols: Sequence[str]) -> None:
-        self._names = Names()
-        self._names.find(Texts.of(symbols), room=len(symbols))
+        self._symbols = pl.Enum(symbols)
 
     def codes(self, column: pl.Series, missing: float = UNKNOWN) -> Array:
         """Each value's index among the symbols, or `UNKNOWN`."""
-        if not column.has_nulls():
-            return self._names.find(Texts.of(column))
-        return np.where(column.is_null().to_numpy(), missing, self.codes(column.fill_null("")))
+        known = column.cast(self._symbols, strict=False).to_physical()
+        codes = np.nan_to_num(known.to_numpy(), nan=UNKNOWN) if known.has_nulls() else known.to_numpy()
+        codes = codes.astype(np.int64)
+        return np.where(column.is_null().to_numpy(), missing, codes) if column.has_nulls() else codes

@@ -15,7 +15,13 @@ from monitord.daemon.logs import log
 from monitord.daemon.metrics.instruments import of_worker
 from monitord.daemon.metrics.siblings import Siblings
 from monitord.daemon.runtime.reloading import Reread, hangups, reload_when
-from monitord.daemon.runtime.startup import create_group, favour_loop, quieten_collector, run_groups
+from monitord.daemon.runtime.startup import (
+    create_group,
+    favour_loop,
+    quieten_collector,
+    reuse_memory,
+    run_groups,
+)
 from monitord.daemon.runtime.supervisor import supervise
 from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
@@ -103,6 +109,7 @@ async def _work(
             await web.UnixSite(await runner_of(private), siblings.sockets[siblings.own]).start()
         await web.SockSite(await runner_of(public), listener).start()
         quieten_collector()
+        reuse_memory()
         favour_loop()
         if announce:
             announce()

@@ -39,3 +39,20 @@ def test_joined_batchs_keep_their_own_words():
     parts = [estimates(seed, rows) for seed, rows in enumerate([0, 5, 30, 0, 7])]
     parts.append(parts[1].take(np.array([3, 0])))
     assert_frame_equal(joined(parts).frame(), pl.concat(each.frame() for each in parts))
+
+
+@pytest.mark.parametrize("odd", ["plain", *WORDS[1:], "\\n"])
+def test_many_ids_in_a_series_are_the_same_words_as_in_a_list(odd):
+    names = [*map(str, range(300)), odd, "last"]
+    cells = np.random.default_rng(0).permutation(len(names))[None]
+    in_list, in_series = (
+        EstimateBatch({"case": TEXT}, cells, {"case": each}) for each in (names, pl.Series(names))
+    )
+    for change in (
+        lambda each: each,
+        lambda each: each.take(np.arange(250)),
+        lambda each: joined([in_list, each]),
+    ):
+        assert json_lines(change(in_series)) == json_lines(change(in_list))
+        assert change(in_series).dicts() == change(in_list).dicts() == change(in_series).frame().to_dicts()
+        assert change(in_series).holds("case", odd).tolist() == change(in_list).holds("case", odd).tolist()

@@ -48,6 +48,8 @@ _RUN = 256
 """Messages tried at once. One odd message costs its run a second, slower pass."""
 _BLOCK = 8 * _RUN
 """Messages held as Python objects at once. So few stay in the processor's cache, which halves the work."""
+_PART = 8 * _BLOCK
+"""Messages converted at once, so that the columns in between reuse their memory."""
 _CACHED_BYTES, _KEY_OVERHEAD = 1 << 15, 56
 """A message's keys are remembered only if they take no more memory than this."""
 
@@ -93,14 +95,17 @@ class Decoder:
         messages = translated(self.plugin, values, keys) if self.plugin else values
         parts = [
             _placed(self._failed(result) if isinstance(result, Failure) else result, part.start)
+            for start in range(0, len(values), _PART)
             for part, result in isolate(
-                lambda part: self._decode(messages[part], keys and keys[part]), len(values)
+                lambda part: self._decode(messages[part], keys and keys[part]),
+                min(start + _PART, len(values)),
+                start,
             )
         ] or [self._decode([], None)]
         if len(parts) == 1:
             return parts[0]
         return Decoded(
-            pl.concat([part.batch for part in parts], rechunk=True),
+            pl.concat([part.batch for part in parts]),
             np.concatenate([part.accepted for part in parts]),
             [rejection for part in parts for rejection in part.rejected],
         )

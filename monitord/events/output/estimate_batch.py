@@ -7,6 +7,7 @@ in this form, and become a frame, dictionaries or JSON only where they leave.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from operator import indexOf
 from typing import Any
 
@@ -23,7 +24,8 @@ NULL = np.iinfo(np.int64).min
 MILLION = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-Words = Sequence[str | None]
+Words = Sequence[str | None] | pl.Series
+"""A series holds the many case ids of a large batch, which then never become Python objects. It has no null."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class EstimateBatch:
 
     def holds(self, name: str, *wanted: str | None) -> Array:
         """[row] Whether its text is one of `wanted`."""
-        words = self.words[name]
+        words = listed(self.words[name])
         return np.asarray(np.fromiter(map(set(wanted).__contains__, words), bool, len(words))[self[name]])
 
     def numbers(self, name: str) -> Array:
@@ -52,7 +54,7 @@ class EstimateBatch:
     def values(self, name: str) -> list[Any]:
         cells, kind = self[name].tolist(), self.kinds[name]
         if kind == TEXT:
-            return list(map(self.words[name].__getitem__, cells))
+            return list(map(listed(self.words[name]).__getitem__, cells))
         if kind == DECIMAL:
             return [None if cell == NULL else cell / MILLION for cell in cells]
         if kind == MOMENT:
@@ -69,7 +71,13 @@ class EstimateBatch:
     def take(self, rows: Array) -> "EstimateBatch":
         """`rows` are positions, or a mask."""
         positions = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return EstimateBatch(self.kinds, self.cells.take(positions, axis=1), self.words)
+        taken = EstimateBatch(self.kinds, self.cells.take(positions, axis=1), words := dict(self.words))
+        for name, known in self.words.items():
+            if isinstance(known, pl.Series) and len(positions) < len(
+                known
+            ):  # or all would be encoded for a few
+                words[name], taken[name][:] = known.gather(taken[name]), np.arange(len(positions))
+        return taken
 
     def select(self, *names: str) -> "EstimateBatch":
         words = {name: self.words[name] for name in names if name in self.words}
@@ -88,6 +96,10 @@ class EstimateBatch:
         return pl.Series(cells.copy())
 
 
+def listed(words: Words) -> Sequence[str | None]:
+    return words.to_list() if isinstance(words, pl.Series) else words
+
+
 def moment(cell: int) -> datetime | None:
     return None if cell == NULL else _EPOCH + timedelta(microseconds=cell)
 
@@ -103,10 +115,15 @@ def joined(batches: Sequence[EstimateBatch]) -> EstimateBatch:
     )
     for name, known in first.words.items():
         if any(each.words[name] is not known for each in others):
-            words[name] = together = list(known)
-            start, codes = len(first), whole[name]
+            words[name] = _chained([each.words[name] for each in (first, *others)])
+            start, count, codes = len(first), len(known), whole[name]
             for each in others:
-                codes[start : start + len(each)] += len(together)
-                together += each.words[name]
-                start += len(each)
+                codes[start : start + len(each)] += count
+                start, count = start + len(each), count + len(each.words[name])
     return whole
+
+
+def _chained(parts: Sequence[Words]) -> Words:
+    if any(isinstance(each, pl.Series) for each in parts):
+        return pl.concat([pl.Series("", each, pl.String) for each in parts])
+    return list(chain.from_iterable(parts))

@@ -137,6 +137,11 @@ class Conversion:
         if not qualifiers:
             return first
         parts = [first, *map(self._text, qualifiers)]
+        if len(first) <= FEW:
+            rows = zip(*(part.to_list() for part in parts), strict=True)
+            joined = [ACTIVITY_SEPARATOR.join(filter(None, row)) for row in rows]
+            if max(map(len, joined), default=0) <= _SHORT_IN_JSON:
+                return pl.Series(values=joined, dtype=pl.String)
         whole = pl.select(pl.concat_str(parts, separator=ACTIVITY_SEPARATOR, ignore_nulls=True)).to_series()
         if cast(int, whole.str.len_bytes().max() or 0) > _SHORT_IN_JSON:
             self._check_spelling(name, whole)

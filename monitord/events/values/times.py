@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from monitord.errors import InputError, explain
 from monitord.events.batch import SECOND, TIME
 from monitord.events.column_spec import Columns
+from monitord.events.texts import FEW
 from monitord.events.values.dates import read_spelled
-from monitord.events.values.layouts import RFC_3339, shapes
+from monitord.events.values.layouts import RFC_3339, FixedWidth, shapes
 from monitord.parameters import Array
 
 _YEAR_1, _YEAR_10000 = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("0001", "10000"))
@@ -74,12 +75,28 @@ def _read_common(values: pl.Series, timezone: str, day_first: bool | None) -> tu
             return _filled(_read_numbers(texts)), False
         trusted = shapes(day_first)
         layout = next((key for key, shape in trusted.items() if shape.fullmatch(first)), RFC_3339)
-        # polars is more lenient than the full grammar, and a value must not pass thanks to its neighbours.
-        if not (fits := texts.str.contains(trusted[layout].pattern)).all():
-            texts = _only(texts, fits)
-        times = texts.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        if len(texts) > FEW and (fixed := FixedWidth.of(first)):
+            return _read_fixed_width(texts, fixed), False
+        times = _read_layout(texts, layout, trusted[layout])
     zoneless = getattr(times.dtype, "time_zone", None) is None
     return _filled(_localize(times, timezone) if zoneless else times), zoneless
+
+
+def _read_fixed_width(texts: pl.Series, fixed: FixedWidth) -> Array:
+    local = _read_layout(texts, fixed.layout, fixed.shape)
+    micros = _filled(local) - fixed.offset_minutes * 60 * SECOND
+    if local.has_nulls():
+        others = local.is_null().arg_true().to_numpy()
+        micros[others] = _filled(_read_layout(texts.gather(others), RFC_3339, shapes(None)[RFC_3339]))
+    return np.asarray(micros)
+
+
+def _read_layout(texts: pl.Series, layout: str, shape: re.Pattern[str]) -> pl.Series:
+    """polars is more lenient than the full grammar, and a value must not pass thanks to its neighbours."""
+    all_fit = len(texts) <= FEW and all(shape.fullmatch(text or "") for text in texts.to_list())
+    if not (all_fit or (fits := texts.str.contains(shape.pattern)).all()):
+        texts = _only(texts, fits)
+    return texts.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
 
 
 def _as_text(values: pl.Series) -> pl.Series:

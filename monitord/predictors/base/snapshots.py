@@ -67,6 +67,8 @@ def words_of(records: Array) -> Array:
 @uncounted
 def _copy_rows(source: Array, chosen: Array, target: Array, rows: Array) -> None:
     for place in range(len(rows)):
-        old, new = source[chosen[place]], target[rows[place]]
-        for column in range(len(old)):
-            new[column] = old[column]
+        old, new = np.uint64(chosen[place]), np.uint64(rows[place])
+        for column in range(
+            np.uint64(source.shape[1])
+        ):  # unsigned, to spare each a test for a negative index
+            target[new, column] = source[old, column]

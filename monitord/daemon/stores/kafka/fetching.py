@@ -3,7 +3,9 @@
 import asyncio
 import math
 import time
-from array import array
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 
 from aiokafka import TopicPartition
 
@@ -30,6 +32,8 @@ class Fetcher:
         self._due = self._caught_up_at = -math.inf
         self._first: tuple[int, int] | None = None
         """The offset and the timestamp of the first record that is not committed."""
+        self._sample: list[bytes | None] = []
+        """Python unmaps each arena of objects once it is empty. These few keep the last batch's for the next."""
 
     async def fetch(self, parked_bytes: int) -> InputBatch:
         reader, source, settings = self._reader, self._source, self._worker.settings.kafka
@@ -42,17 +46,19 @@ class Fetcher:
         keys: list[bytes | None] = []
         values: list[bytes | None] = []
         enveloped: dict[int, list[Fetched]] = {}
-        offsets, began, patience = array("q"), time.monotonic(), TICK_SECONDS
-        while len(offsets) < most and room > 0:
+        runs: list[Sequence[int]] = []
+        began, patience = time.monotonic(), TICK_SECONDS
+        while len(keys) < most and room > 0:
             before = reader.positions[source]
-            records = (await reader.poll(patience, min(most - len(offsets), _AT_ONCE))).get(source, [])
-            if records and not offsets:
-                self._first = records[0].offset, records[0].timestamp
-            if records and not self._worker.opener.is_plain(records):
-                enveloped[len(offsets)] = records
+            records = (await reader.poll(patience, min(most - len(keys), _AT_ONCE))).get(source, [])
+            if records:
+                runs.append(_offsets_of(records))
+                if not keys:
+                    self._first = records[0].offset, records[0].timestamp
+                if not self._worker.opener.is_plain(records):
+                    enveloped[len(keys)] = records
             keys += [each.key for each in records]
             values += (taken := [each.value for each in records])
-            offsets.fromlist([each.offset for each in records])
             room -= sum(map(len, filter(None, taken)))
             is_behind = reader.positions[source] < reader.ends[source]
             if reader.positions[source] == before or (not is_behind and reader.heard_at >= began):
@@ -67,14 +73,16 @@ class Fetcher:
         self._due = now + settings.commit_seconds
         for first, records in enveloped.items():  # It may wait for the schema registry.
             values[first : first + len(records)] = (await self._worker.open(records)).values
+        self._sample = values[::_AT_ONCE]
+        offsets = cache(lambda: list(chain.from_iterable(runs)))
         return InputBatch(
             Records(keys, values),
-            offsets[0] if offsets else end,
+            runs[0][0] if runs else end,
             end,
             lambda position: {
                 "topic": source.topic,
                 "partition": source.partition,
-                "offset": offsets[position],
+                "offset": offsets()[position],
             },
             quiet=now - since if caught_up else None,
             lag=reader.ends[source] - end,
@@ -87,3 +95,8 @@ class Fetcher:
             (_, timestamp), self._first = self._first, None
             if timestamp > 0:
                 self._worker.metrics.latency.observe(max(time.time() - timestamp / 1000, 0))
+
+
+def _offsets_of(records: list[Fetched]) -> Sequence[int]:
+    run = range(records[0].offset, records[-1].offset + 1)
+    return run if len(run) == len(records) else [each.offset for each in records]

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
+import polars as pl
 from aiokafka import codec
 from aiokafka.record.util import calc_crc32c
 
@@ -92,7 +93,7 @@ def by_case(estimates: EstimateBatch) -> Iterator[tuple[Packed, Packed]]:
     """Keys and values, some at a time."""
     if not estimates:
         return
-    cases, codes = Texts.of(cast(Sequence[str], estimates.words["case"])), estimates["case"]
+    cases, codes = Texts.of(cast(Sequence[str] | pl.Series, estimates.words["case"])), estimates["case"]
     starts, lengths, first = cases.bounds[codes], np.diff(cases.bounds)[codes], 0
     for lines, bounds in estimate_lines(estimates):
         some = slice(first, first := first + len(bounds) - 1)
