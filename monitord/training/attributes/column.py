@@ -44,6 +44,11 @@ class Column:
         hashes = values.hash().to_numpy() >> 12  # as many bits as a float holds
         return cls(cases, name, "category", np.where(values.is_null().to_numpy(), np.nan, hashes))
 
+    @property
+    def words(self) -> str:
+        """Its name in lower case, with single spaces."""
+        return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", self.name)).lower()
+
     @cached_property
     def present(self) -> Array:
         """[event]"""
@@ -77,13 +82,18 @@ class Column:
         is_first = np.roll(self.cases.is_last, 1)
         return np.asarray(self.present & (is_first | (self.held != np.roll(self.held, 1))))
 
+    @cached_property
+    def is_of_cases(self) -> bool:
+        """Whether nearly all cases keep the first value that they get."""
+        changes = np.bincount(self.cases.case[self.changes])
+        return bool((changes > 1).sum() <= 0.05 * (changes > 0).sum())
+
     def groups(self) -> Array:
         """[event] Its category, or the range in which its number lies."""
         if self.kind == "category":
             return numbered(self.held)
-        is_of_cases = np.bincount(self.cases.case[self.changes]).max(initial=0) <= 1
         return binned(
-            self.held - self.cases.seconds if self.kind == "date" and not is_of_cases else self.amounts
+            self.held - self.cases.seconds if self.kind == "date" and not self.is_of_cases else self.amounts
         )
 
     def readings(self) -> list[Self]:

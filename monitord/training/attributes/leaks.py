@@ -6,17 +6,22 @@ so each test asks whether some fact of the finished case decides the column. A t
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitord.events.cases import Cases
 from monitord.parameters import Array
 from monitord.training.attributes.column import Column, numbered
-from monitord.training.attributes.dependence import doubt_left, rank_correlation, variance_left, words_of
-from monitord.training.attributes.targets import activities_of
+from monitord.training.attributes.dependence import (
+    FEWEST,
+    are_ranges,
+    doubt_left,
+    rank_correlation,
+    spread,
+    variance_left,
+)
+from monitord.training.attributes.future import DURATION, END_TIME, ENDING, Future, Size
 from monitord.units import DAY
 
 
@@ -31,224 +36,139 @@ _TELLING = re.compile(
     r"|\b(last|end|ended|completed)\b|^(case )*(status|state|result)$"
 )
 _FORESEEN = re.compile(r"plan|expect|estimat|promis|schedul|target|\bdue\b|deadline")
-_FEWEST = 20
-_NEARLY_ALL = 0.95
-_MOST_ACTIVITIES, _MOST_VALUES = 40, 12
+_NEARLY_ALL, _MOST = 0.95, 0.7
+_MOST_VALUES = 12
 _SAME_MOMENT = 60.0
 """Seconds."""
 
 
-class Future:
-    """What became of some cases, to hold columns against."""
+def why_a_leak(column: Column, future: Future, others: Sequence[Column]) -> str | None:
+    """The rest of a sentence that begins with the column's name, or None if it gives nothing away."""
+    if len(future.last) < FEWEST:
+        return None
+    limits = _LOOSE if _TELLING.search(column.words) and not _FORESEEN.search(column.words) else _STRICT
+    fact = next(_given_away(column, future, others, limits), None)
+    return fact and f"gives away {fact}"
 
-    def __init__(self, cases: Cases, columns: Sequence[Column]) -> None:
-        self._cases, self._columns, self._activity = cases, columns, activities_of(cases)
-        ended = np.flatnonzero(cases.ended)
-        self._first, self._last = cases.bounds[ended], cases.bounds[ended + 1] - 1
-        """[ended case] Its events."""
 
-    def why_a_leak(self, column: Column) -> str | None:
-        """The rest of a sentence that begins with the column's name, or None if it gives nothing away."""
-        words = words_of(column.name)
-        limits = _LOOSE if _TELLING.search(words) and not _FORESEEN.search(words) else _STRICT
-        fact = next(self._given_away(column, limits), None) if len(self._last) >= _FEWEST else None
-        return fact and f"gives away {fact}"
-
-    def _given_away(self, column: Column, limits: _Limits) -> Iterator[str]:
-        cases = self._cases
-        if column.kind == "date":
-            yield from self._by_date(column, limits)
-        values_of_case = np.bincount(cases.case[column.changes], minlength=len(cases))
-        if (values_of_case == 1).sum() >= _NEARLY_ALL * (values_of_case > 0).sum():
-            if cases.is_last[column.changes].mean() >= _NEARLY_ALL:
-                yield "that the case is over"
-            if column.kind != "category":
-                yield from self._by_size(column.amounts[self._last], limits)
-            # A value that comes midway may be a decision, which the rest of the case rightly follows.
-            if column.present[self._first].sum() >= _NEARLY_ALL * np.isfinite(column.held[self._last]).sum():
-                yield from self._by_value(column, limits)
-        else:
-            yield from self._by_step(column, limits)
-
-    # Facts of whole cases
-
-    def _by_size(self, values: Array, limits: _Limits) -> Iterator[str]:
-        for fact, sizes in self._sizes:
-            if rank_correlation(values, sizes) >= limits.correlation:
-                yield fact
-        totals = np.column_stack([self._counts, np.nan_to_num(self._durations)])
-        if variance_left(values, totals) <= 1 - _STRICT.correlation**2:
+def _given_away(column: Column, future: Future, others: Sequence[Column], limits: _Limits) -> Iterator[str]:
+    cases = future.cases
+    if column.kind == "date":
+        if _follows_the_end(column, future):
+            yield END_TIME
+        yield from _by_later_events(column, limits)
+    if not column.is_of_cases:
+        yield from _by_step(column, future, limits)
+        return
+    if cases.is_last[column.changes].mean() >= _NEARLY_ALL:
+        yield "that the case is over"
+    if column.kind != "category":
+        amounts = column.amounts[future.last]
+        yield from _by_size(amounts, future.sizes, limits)
+        if variance_left(amounts, np.c_[future.counts, future.durations]) <= 1 - _STRICT.correlation**2:
             yield "a total over the whole case"
-
-    def _by_value(self, column: Column, limits: _Limits) -> Iterator[str]:
-        values, opening = column.given[self._first], self._activity[self._first]
-        labels = numbered(values)
-        for fact, classes, at_start in self._classes:
-            for each in (labels, np.isnan(values)):
-                if doubt_left(each, classes, at_start) <= limits.doubt:
-                    yield fact
-        if self._tell_activities(labels, column.kind == "category"):
-            yield "which activities the case will have"
-        if self._cuts_durations(labels):
-            yield "how long the case takes"
+    # A value that comes late may be a decision, which the rest of the case rightly follows.
+    if np.isfinite(column.held).sum() >= _MOST * np.isfinite(column.held[cases.is_last][cases.case]).sum():
+        yield from _by_value(column, future, limits)
         if column.kind == "category":
-            if doubt_left(self._activity[self._last], labels, opening) <= _STRICT.doubt / 3:
-                yield "how the case ends"
-            for other in self._columns:
-                early, late = (values == other.held[each] for each in (self._first, self._last))
-                if late.sum() >= _NEARLY_ALL * np.isfinite(values).sum() and (late & ~early).sum() >= _FEWEST:
-                    yield f"the last value of {other.name!r}"
+            yield from _by_other_columns(column, future, others)
 
-    @cached_property
-    def _durations(self) -> Array:
-        """[ended case]"""
-        return np.asarray(
-            self._cases.elapsed[self._last] if self._cases.columns.time else self._last * np.nan
-        )
 
-    @cached_property
-    def _counts(self) -> Array:
-        """[ended case, activity] Of the commonest activities."""
-        commonest = np.argsort(-np.bincount(self._activity), kind="stable")[:_MOST_ACTIVITIES]
-        counts = [np.bincount(self._cases.case, self._activity == each) for each in commonest]
-        return np.column_stack(counts)[self._cases.ended]
+def _by_size(values: Array, sizes: list[Size], limits: _Limits) -> Iterator[str]:
+    return (words for words, each in sizes if rank_correlation(values, each) >= limits.correlation)
 
-    @cached_property
-    def _dates(self) -> tuple[pl.Series, pl.Series]:
-        """[ended case] When it began and ended, by the local clock."""
-        times = self._cases.events["time"].dt.convert_time_zone(self._cases.columns.timezone)
-        return times.gather(self._first), times.gather(self._last)
 
-    @cached_property
-    def _sizes(self) -> list[tuple[str, Array]]:
-        """Each [ended case]."""
-        cases, taken = self._cases, "how long the case takes"
-        sizes = [(taken, self._durations), ("how many events the case has", self._last - self._first)]
-        if cases.is_dated:
-            began, ended = (each.dt.date().to_numpy() for each in self._dates)
-            days = (self._durations // DAY, (ended - began).astype(float), np.busday_count(began, ended))
-            sizes += [(taken, each) for each in days]
-        if cases.columns.time and cases.columns.activity:
-            for common in np.argsort(-np.bincount(self._activity), kind="stable")[:_MOST_ACTIVITIES]:
-                elapsed = np.where(self._activity == common, cases.elapsed, np.nan)
-                reached = np.fmin.reduceat(elapsed, cases.bounds[:-1])[cases.ended]
-                sizes.append((f"when the case reaches {cases.activities[common]!r}", reached))
-        return sizes
-
-    @cached_property
-    def _classes(self) -> list[tuple[str, Array, Array]]:
-        """Each [ended case], with what is known of it from the case's first event."""
-        cases, opening = self._cases, self._activity[self._first]
-        steps = pl.DataFrame({"case": cases.case, "activity": self._activity})
-        paths = steps.group_by("case", maintain_order=True).agg("activity")["activity"].hash().to_numpy()
-        classes = [
-            ("how the case ends", self._activity[self._last], opening),
-            ("how many events the case has", self._last - self._first, opening),
-            ("the path that the case takes", paths[cases.ended], opening),
-        ]
-        for unit in ("%u", "%m", "%H") if cases.is_dated else ():
-            began, ended = (each.dt.strftime(unit).cast(int).to_numpy() for each in self._dates)
-            classes.append(("when the case ends", ended, began))
-        return classes
-
-    def _tell_activities(self, labels: Array, are_categories: bool) -> bool:
-        """Whether most values, or a number's commonest, each mark just the cases that have or repeat an activity."""
-        counts = np.bincount(labels)
-        commonest = np.argsort(-counts, kind="stable")[: _MOST_VALUES if are_categories else 1]
-        marks, facts = labels[:, None] == commonest, np.hstack([self._counts > 0, self._counts > 1])
-        both = marks.T.astype(float) @ facts
-        differing = counts[commonest, None] + facts.sum(axis=0) - 2 * both
-        exceptions = np.minimum(differing, len(labels) - differing).min(axis=1)
-        rarer = np.minimum(counts, len(labels) - counts)[commonest]
-        telling = (rarer >= _FEWEST) & (exceptions <= (1 - _NEARLY_ALL) * rarer)
-        is_known_anyway = doubt_left(labels, self._activity[self._first], labels * 0) <= _STRICT.doubt
-        covered = counts[commonest[telling]].sum() / len(labels)
-        return not is_known_anyway and bool(covered >= 0.8 if are_categories else covered > 0)
-
-    def _cuts_durations(self, labels: Array) -> bool:
-        """Whether each value has its own range of durations, with borders that cut through the thick of them.
-
-        The durations that a cause sets lie in humps, and thin out toward the border between two.
-        """
-        known = np.flatnonzero(self._durations > 0)
-        durations, chosen = np.unique(self._durations[known], return_index=True)
-        in_time, ordered, reach = (
-            labels[np.sort(known[chosen])],
-            labels[known[chosen]],
-            len(chosen) // 200 + 2,
-        )
-        borders, usual = np.flatnonzero(np.diff(ordered)), np.count_nonzero(np.diff(in_time))
-        if usual < _FEWEST or not 0 < len(borders) <= _STRICT.doubt * usual:
-            return False
-        logs = np.pad(np.log(durations), reach, mode="edge")
-        spacing = logs[2 * reach :] - logs[: -2 * reach]
-        within = max(np.median(spacing[ordered == each]) for each in set(ordered[[*borders, -1]]))
-        return bool(np.median(spacing[borders]) <= 2 * within)
-
-    # Facts of single events
-
-    def _by_step(self, column: Column, limits: _Limits) -> Iterator[str]:
-        cases = self._cases
-        events = np.flatnonzero(cases.ended[cases.case])
-        first, last = cases.bounds[cases.case[events]], cases.bounds[cases.case[events] + 1] - 1
-        values = (column.given - (cases.seconds if column.kind == "date" else 0))[events]
-        if column.kind != "category":
-            sizes = [
-                ("how many events are left", each)
-                for each in (last - events, (events - first + 1) / (last - first + 1))
-            ]
-            if cases.columns.time:
-                elapsed, total = cases.elapsed[events], cases.elapsed[last]
-                sizes += [
-                    ("the time left", each) for each in (total - elapsed, elapsed / total.clip(min=1e-6))
-                ]
-                sizes.append(
-                    ("the wait for the next event", np.where(events < last, cases.gaps[events], np.nan))
-                )
-            for fact, each in sizes:
-                if rank_correlation(values, each) >= limits.correlation:
-                    yield fact
-        # A column that only some activities have may be their decision.
-        if np.isfinite(values[events < last]).sum() >= _NEARLY_ALL * (events < last).sum():
-            coming = np.where(cases.is_last, -1, np.roll(self._activity, -1))
-            for fact, each in (
-                ("the next activity", coming[events]),
-                ("how many events are left", last - events),
+def _by_value(column: Column, future: Future, limits: _Limits) -> Iterator[str]:
+    """A case's value may tell, and so may its having one from the start."""
+    values, opening = column.held[future.last], future.activity[future.first]
+    known, is_category = np.isfinite(values), column.kind == "category"
+    views = [(numbered(values[known]), known)]
+    if not known.all() and column.present[future.first].sum() >= _MOST * known.sum():
+        views += [(numbered(each), np.ones_like(known)) for each in (values, known)]
+    for labels, rows in views:
+        if len(labels) < FEWEST:
+            continue
+        for words, facts, at_the_time in future.classes:
+            if (
+                doubt_left(labels, facts[rows], at_the_time[rows])
+                <= (_STRICT if words == END_TIME else limits).doubt
             ):
-                if doubt_left(numbered(values), each, self._activity[events]) <= _STRICT.doubt:
-                    yield fact
-
-    # Dates
-
-    def _by_date(self, column: Column, limits: _Limits) -> Iterator[str]:
-        cases, dates = self._cases, column.given[self._first]
-        known = np.isfinite(dates)
-        if known.sum() >= _FEWEST:
-            after_start, after_end = (
-                (dates - cases.seconds[each])[known] for each in (self._first, self._last)
-            )
-            low, high = np.quantile(after_end, [1 - _NEARLY_ALL, _NEARLY_ALL])
-            is_day = len(np.unique(dates[known] % DAY)) <= 3  # midnights, in summer and in winter
-            # A closing date lags the end by a time of its own. The slack of a due date depends on the case.
-            is_lagging = (
-                low >= -DAY * is_day - _SAME_MOMENT
-                and _spread(after_end) < _spread(after_start) / 2
-                and rank_correlation(after_end, self._durations[known]) < 0.2
-            )
-            if is_lagging or (is_day and high - low <= DAY < _spread(after_start) * 1.5):
-                yield "when the case ends"
-        ahead = np.flatnonzero(column.changes & (column.given > cases.seconds + _SAME_MOMENT))
-        if len(ahead) >= _FEWEST:
-            if limits is _LOOSE:
-                yield "a time that had not yet come"
-            events = pl.DataFrame({"case": cases.case, "at": cases.seconds}).sort("at")
-            foretold = pl.DataFrame({"case": cases.case[ahead], "date": column.given[ahead]}).sort("date")
-            met = foretold.join_asof(
-                events, left_on="date", right_on="at", by="case", strategy="nearest", check_sortedness=False
-            )
-            if ((met["date"] - met["at"]).abs() < _SAME_MOMENT).sum() >= (1 - limits.doubt) * len(ahead):
-                yield "the time of a later event"
+                yield words
+        is_known_anyway = doubt_left(labels, opening[rows], labels * 0) <= _STRICT.doubt
+        if not is_known_anyway and _mark_activities(labels, future.counts[rows], is_category):
+            yield "which activities the case will have"
+        if are_ranges(labels, future.durations[rows]):
+            yield DURATION
+    # The reverse also holds for some causes, so it must be all but exact.
+    ending = future.activity[future.last]
+    if is_category and doubt_left(ending, numbered(values), opening) <= _STRICT.doubt / 4:
+        yield ENDING
 
 
-def _spread(values: Array) -> float:
-    return float(np.ptp(np.quantile(values, [0.1, 0.9])))
+def _mark_activities(labels: Array, counts: Array, are_categories: bool) -> bool:
+    """Whether most values, or a number's commonest, each mark just the cases that have or repeat an activity."""
+    sizes = np.bincount(labels)
+    commonest = np.argsort(-sizes, kind="stable")[: _MOST_VALUES if are_categories else 1]
+    marks, facts = labels[:, None] == commonest, np.hstack([counts > 0, counts > 1])
+    differing = sizes[commonest, None] + facts.sum(axis=0) - 2 * marks.T.astype(float) @ facts
+    exceptions = np.minimum(differing, len(labels) - differing).min(axis=1)
+    rarer = np.minimum(sizes, len(labels) - sizes)[commonest]
+    telling = (rarer >= FEWEST) & (exceptions <= (1 - _NEARLY_ALL) * rarer)
+    covered = sizes[commonest[telling]].sum() / len(labels)
+    return bool(covered > (0.8 if are_categories else 0))
+
+
+def _by_other_columns(column: Column, future: Future, others: Sequence[Column]) -> Iterator[str]:
+    values = column.held[future.last]
+    for other in (each for each in others if not each.is_of_cases):
+        early, late = (values == other.held[each] for each in (future.first, future.last))
+        if late.sum() >= _NEARLY_ALL * np.isfinite(values).sum() and (late & ~early).sum() >= FEWEST:
+            yield f"the last value of {other.name!r}"
+
+
+def _by_step(column: Column, future: Future, limits: _Limits) -> Iterator[str]:
+    cases = future.cases
+    values = (column.given - (cases.seconds if column.kind == "date" else 0))[future.events]
+    if column.kind != "category":
+        yield from _by_size(values, future.step_sizes, limits)
+    # A column that only some activities have may be their decision.
+    going_on = ~cases.is_last[future.events]
+    if np.isfinite(values[going_on]).sum() >= _MOST * going_on.sum():
+        labels = numbered(values)
+        for words, facts, at_the_time in future.step_classes:
+            if doubt_left(labels, facts, at_the_time) <= _STRICT.doubt:
+                yield words
+        yield from (words for words, each in future.waits if are_ranges(labels, each))
+
+
+def _follows_the_end(column: Column, future: Future) -> bool:
+    dates, seconds = column.held[future.last], future.cases.seconds
+    known = np.isfinite(dates)
+    if known.sum() < FEWEST or not column.is_of_cases:
+        return False
+    after_start, after_end = ((dates - seconds[each])[known] for each in (future.first, future.last))
+    low, high = np.quantile(after_end, [1 - _NEARLY_ALL, _NEARLY_ALL])
+    is_day = len(np.unique(dates[known] % DAY)) <= 3  # midnights, in summer and in winter
+    # A closing date lags the end by a time of its own. The slack of a due date depends on the case.
+    lags = (
+        low >= -DAY * is_day - _SAME_MOMENT
+        and spread(after_end) < spread(after_start) / 2
+        and rank_correlation(after_end, future.durations[known]) < 0.2
+    )
+    return bool(lags or (is_day and high - low <= DAY < 1.5 * spread(after_start)))
+
+
+def _by_later_events(column: Column, limits: _Limits) -> Iterator[str]:
+    cases = column.cases
+    ahead = np.flatnonzero(column.changes & (column.given > cases.seconds + _SAME_MOMENT))
+    if len(ahead) < FEWEST:
+        return
+    events = pl.DataFrame({"case": cases.case, "at": cases.seconds}).sort("at")
+    dates = pl.DataFrame({"case": cases.case[ahead], "date": column.given[ahead]}).sort("date")
+    nearest = dates.join_asof(
+        events, left_on="date", right_on="at", by="case", strategy="nearest", check_sortedness=False
+    )
+    if ((nearest["date"] - nearest["at"]).abs() < _SAME_MOMENT).sum() >= (1 - _STRICT.doubt) * len(ahead):
+        yield "the time of a later event"
+    if limits is _LOOSE:
+        yield "a time that had not yet come"
