@@ -17,8 +17,8 @@ from monitord_splitting.precedence import Precedence, precedence_of
 from monitord_splitting.search import joining
 from monitord_splitting.traces import positions
 
-# Little recurs if a case repeats an activity at fewer than one event, plus this share of its events.
-_REPEATS = 0.2
+# Little recurs below this share of the repeats that chance would give, or in a median case of fewer steps.
+_REPEATS, _STEPS = 0.6, 5
 _READABLE = 10
 # What a stage must add to the score, in nats a case. The order of a case is worth ln 2 at most.
 _STAGE_COST = 0.002
@@ -29,7 +29,11 @@ def little_recurs(work: pl.DataFrame) -> bool:
     """Given the `work_items` of a log. Taking up again the work that was last opened is no repeat."""
     resumes = (pl.col("opens") & pl.col("name").eq_missing(pl.col("name").shift())).over("case")
     steps = work.filter(~pl.col("closes")).filter(~resumes).select("case", "name")
-    return steps.height - steps.n_unique() < steps["case"].n_unique() + _REPEATS * steps.height
+    lengths, counts = (steps.group_by(key).len()["len"].to_numpy() for key in ("case", "name"))
+    # A state emits with replacement, so a chain repeats an activity about as often as a Poisson count does.
+    rate = counts / len(lengths)
+    by_chance = len(lengths) * (rate + np.expm1(-rate)).sum()
+    return bool(steps.height - steps.n_unique() < _REPEATS * by_chance or np.median(lengths) < _STEPS)
 
 
 def stages_of(cases: Cases, work: pl.DataFrame, group: Array, settings: Settings) -> Array:

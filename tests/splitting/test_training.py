@@ -45,6 +45,12 @@ def test_planted_intentions_are_found(shape):
     assert outcome.accuracy > outcome.true_accuracy - 0.03
 
 
+def test_intentions_that_share_activities_are_found_though_few_of_many_activities_repeat(monkeypatch):
+    monkeypatch.setattr("benchmarks.planted.ACTIVITIES", tuple(f"a{number:03}" for number in range(150)))
+    outcome = recover(SHAPES["overlapping"], seed=1)
+    assert outcome.accuracy > outcome.true_accuracy - 0.03
+
+
 def test_threads_do_not_change_the_model(planted, model):
     assert fit(planted, threads=3).model_dump() == model.model_dump()
 
