@@ -13,6 +13,7 @@ from monitord_splitting.traces import event_weights, visit_bounds
 _USUAL = 0.2
 # Two activities are in order if one is first seen so much further through a visit than the other.
 _APART = 0.25
+_CANDIDATES = 100
 _LONG = 50
 
 
@@ -39,15 +40,22 @@ def spans(
 
 
 def _span(shown: pl.DataFrame) -> str:
-    """Given how many `events` show each activity's `name`, and its mean `place` in a visit."""
+    """Given how many `events` show each activity's `name`, and its mean `place` in a visit.
+
+    A span runs between two activities that are both common and far apart.
+    """
     if shown.is_empty():
         return "Rare steps"
     share = pl.col("events") / pl.max("events")
     # Steps that always come together tie but for noise, which must not decide between them.
-    usual = shown.filter(share >= _USUAL).sort(-(5 * share).round(), "name")
-    names, places = usual["name"].to_list(), usual["place"].to_numpy()
-    if places.max() - places.min() >= _APART:
-        return f"From {_joined(names[places.argmin()], 'to', names[places.argmax()])}"
+    usual = shown.with_columns(share=(5 * share).round()).filter(share >= _USUAL)
+    usual = usual.sort("share", "name", descending=[True, False]).head(_CANDIDATES)
+    names, shares, places = (usual[column].to_numpy() for column in ("name", "share", "place"))
+    gaps = places - places[:, None]  # [first, last]
+    if gaps.max() >= _APART:
+        merit = np.outer(shares, shares) * gaps * (gaps >= _APART)
+        first, last = np.unravel_index(merit.argmax(), merit.shape)
+        return f"From {_joined(names[first], 'to', names[last])}"
     one, *others = sorted(names[:2])
     return f"Around {_joined(one, 'and', others[0]) if others else shortened(one)}"
 
