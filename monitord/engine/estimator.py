@@ -73,7 +73,7 @@ class Estimator:
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
             )
         features = Features([*model.features, *also], model)
-        self.setup = Setup(model, rules, features, Absence(model), KINDS, TIMER_NAMES)
+        self.setup = Setup(model, self._chain, rules, features, Absence(model), KINDS, TIMER_NAMES)
         self._predictors = [predictor(self.setup) for predictor in PREDICTORS]
         self._raised_by = {kind: each for each in self._predictors for kind in each.kinds}
         self.empty = no_rows(self.setup)
@@ -138,12 +138,12 @@ class Estimator:
         records["deviation"] = np.where(
             records["timer"] == EVENT, records["deviation"], _RAISES[records["timer"]]
         )
-        moving = np.flatnonzero(waited > 0)
+        moving, going = np.flatnonzero(waited > 0), None
         if len(moving) and self.model.durations:
             moment = records["latest"][moving] + np.round(waited[moving] * SECOND).astype(np.int64)
             records["time"][moving] = records["latest"][moving] = moment
-            self._move_beliefs(snapshots, moving, waited, closed)
-        silence = Silence(snapshots, waited, moving, closed, at_event, self.inputs, self.updates, {})
+            going = self._move_beliefs(snapshots, moving, waited, closed)
+        silence = Silence(snapshots, waited, moving, going, closed, at_event, self.inputs, self.updates, {})
         for predictor in self._predictors:
             predictor.advance(silence)
         return silence
@@ -161,17 +161,22 @@ class Estimator:
         supplied |= replaced or {}
         return Inputs(self.setup.features.values(snapshots, supplied), supplied)
 
-    def _move_beliefs(self, snapshots: Snapshots, rows: Array, waited: Array, closed: Array) -> None:
-        """Time moves some chains on. In a chain of activities, it favours the states in which cases wait or end."""
+    def _move_beliefs(self, snapshots: Snapshots, rows: Array, waited: Array, closed: Array) -> Array | None:
+        """Time moves some chains on. In a chain of activities, it favours the states in which cases wait or end.
+
+        Returns `Silence.going`.
+        """
         if self._hmm.clock == "time":
             beliefs = snapshots.beliefs[rows]
-            flow(self._chain, beliefs, waited[rows])
+            going = flow(self._chain, beliefs, waited[rows])
             snapshots.beliefs[rows] = beliefs
-        elif self._hmm.activities and self.model.durations:
+            return going
+        if self._hmm.activities and self.model.durations:
             rows, end = rows[~closed[rows]], self._hmm.end
             waiting = self.model.durations.gap.outlasting_by_state(waited[rows]).clip(min=_LONG_WAIT)
             weights = snapshots.beliefs[rows] * (end + (1 - end) * waiting)
             snapshots.beliefs[rows] = weights / weights.sum(axis=1, keepdims=True)
+        return None
 
     def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: Array) -> Array:
         """Sets the beliefs. Returns the chain's chance of each event."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from monitord.events.cases import Cases
 from monitord.hmm.chain import Hmm
+from monitord.hmm.filtering import Chain
 from monitord.parameters import Array, Part
 from monitord.predictors.base.absence import Absence
 from monitord.predictors.base.declarations import Kind, Output, Risk, State, Timer
@@ -28,6 +29,7 @@ class Setup(NamedTuple):
     """What the predictors of one running model share."""
 
     model: Model
+    chain: Chain
     rules: Rules
     features: Features
     absence: Absence

@@ -99,6 +99,8 @@ class Silence(NamedTuple):
     """[row] Since its last event."""
     moving: Array
     """The rows where that is above 0."""
+    going: Array | None
+    """[moving row] Under a chain that time moves, the chance that the case has not ended meanwhile."""
     closed: Array
     """[row]"""
     at_event: Snapshots

@@ -24,7 +24,7 @@ from monitord.predictors.base import (
 from monitord.predictors.base.wording import percent
 from monitord.predictors.deadline import scoring
 from monitord.predictors.deadline.risk import risk, seconds_to_deadline, watch_deadlines
-from monitord.predictors.remaining import OUTLOOK
+from monitord.predictors.remaining import time_left
 from monitord.units import spell_duration
 
 if TYPE_CHECKING:
@@ -67,8 +67,9 @@ class Deadline(Predictor):
     def advance(self, silence: Silence) -> None:
         records, due = silence.snapshots.records, seconds_to_deadline(silence.at_event.records)
         watched = records["deadline"] != 0
-        if len(rows := np.flatnonzero(watched & ~silence.closed & (silence.seconds > 0))):
-            records["risk"][rows] = risk(silence.shared.get(OUTLOOK), rows, silence.seconds[rows], due[rows])
+        rows = np.flatnonzero(~silence.closed)
+        if (moved := watched[rows] & (silence.seconds[rows] > 0)).any():
+            records["risk"][rows[moved]] = risk(time_left(silence), silence.seconds[rows], due[rows])[moved]
         records["risk"][watched & silence.closed] = due[watched & silence.closed] < 0
 
     @staticmethod

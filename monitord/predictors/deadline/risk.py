@@ -8,7 +8,7 @@ from monitord.parameters import Array
 from monitord.predictors.base import Step
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.warning import longest_silence, warn_once
-from monitord.predictors.remaining import OUTLOOK, Outlook
+from monitord.predictors.remaining import OUTLOOK, Outlook, TimeLeft, time_left
 
 _HALVINGS = 9
 """The timer fires at most 0.2% of the time to the deadline after the risk has reached its level."""
@@ -25,30 +25,36 @@ def watch_deadlines(step: Step, rules: Rules, kind: int) -> None:
         new["deadline"] = np.where(
             new["deadline"] == 0, new["began"] + round(rules.deadline_seconds * SECOND), new["deadline"]
         )
-    if not len(rows := np.flatnonzero(new["deadline"])):
+    if not (watched := new["deadline"] != 0).any():
         return
-    outlook, due = step.shared.get(OUTLOOK), seconds_to_deadline(new[rows])
-    new["risk"][rows] = now = risk(outlook, rows, np.zeros(len(rows)), due)
-    if outlook and (ahead := due > 0).any():
-        latest = np.minimum(due, new["close_after"][rows])[ahead]
-        waits = _silence_until(
-            rules.deadline_risk, outlook, rows[ahead], due[ahead], latest, longest_silence(step)[rows[ahead]]
+    due, level = seconds_to_deadline(new), rules.deadline_risk
+    now = risk(time_left(step), np.zeros(1), due)
+    new["risk"][watched] = now[watched]
+    if outlook := step.shared.get(OUTLOOK):
+        ahead, latest, longest = (
+            watched & (due > 0),
+            np.minimum(due, new["close_after"]),
+            longest_silence(step),
         )
         # A risk that is already high may be waiting its turn behind the event's own deviation.
-        new["risk_after"][rows[ahead]] = np.where(now[ahead] >= rules.deadline_risk, 1e-3, waits)
+        new["risk_after"][ahead & (now >= level)] = 1e-3
+        # The search gives no wait shorter than its finest step, and the case's next event may come before that.
+        if len(rows := np.flatnonzero(ahead & ~(now >= level) & (latest / 2**_HALVINGS <= longest))):
+            new["risk_after"][rows] = _silence_until(
+                level, outlook, rows, due[rows], latest[rows], longest[rows]
+            )
     moved = new["deadline"] != records["deadline"][steps.previous.clip(min=0)]
-    warn_once(step, ("risk", "risk_after", "warned"), rules.deadline_risk, kind, anew=moved)
+    warn_once(step, ("risk", "risk_after", "warned"), level, kind, anew=moved)
 
 
 def seconds_to_deadline(records: Array) -> Array:
     return np.asarray((records["deadline"] - records["latest"]) / SECOND)
 
 
-def risk(outlook: Outlook | None, rows: Array, waited: Array, due: Array) -> Array:
+def risk(left: TimeLeft | None, waited: Array, due: Array) -> Array:
     """[row] The chance that a case's last event comes more than `due` seconds after its latest, `waited` ago."""
-    if not outlook:
+    if not left:
         return np.where(due < 0, 1, np.nan)
-    left = outlook(rows, waited)
     return np.where(due < 0, 1, (1 - left.finished) * left.outlasting(due - waited))
 
 
@@ -59,12 +65,15 @@ def _silence_until(
 
     The search stops once it is known to exceed `longest` [row].
     """
-    low, high = np.zeros(len(rows)), np.where(risk(outlook, rows, latest, due) >= level, latest, np.inf)
+    low, high = (
+        np.zeros(len(rows)),
+        np.where(risk(outlook(rows, latest), latest, due) >= level, latest, np.inf),
+    )
     for _ in range(_HALVINGS):
         if not len(open_ := np.flatnonzero(np.isfinite(high) & (low <= longest))):
             break
         middle = (low[open_] + high[open_]) / 2
-        above = risk(outlook, rows[open_], middle, due[open_]) >= level
+        above = risk(outlook(rows[open_], middle), middle, due[open_]) >= level
         high[open_[above]], low[open_[~above]] = middle[above], middle[~above]
     return high
 

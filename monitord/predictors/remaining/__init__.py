@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from monitord.events.cases import Cases
-from monitord.hmm.filtering import Chain, flow
 from monitord.parameters import Array, require
 from monitord.predictors.base import (
     Predictor,
@@ -32,10 +31,11 @@ from monitord.predictors.remaining.fit_durations import with_durations
 from monitord.predictors.remaining.fit_hazards import fit_hazards
 from monitord.predictors.remaining.fit_readout import fit_time_readout
 from monitord.predictors.remaining.forecast import SURE, Forecaster
-from monitord.predictors.remaining.hazards import HazardModel, Hazards
+from monitord.predictors.remaining.hazards import HazardForecaster, Hazards
+from monitord.predictors.remaining.outlook import OUTLOOK, PRESENT, Outlook, time_left
 from monitord.predictors.remaining.parameters import TimeReadout
 from monitord.predictors.remaining.probe import draw_probes
-from monitord.predictors.remaining.time_left import OUTLOOK, LogLogistic, Outlook, TimeLeft, time_left
+from monitord.predictors.remaining.time_left import TimeLeft
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -53,6 +53,15 @@ def _hazards_of(model: Model) -> Hazards | None:
     return cast(Hazards | None, model.predictors.get(Remaining.name))
 
 
+def _forecaster_of(model: Model, features: list[Feature]) -> Forecaster | None:
+    if not model.durations:
+        return None
+    readout = model.readout.time if model.readout else TimeReadout()
+    if hazards := _hazards_of(model):
+        return HazardForecaster(model.durations, readout, features, hazards)
+    return Forecaster(model.durations, readout, features, bool(model.hmm.activities))
+
+
 def _fits_hazards(model: Model, cases: Cases) -> bool:
     """Activities come at irregular times, so there the wait tells much. Samples come whatever happens."""
     return bool(model.hmm.activities) and "remaining" not in cases.events.columns
@@ -65,16 +74,8 @@ class Remaining(Predictor):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        model = self.model
-        readout = model.readout.time if model.readout else TimeReadout()
-        hazards = _hazards_of(model)
-        waits = hazards.waits if hazards else None
-        self._forecaster = (
-            Forecaster(model.durations, readout, setup.features.names, waits) if model.durations else None
-        )
-        self._hazards = HazardModel(hazards, setup.features.names) if hazards else None
-        self._chain = Chain.of(model.hmm)
-        self._of_activities, self._idle = bool(model.hmm.activities), setup.rules.idle(model)
+        self._forecaster = _forecaster_of(self.model, setup.features.names)
+        self._of_activities, self._idle = bool(self.model.hmm.activities), setup.rules.idle(self.model)
 
     @staticmethod
     def fit(model: Model, training: Training) -> Model:
@@ -97,51 +98,39 @@ class Remaining(Predictor):
         return model.replace(readout=readout.replace(time=times))
 
     def step(self, step: Step) -> None:
-        records = step.new.records
-        ending = step.shared[CHANCES][1]
-        ending = self._hazards.finished(ending, records["symbol"]) if self._hazards else ending
+        records, forecaster, ending = step.new.records, self._forecaster, step.shared[CHANCES][1]
+        ending = forecaster.ending(ending, records["symbol"]) if forecaster else ending
         records["finished"] = np.where(records["final"], 1, ending)
         records["close_after"], records["remaining"] = self._idle, np.nan
-        if self._forecaster:
-            self._forecast(self._forecaster, step)
+        if forecaster:
+            self._forecast(forecaster, step)
         if self._of_activities:
             over = np.flatnonzero(records["finished"] >= SURE)
             records["close_after"][over] = 0
-            records["remaining"][over] = 0 if self._forecaster else np.nan
+            records["remaining"][over] = 0 if forecaster else np.nan
         step.keep_when_late("finished", "close_after", "remaining", unless_final=True)
         draw_probes(step.work.records, step.order.previous)
-        if self._forecaster:
-            step.shared[OUTLOOK] = partial(self._time_left, step.new, step.inputs.values, step.updates)
 
     def advance(self, silence: Silence) -> None:
-        records, rows = silence.snapshots.records, silence.moving
+        records, moving, closed = silence.snapshots.records, silence.moving, silence.closed
         if self._forecaster:
-            values = silence.inputs(silence.at_event).values if self._hazards else np.zeros(0)
-            outlook = partial(self._time_left, silence.at_event, values, silence.updates)
-            silence.shared[OUTLOOK] = outlook
-            if len(rows):
-                left = outlook(rows, silence.seconds[rows])
-                records["remaining"][rows], records["finished"][rows] = left.quantiles, left.finished
-        records["remaining"][silence.closed] *= 0
-        records["finished"][silence.closed & records["final"]] = 1
-
-    def _time_left(
-        self, at_event: Snapshots, values: Array, updates: Updates, rows: Array, waited: Array
-    ) -> TimeLeft:
-        """An `Outlook`, once given the cases at their last events and the `values` [feature, row] there."""
-        assert self._forecaster
-        cases, silent = at_event.take(rows), np.flatnonzero(waited > 0)
-        finished, quantiles = (cases[name].astype(np.float64) for name in ("finished", "remaining"))
-        moved = cases if len(silent) == len(cases) else cases.take(silent)
-        if self.model.hmm.clock == "time":
-            finished[silent] = 1 - flow(self._chain, moved.beliefs, waited[silent])
-        if self._of_activities:
-            finished[silent] = self._forecaster.finished(moved, waited[silent])
-        if self._hazards:
-            later = self.setup.features.after(values.take(rows, axis=1), cases["latest"], waited)
-            return self._hazards.time_left(later, waited, finished, self._stretch(updates))
-        quantiles[silent] = self._forecaster.remaining_after(moved, waited[silent], self._of_activities)
-        return LogLogistic(finished, quantiles)
+            rows, finished = np.flatnonzero(~closed), records["finished"].astype(np.float64)
+            # What goes into `shared` must not hold the silence itself: a cycle would outlive the batch.
+            inputs, at_event, seconds = silence.inputs, silence.at_event, silence.seconds
+            values = cache(lambda: inputs(at_event).values)
+            silence.shared[OUTLOOK] = outlook = Outlook(
+                self.setup, self._forecaster, at_event, values, self._stretch(silence.updates)
+            )
+            if len(moving):
+                finished[moving] = (
+                    outlook.finished(moving, seconds[moving]) if silence.going is None else 1 - silence.going
+                )
+                records["finished"] = finished
+            silence.shared[PRESENT] = present = cache(lambda: outlook(rows, seconds[rows], finished[rows]))
+            if (moved := seconds[rows] > 0).any():
+                records["remaining"][rows[moved]] = present().quantiles[moved]
+        records["remaining"][closed] *= 0
+        records["finished"][closed & records["final"]] = 1
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
@@ -175,7 +164,7 @@ class Remaining(Predictor):
         return [each for forest in forests if forest for each in forest.features]
 
     def supply(self, snapshots: Snapshots) -> dict[str, Array]:
-        if not self._forecaster or (self._hazards and not snapshots["midway"].any()):
+        if not self._forecaster:
             return {"clock": np.zeros((DURATION_FORECASTS, len(snapshots)))}
         return {"clock": self._forecaster.by_durations(snapshots)}
 
@@ -190,12 +179,10 @@ class Remaining(Predictor):
             step.shared[USUAL_GAP] = np.where(np.isinf(sure), usual, np.inf)
             records["close_after"] = np.minimum(sure, self._idle)
         stretch = self._stretch(step.updates)
-        if self._hazards:
-            records["remaining"] = self._hazards.time_left(
-                values, np.zeros(1), records["finished"], stretch
-            ).quantiles
-        else:
-            records["remaining"] = forecaster.remaining(by_durations, values, stretch)
+        left = forecaster.at_event(by_durations, values, stretch)
+        records["remaining"] = left.quantiles
+        step.shared[OUTLOOK] = Outlook(self.setup, forecaster, step.new, lambda: values, stretch)
+        step.shared[PRESENT] = lambda: left.as_stored(records)
 
     def _stretch(self, updates: Updates) -> float:
         return updates.stretch.get(self.model.id, 1.0) if updates.stretch else 1.0

@@ -1,6 +1,6 @@
 """Times: how long a case has run and has left, and how much silence means what."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from monitord.predictors.base import Snapshots, log_logistic
 from monitord.predictors.base.log_logistic import LEVELS
 from monitord.predictors.boosting.forest import Trees, predict
 from monitord.predictors.features.feature import Feature
-from monitord.predictors.remaining.parameters import DurationModel, Durations, TimeReadout
+from monitord.predictors.remaining.parameters import DurationModel, TimeReadout
 from monitord.predictors.remaining.quantiles import Mixture, quantiles
+from monitord.predictors.remaining.time_left import LogLogistic, TimeLeft
 
 SURE = 0.98
 """The chance of having finished at which a case is closed."""
@@ -34,16 +35,19 @@ def spread(median: Array, ends: Array, stretch: float) -> Array:
 
 
 class Forecaster:
+    """The duration model, with trees that correct three quantiles of the time left. See also `HazardForecaster`."""
+
     def __init__(
         self,
         durations: DurationModel,
         readout: TimeReadout,
         features: list[Feature],
-        waits: Durations | None = None,
+        of_activities: bool = False,
     ) -> None:
-        """`waits` tells silence from an ending in place of the gaps, which hold only those seen whole."""
-        self._wait = Mixture.of(waits or durations.gap)
+        self._of_activities = of_activities
         self._gap, self._elapsed = Mixture.of(durations.gap), Mixture.of(durations.elapsed)
+        self._wait = self._gap
+        """The waits that tell silence from an ending."""
         self._remaining = Mixture.of(durations.remaining) if durations.remaining else None
         self._lifetime = Mixture.of(durations.lifetime) if durations.lifetime else None
         self._lifetime_weight = np.float32(durations.lifetime_weight)
@@ -52,6 +56,10 @@ class Forecaster:
             Trees.of(forest, features) if forest else None
             for forest in (readout.median, readout.interval, readout.unseen)
         )
+
+    def ending(self, chance: Array, symbols: Array) -> Array:
+        """[row] That an event of these `symbols` ended its case, from the n-grams' `chance` of that."""
+        return chance
 
     def by_durations(self, snapshots: Snapshots) -> Array:
         """[4, row] By the duration model alone, as roots: the quantiles of the time left, and the time unseen."""
@@ -66,33 +74,36 @@ class Forecaster:
             told[:3] += self._lifetime_weight * (by_age - told[:3])
         return told
 
-    def remaining(self, by_durations: Array, values: Array, stretch: float = 1.0) -> Array:
-        """[row, level] Seconds left, for a case that goes on."""
+    def at_event(self, by_durations: Array, values: Array, stretch: float) -> TimeLeft:
+        """From the features' `values` [feature, row], for cases that go on."""
         if self._anchor:
             by_durations = np.tile(np.array(self._anchor, np.float32)[:, None], by_durations.shape[1])
         median = by_durations[1] + predict(self._median, values)[0] if self._median else by_durations[1]
         ends = interval_start(by_durations, median)
-        return spread(
-            median,
-            ends + predict(self._interval, values) if self._interval else ends,
-            self._stretch * stretch,
-        )
+        ends = ends + predict(self._interval, values) if self._interval else ends
+        return LogLogistic(np.zeros(len(median)), spread(median, ends, self._stretch * stretch))
 
     def unseen(self, by_durations: Array, values: Array) -> Array:
         """[row] Seconds that a case first seen midway ran before that."""
         roots = by_durations[3] + predict(self._unseen, values)[0] if self._unseen else by_durations[3]
         return np.asarray(roots.clip(min=0) ** 2)
 
-    def remaining_after(self, snapshots: Snapshots, silence: Array, of_activity: bool) -> Array:
-        """[row, level] Seconds left once `silence` [row] has passed without the case ending."""
-        before = snapshots.records["remaining"].astype(np.float64)
+    def after(
+        self, cases: Snapshots, values: Callable[[], Array], waited: Array, finished: Array, stretch: float
+    ) -> TimeLeft:
+        """`waited` [row] seconds after the last events of `cases`. `values` gives the features of those moments."""
+        quantiles, silent = cases["remaining"].astype(np.float64), np.flatnonzero(waited > 0)
+        before, silence = quantiles[silent], waited[silent]
         after = log_logistic.left_after(before, silence)
-        if of_activity:  # the wait for the next event has grown, and all that follows it is still to come
+        if (
+            self._of_activities
+        ):  # the wait for the next event has grown, and all that follows it is still to come
             usual, longer = (
-                _quantiles_of(self._gap, snapshots, LEVELS, beyond)[0] for beyond in (None, silence)
+                _quantiles_of(self._gap, cases, LEVELS, beyond)[0][silent] for beyond in (None, waited)
             )
             after = np.maximum(after, (before - usual).clip(min=0) + longer - silence[:, None])
-        return np.sort(after, axis=1)
+        quantiles[silent] = np.sort(after, axis=1)
+        return LogLogistic(finished, quantiles)
 
     def finished(self, snapshots: Snapshots, silence: Array) -> Array:
         """[row] The chance that the last event ended the case, given `silence` seconds without another."""

@@ -1,5 +1,6 @@
 """The time left of a case of activities: a piecewise-exponential distribution, whose hazards trees set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +9,13 @@ from pydantic import Field
 
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array, Floats, Part, require, require_shape
+from monitord.predictors.base import Snapshots
 from monitord.predictors.base.log_logistic import LEVELS
 from monitord.predictors.boosting.forest import Forest, WideTrees, predict_wide
-from monitord.predictors.features.feature import Feature
-from monitord.predictors.remaining.parameters import Durations
+from monitord.predictors.features.feature import DURATION_FORECASTS, Feature
+from monitord.predictors.remaining.forecast import Forecaster
+from monitord.predictors.remaining.parameters import DurationModel, Durations, TimeReadout
+from monitord.predictors.remaining.quantiles import Mixture
 from monitord.predictors.remaining.time_left import TimeLeft
 
 _MEDIAN = np.log(2)
@@ -77,21 +81,35 @@ class PiecewiseExponential(TimeLeft):
         return np.ones(1) if self.delay is None else 1 + self.delay / self._undelayed[:, 1]
 
 
-class HazardModel:
-    """`Hazards` at work."""
+class HazardForecaster(Forecaster):
+    """`Hazards` at work. They take the place of the duration model, except for the time before a case was seen."""
 
-    def __init__(self, hazards: Hazards, features: list[Feature]) -> None:
+    def __init__(
+        self, durations: DurationModel, readout: TimeReadout, features: list[Feature], hazards: Hazards
+    ) -> None:
+        super().__init__(durations, readout, features, of_activities=True)
+        self._wait = Mixture.of(hazards.waits)  # the gaps hold only those that were seen whole
         self._hazards, self._base = hazards, hazards.base.astype(np.float32)
         self._trees = WideTrees.of(hazards.forest, features, self._base) if hazards.forest else None
 
-    def finished(self, ending: Array, symbols: Array) -> Array:
-        """[row] From the n-grams' chance of `ending`, which counts every case that more likely ended than not."""
-        return np.asarray(ending * np.where(symbols >= 0, self._hazards.true_endings[symbols.clip(min=0)], 1))
+    def ending(self, chance: Array, symbols: Array) -> Array:
+        """The n-grams count every case that more likely ended than not."""
+        return np.asarray(chance * np.where(symbols >= 0, self._hazards.true_endings[symbols.clip(min=0)], 1))
 
-    def time_left(
-        self, values: Array, waited: Array, finished: Array, stretch: float
-    ) -> PiecewiseExponential:
-        """`values` [feature, row] are those of each row's moment."""
+    def by_durations(self, snapshots: Snapshots) -> Array:
+        if snapshots["midway"].any():
+            return super().by_durations(snapshots)
+        return np.zeros((DURATION_FORECASTS, len(snapshots)))
+
+    def at_event(self, by_durations: Array, values: Array, stretch: float) -> TimeLeft:
+        return self._time_left(values, np.zeros(1), np.zeros(values.shape[1]), stretch)
+
+    def after(
+        self, cases: Snapshots, values: Callable[[], Array], waited: Array, finished: Array, stretch: float
+    ) -> TimeLeft:
+        return self._time_left(values(), waited, finished, stretch)
+
+    def _time_left(self, values: Array, waited: Array, finished: Array, stretch: float) -> TimeLeft:
         logs = predict_wide(self._trees, values) if self._trees else np.tile(self._base, (len(finished), 1))
         hazards = np.exp(logs.clip(_LEAST, _MOST, out=logs), out=logs)
         excess = (waited - self._hazards.longest_wait).clip(min=0)

@@ -1,16 +1,13 @@
 """The distribution of the time left. Quantiles, deadlines' risks and forecasts all read it, and so agree."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from monitord.parameters import Array
-from monitord.predictors.base import Silence, log_logistic
-
-OUTLOOK = "outlook"
-"""In `Step.shared` and `Silence.shared`, an `Outlook` on their rows, if the model knows of times."""
+from monitord.predictors.base import log_logistic
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,10 @@ class TimeLeft(ABC):
     def outlasting(self, seconds: Array) -> Array:
         """[row] The chance that more than `seconds` [row] are left."""
 
+    def as_stored(self, records: Array) -> Self:
+        """In line with the rows of its events, once an ending or a late event has changed those."""
+        return replace(self, finished=records["finished"].astype(np.float64))
+
 
 @dataclass(frozen=True)
 class LogLogistic(TimeLeft):
@@ -43,12 +44,5 @@ class LogLogistic(TimeLeft):
     def outlasting(self, seconds: Array) -> Array:
         return log_logistic.outlasting(self.through, seconds)
 
-
-Outlook = Callable[[Array, Array], TimeLeft]
-"""From rows, and [row] the seconds since the last event of each, to the time left then."""
-
-
-def time_left(silence: Silence) -> TimeLeft | None:
-    """Of all its rows, at their moments."""
-    outlook: Outlook | None = silence.shared.get(OUTLOOK)
-    return outlook(np.arange(len(silence.seconds)), silence.seconds) if outlook else None
+    def as_stored(self, records: Array) -> Self:
+        return replace(super().as_stored(records), through=records["remaining"].astype(np.float64))
