@@ -12,9 +12,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import polars as pl
 
-from monitord import forecasting
+from monitord import explaining, forecasting
 from monitord.engine import Engine, Rules, Updates
 from monitord.errors import InputError
+from monitord.events.batch import times_of
 from monitord.events.cases import Cases
 from monitord.events.files.delimited import read_delimited
 from monitord.events.files.log import Log, Wishes, log_of
@@ -217,13 +218,47 @@ def forecast(
     >>> found["finishing_p10"] <= found["finishing"] <= found["finishing_p90"]
     True
     """
-    seconds, log = forecasting.horizon(model, within), read(source, model.columns, **columns)
-    engine, times = Engine(model, (rules or Rules()).for_whole_log()), log.events["time"].to_physical()
-    moment = times[-1] if at is None else parse_time(str(at), log.columns.timezone, columns.get("day_first"))
+    seconds = forecasting.horizon(model, within)
+    engine, moment = _engine_at(model, _read_for(model, source, columns), at, rules, columns)
+    return forecasting.report(model, forecasting.totals(engine, [seconds]), moment, seconds)
+
+
+def explain(
+    model: Model,
+    source: Source,
+    case_id: str,
+    at: str | datetime | None = None,
+    *,
+    rules: Rules | None = None,
+    **columns: Any,
+) -> dict[str, Any]:
+    """One case's likeliest next steps and way to the end, and what moves its estimates away from the usual.
+
+    It reads the log up to the time `at`, which is by default that of its last event.
+
+    >>> case, time = monitord.read("orders.csv").events.select("case", "time").row(0)
+    >>> found = monitord.explain(model, "orders.csv", case, at=time)
+    >>> found["next_steps"][0]["activity"] == found["estimate"]["next"]
+    True
+    """
+    engine, moment = _engine_at(model, _read_for(model, source, columns), at, rules, columns)
+    return explaining.explain(engine, str(case_id), moment)
+
+
+def _engine_at(
+    model: Model, log: Log, at: str | datetime | None, rules: Rules | None, columns: dict[str, Any]
+) -> tuple[Engine, int]:
+    """After the events up to a time, and that time."""
+    if at is not None and not model.durations:
+        raise InputError(f"{model.id} was trained without times, so it cannot project to one")
+    engine, times = Engine(model, (rules or Rules()).for_whole_log()), times_of(log.events)
+    moment = (
+        int(times[-1]) if at is None else parse_time(str(at), log.columns.timezone, columns.get("day_first"))
+    )
     for events in log.events.filter(times <= moment).iter_slices(_FRAME_EVENTS):
         engine.process(events)
     engine.advance_to(moment)
-    return forecasting.report(model, forecasting.totals(engine, [seconds]), moment, seconds)
+    return engine, moment
 
 
 def evaluate(

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from monitord import explaining
 from monitord.engine import Engine, Rules
 from monitord.engine.decoding import Decoders
 from monitord.errors import InputError
@@ -73,6 +74,10 @@ class Monitor:
     def get(self, case: str) -> Estimate | None:
         """The case's latest estimate."""
         return next(iter(self.engine.latest([str(case)]).to_dicts()), None)
+
+    def explain(self, case: str) -> dict[str, Any]:
+        """The case's likeliest next steps and way to the end, and what moves its estimates, as of now."""
+        return explaining.explain(self.engine, str(case))
 
     def _wall(self) -> int:
         """The wall clock, ahead by whatever time `wait` was told of that has not really passed."""

@@ -11,6 +11,7 @@ from monitord.engine import erasure, search
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.endings import ENDING
+from monitord.engine.estimator import Estimator
 from monitord.engine.partition import Partition
 from monitord.engine.result import Result
 from monitord.engine.search import OpenCounts, Sort, Status
@@ -164,6 +165,13 @@ class Engine:
                 chosen = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
             found.append((group.model, group.advanced(chosen, self.watermark.now), len(rows)))
         return found
+
+    def silence_of(self, case: str, at: int) -> tuple[Estimator, Silence] | None:
+        """A known case as of a time, with its model at work."""
+        for group in self._state.groups:
+            if len(rows := group.rows_of([case])):
+                return group.estimator, group.advanced(rows, at)
+        return None
 
     def refreshing(self) -> Iterator[None]:
         """Brings up to the watermark what `search` and `count_open` go by, a slice of the cases at each step."""

@@ -1,7 +1,7 @@
 """A model at work: the filter and then each predictor, from cases' last snapshots to their next."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from monitord.predictors.base import (
     Inputs,
     Note,
     Order,
+    Predictor,
     Row,
     Setup,
     Silence,
@@ -34,6 +35,7 @@ from monitord.predictors.base.updates import Updates
 from monitord.predictors.features.feature import Feature
 from monitord.predictors.features.values import Features
 
+P = TypeVar("P", bound=Predictor)
 _IMPLAUSIBLE_START = 1e-3
 """An activity that is less likely than this to open a case cannot open one."""
 _LONG_WAIT = 0.01
@@ -152,6 +154,9 @@ class Estimator:
         """Has the predictor that raised the deviation of `row` word it."""
         kind = KINDS[row.deviation]
         return self._raised_by[kind].explain(kind, row, before, observed)
+
+    def predictor(self, kind: type[P]) -> P:
+        return next(each for each in self._predictors if isinstance(each, kind))
 
     def inputs(self, snapshots: Snapshots, replaced: dict[str, Array] | None = None) -> Inputs:
         """`replaced` stands in for some of the features that predictors supply."""

@@ -76,8 +76,8 @@ class _Estimated(NamedTuple):
 class ModelCases:
     def __init__(self, model: Model, rules: Rules) -> None:
         self.model, self._rules = model, rules
-        self._estimator = Estimator(model, rules)
-        self.setup = self._estimator.setup
+        self.estimator = Estimator(model, rules)
+        self.setup = self.estimator.setup
         self._presenter = Presenter(model)
         self.checks: Sequence[DeviationCheck] = ()
         self.endings: list[Array] | None = None
@@ -87,7 +87,7 @@ class ModelCases:
         self.cache = PresentCache(bool(model.durations), model.limits.ends)
         self.update(Updates())
         self.table = CaseTable(
-            self._estimator.empty,
+            self.estimator.empty,
             len(model.hmm.intentions),
             len(self.lateness.delays),
             rules.retention(model),
@@ -159,7 +159,7 @@ class ModelCases:
 
     def update(self, updates: Updates) -> None:
         self._updates, self._accepted = updates, frozenset(updates.accepted)
-        self._estimator.updates = updates
+        self.estimator.updates = updates
         self.cache.clear()
 
     def close(self, rows: Array, now: int, final: bool) -> EstimateBatch:
@@ -176,7 +176,7 @@ class ModelCases:
     def latest(self, rows: Array, at: int | None) -> pl.DataFrame:
         """The last estimate of each row, or that of an open case at the later time `at`."""
         if at is None:
-            return self._present(self._estimator.advance(self.table.snapshots.take(rows)), rows).frame()
+            return self._present(self.estimator.advance(self.table.snapshots.take(rows)), rows).frame()
         return self._present(self.advanced(rows, at), rows).frame()
 
     def now(self, rows: Array, now: int) -> pl.DataFrame:
@@ -198,7 +198,7 @@ class ModelCases:
             strict=True,
         ):
             over = kind in RISKS and self.model.limits.ends and row.finished > PROBABLY
-            yield case, None if over else self._estimator.explain(row, at_event).reason
+            yield case, None if over else self.estimator.explain(row, at_event).reason
 
     def advanced(self, rows: Array, at: int) -> Silence:
         """Copies of `rows`, the open ones as of the time `at`."""
@@ -207,7 +207,7 @@ class ModelCases:
         seconds = (
             (at - records["latest"]).clip(min=0) / SECOND if self.model.durations else np.zeros(len(rows))
         )
-        silence = self._estimator.advance(snapshots, seconds)
+        silence = self.estimator.advance(snapshots, seconds)
         # A warning is raised once, but a view of a moment shows it for just as long as the risk is high.
         undecided = (records["timer"] != EVENT) & ~silence.closed
         undecided &= np.isin(records["deviation"], [NO_DEVIATION, *map(KINDS.index, RISKS)])
@@ -253,7 +253,7 @@ class ModelCases:
     def _estimate(
         self, batch: Batch, names: Words, rows: Array, positions: Array, arrival: Arrival, midway: bool
     ) -> _Estimated:
-        table, estimator = self.table, self._estimator
+        table, estimator = self.table, self.estimator
         seen = estimator.observer.observe(batch)
         times = (each[positions] for each in (arrival.times, arrival.watermark, arrival.dated))
         events = estimator.events(batch, seen, *times)
@@ -325,7 +325,7 @@ class ModelCases:
         """The records of timers that have just fired."""
         closing = snapshots.records["timer"] == CLOSE
         ended = snapshots.records[closing]
-        estimates = self._present(self._estimator.advance(snapshots), rows)
+        estimates = self._present(self.estimator.advance(snapshots), rows)
         if self.endings is not None and len(ended):
             self.endings.append(endings_of(self.model, ended, estimates.take(closing)))
         return estimates
@@ -339,7 +339,7 @@ class ModelCases:
         notes = {place: table.notes[rows[place]] for place in table.noted(rows) if spoke[place]}
         notes |= lasting or {}
         deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
-        said = map(self._estimator.explain, as_rows(records[deviating]), as_rows(at_event[deviating]))
+        said = map(self.estimator.explain, as_rows(records[deviating]), as_rows(at_event[deviating]))
         notes |= self._without_accepted(dict(zip(deviating.tolist(), said, strict=True)))
         names = table.names.at(rows).strings()
         return self._presenter.present(records, names, notes, self._updates.revision)
@@ -360,7 +360,7 @@ class ModelCases:
         return dict(
             zip(
                 events.tolist(),
-                map(self._estimator.explain, as_rows(new[events]), lasts, observed),
+                map(self.estimator.explain, as_rows(new[events]), lasts, observed),
                 strict=True,
             )
         )

@@ -3,6 +3,7 @@
 from monitord.predictors.base import Predictor
 from monitord.predictors.deadline import Deadline
 from monitord.predictors.deviation import Deviation
+from monitord.predictors.explanation import Explanation
 from monitord.predictors.forecast import Forecast
 from monitord.predictors.intention import Intention
 from monitord.predictors.next_activity import NextActivity
@@ -17,5 +18,6 @@ PREDICTORS: list[type[Predictor]] = [
     Deadline,
     Outcome,
     Forecast,
+    Explanation,
 ]
 """They are fitted, stepped and advanced in this order, so each may read the fields of those before it."""

@@ -1,5 +1,6 @@
 """The read-only routes behind the page. Each answers for the whole group."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any, get_args
 
 from aiohttp import web
@@ -77,8 +78,18 @@ async def get_cases(request: web.Request) -> web.Response:
 @routes.get("/api/v1/cases/{id:[^/]+}/timeline")
 async def get_timeline(request: web.Request) -> web.Response:
     """A case's events with their estimates and beliefs, its likeliest path, and its deviations."""
+    return await _of_case(request, views.timeline)
+
+
+@routes.get("/api/v1/cases/{id:[^/]+}/explanation")
+async def get_explanation(request: web.Request) -> web.Response:
+    """A case's likeliest next steps and way to the end, and what moves its time left and its outcome, as of now."""
+    return await _of_case(request, views.explanation)
+
+
+async def _of_case(request: web.Request, query: Callable[..., Awaitable[Any]]) -> web.Response:
     case = request.match_info["id"]
-    for answer in await group_of(request).ask(views.timeline, case=case):
+    for answer in await group_of(request).ask(query, case=case):
         if answer:
             return _json(answer)
     raise web.HTTPNotFound(text=f"there is no case {case!r}")

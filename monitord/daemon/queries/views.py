@@ -3,6 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
+from monitord import explaining
 from monitord.daemon.history.timeline import MOST_EVENTS, JsonObject, Present, Timeline, as_objects, retell
 from monitord.daemon.metrics import forecasts
 from monitord.daemon.worker.group import Group, query
@@ -55,6 +56,13 @@ async def forecast(group: Group, horizon: float) -> Forecast:
     engines = group.worker.engines
     moments = [engine.watermark.now for engine in engines if engine.watermark.now > -NEVER]
     return Forecast(forecasts.totals(engines, [horizon])[0], max(moments, default=None))
+
+
+@query
+async def explanation(group: Group, case: str) -> JsonObject | None:
+    return next(
+        (explaining.explain(each, case) for each in group.worker.engines if each.knows([case])[0]), None
+    )
 
 
 @query

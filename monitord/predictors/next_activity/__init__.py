@@ -145,11 +145,11 @@ class NextActivity(Predictor):
         rows = rows[~silence.closed[rows] & (records["symbol"][rows] >= 0) & (records["next"][rows] >= 0)]
         if self._waits and len(rows):
             cases = silence.at_event.take(rows)
-            activities, chances = self._choices(cases, silence.inputs(cases).values, silence.seconds[rows])
+            activities, chances = self.choices(cases, silence.inputs(cases).values, silence.seconds[rows])
             best = np.arange(len(rows)), chances.argmax(axis=1)
             records["next"][rows], records["next_chance"][rows] = activities[best], chances[best]
 
-    def _choices(self, cases: Snapshots, values: Array, waited: Array) -> tuple[Array, Array]:
+    def choices(self, cases: Snapshots, values: Array, waited: Array) -> tuple[Array, Array]:
         """[row, place] The likeliest next activities of `cases` and their chances, `waited` [row] seconds later.
 
         What a case was told at its event holds, since a late event or a new model may have changed its contexts.
@@ -162,6 +162,12 @@ class NextActivity(Predictor):
         if self._waits and waited.any():
             chances = self._waits.after(cases["symbol"], activities, chances, waited)
         return activities, chances
+
+    def waits(self, cases: Snapshots, activities: Array, waited: Array) -> Array:
+        """[row, place, level] Quantiles of the seconds until each of those `activities`, or NaN."""
+        if not self._waits:
+            return np.full((*activities.shape, 3), np.nan)
+        return self._waits.left(cases["symbol"], activities, waited)
 
     def _likeliest(self, cases: Snapshots, values: Array, count: int) -> tuple[Array, Array]:
         assert self._followers

@@ -23,7 +23,7 @@ from monitord.predictors.base import (
     activity_words,
 )
 from monitord.predictors.base.updates import Updates
-from monitord.predictors.features.candidates import fit_blend
+from monitord.predictors.features.candidates import BY_DURATIONS, fit_blend
 from monitord.predictors.features.feature import DURATION_FORECASTS, Feature
 from monitord.predictors.next_activity import CHANCES
 from monitord.predictors.remaining import fields, scoring
@@ -131,6 +131,12 @@ class Remaining(Predictor):
                 records["remaining"][rows[moved]] = present().quantiles[moved]
         records["remaining"][closed] *= 0
         records["finished"][closed & records["final"]] = 1
+
+    def median(self, values: Array, updates: Updates) -> Array:
+        """[row] The seconds left, for cases that go on and have `values` [feature, row], `BY_DURATIONS` among them."""
+        assert self._forecaster
+        by_durations = values[list(map(self.setup.features.names.index, BY_DURATIONS))]
+        return self._forecaster.at_event(by_durations, values, self._stretch(updates)).quantiles[:, 1]
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:

@@ -36,8 +36,8 @@ def draw_moments(cases: Cases, random: np.random.Generator) -> Moments:
     waits = np.concatenate([cases.gaps, np.where(cases.is_last, silence, cases.gaps)])
     left = np.concatenate([to_last, to_last + silence])
 
-    at_events = _evenly(chances, min(_MOST_EVENTS, round(chances.sum())), random)
-    between = _evenly(chances * waits, min(_MOST_MOMENTS, _PER_WAIT * len(at_events)), random)
+    at_events = systematic(chances, min(_MOST_EVENTS, round(chances.sum())), random)
+    between = systematic(chances * waits, min(_MOST_MOMENTS, _PER_WAIT * len(at_events)), random)
     weight = min(1, _PER_WAIT * len(np.unique(between)) / len(between))
     drawn = np.concatenate([at_events, between])
     waited = np.concatenate([np.zeros(len(at_events)), random.random(len(between)) * waits[between]])
@@ -45,7 +45,7 @@ def draw_moments(cases: Cases, random: np.random.Generator) -> Moments:
     return Moments(drawn % events, waited, left[drawn] - waited, drawn < events, weights)
 
 
-def _evenly(weights: Array, count: int, random: np.random.Generator) -> Array:
+def systematic(weights: Array, count: int, random: np.random.Generator) -> Array:
     """Systematic sampling: `count` indices, each about as often as its weight asks."""
     totals = np.cumsum(weights)
     return np.asarray(np.searchsorted(totals, (np.arange(count) + random.random()) / count * totals[-1]))

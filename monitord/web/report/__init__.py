@@ -11,12 +11,13 @@ from monitord.model import Model
 from monitord.units import spell_duration
 from monitord.web.report.diagram import diagram
 from monitord.web.report.durations import durations
+from monitord.web.report.importance import rankings
 from monitord.web.report.matrix import matrix
 from monitord.web.report.outline import outline, usual_route
 from monitord.web.report.sizes import sizes
 from monitord.web.report.timelines import timelines
 
-SECTIONS = ("story", "diagram", "timelines", "durations", "matrix", "sizes")
+SECTIONS = ("story", "diagram", "timelines", "durations", "importance", "matrix", "sizes")
 
 
 def render(model: Model, visits: pl.DataFrame | None = None) -> str:
@@ -39,6 +40,7 @@ def render(model: Model, visits: pl.DataFrame | None = None) -> str:
         diagram=diagram(model.hmm, intentions),
         timelines=timelines(model, intentions, visits),
         durations=durations(model, intentions, visits),
+        rankings=rankings(model),
         matrix=matrix(model, intentions),
         sizes=sizes(model),
     )
