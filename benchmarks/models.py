@@ -11,17 +11,17 @@ CACHE = "MONITORD_BENCHMARK_MODELS"
 ONE_STATE = {"max_leaves": 1}
 
 
-def trained(events, settings=None):
+def trained(events, **options):
     if CACHE not in os.environ:
-        return monitord.train(events, settings=settings)
-    key = hashlib.sha256(f"{settings}{events.write_csv()}".encode()).hexdigest()
+        return monitord.train(events, **options)
+    key = hashlib.sha256(f"{options}{events.write_csv()}".encode()).hexdigest()
     if not (path := Path(os.environ[CACHE]) / f"{key}.model").exists():
-        monitord.train(events, settings=settings).save(path)
+        monitord.train(events, **options).save(path)
     return monitord.load(path)
 
 
-def with_and_without_chain(events):
+def with_and_without_chain(events, **options):
     """The default model, and one whose chain has a single state. All else is trained in the same way."""
-    models = trained(events), trained(events, ONE_STATE)
+    models = trained(events, **options), trained(events, settings=ONE_STATE, **options)
     assert models[1].hmm.size == 1
     return models

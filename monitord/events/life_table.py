@@ -39,7 +39,9 @@ class LifeTable:
         self._went_on = self._tally(place[going], np.searchsorted(self.grid, gaps, "right") - 1)
         self._reached = _from_each_bin_on(self._went_on)
         self._empty = np.column_stack([np.full(places, np.inf), self._reached[:, :-1]]) <= _FEW
-        self._unseen = (self.grid[1:] > _SEEN * longest) & is_cut(cases)
+        # Where no wait comes near that long, the log has seen them all, and a longer silence is an ending.
+        outgrown = np.bincount(place[going], gaps > _SEEN * longest, places) > 0
+        self._unseen = np.outer(outgrown, self.grid[1:] > _SEEN * longest) & is_cut(cases)
         self._part, whole = np.modf(np.interp(silence, self.grid, np.arange(len(self.grid))))
         self._bin = whole.astype(np.int64)
 

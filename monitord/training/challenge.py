@@ -11,6 +11,7 @@ from monitord.engine import Engine, Rules, Updates
 from monitord.events.batch import Batch, measured
 from monitord.events.cases import Cases
 from monitord.model import Array, Columns, Gaussian, Model
+from monitord.predictors import PREDICTORS
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import trace
 
@@ -122,7 +123,8 @@ def compare(champion: Model, challenger: Model, events: Batch) -> Comparison:
 
 def _losses(model: Model, cases: Cases) -> dict[str, Array]:
     """[event] NaN where there is nothing to score."""
-    records, ends = trace(model, cases).records, cases.is_last & cases.ended[cases.case]
+    traced = trace(model, cases)
+    records, ends = traced.records, cases.is_last & cases.ended[cases.case]
     surprise = records["surprise"] + np.where(ends, records["ending"], 0)
     for emission in model.hmm.emissions:
         if isinstance(emission, Gaussian):  # a surprise is relative to the model's own sharpest state
@@ -136,6 +138,8 @@ def _losses(model: Model, cases: Cases) -> dict[str, Array]:
     }
     if model.durations and model.durations.remaining and np.isfinite(cases.remaining).any():
         losses["remaining_error_seconds"] = np.abs(records["remaining"][:, 1] - cases.remaining)
+    for predictor in PREDICTORS:
+        losses |= predictor.losses(model, cases, traced)
     return losses
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -27,3 +28,22 @@ def test_the_counts_of_activities_name_no_step_that_never_follows_the_last():
     log = batch(*events)
     estimates = monitord.replay(monitord.train(log), log).filter(observed="take")
     assert "resolve" in set(estimates["next"]) <= {"resolve", "wait"}
+
+
+def test_the_last_gap_and_a_count_decide_what_comes_next():
+    """A quick reply leads to `fix` and a slow one to `escalate`. The fifth `ask` is the last."""
+
+    def tickets(count, seed):
+        random, events = np.random.default_rng(seed), []
+        for case in range(count):
+            slow = random.random() < 0.5
+            steps = ["open", *["ask"] * 5, "reply", "escalate" if slow else "fix", "close"]
+            gaps = random.uniform(1, 10, len(steps)) + 100 * slow * (np.array(steps) == "reply")
+            events += [
+                (str(case), 50 * case + time, step) for time, step in zip(gaps.cumsum(), steps, strict=True)
+            ]
+        return batch(*events).sort("time")
+
+    scores = monitord.evaluate(monitord.train(tickets(300, 0), settings={"max_leaves": 1}), tickets(100, 1))
+    assert scores["next_activity"]["accuracy"] > 0.99
+    assert scores["next_activity"]["calibration_error"] < 0.03

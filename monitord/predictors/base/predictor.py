@@ -107,6 +107,11 @@ class Predictor:
         return {}
 
     @staticmethod
+    def losses(model: Model, cases: Cases, traced: Snapshots) -> dict[str, Array]:
+        """[event] By name, what a challenger must not be worse at than its champion."""
+        return {}
+
+    @staticmethod
     def score_text(scores: Scores) -> list[str]:
         """The lines that show its sections among `scores`."""
         return []

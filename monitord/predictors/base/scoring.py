@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from monitord.events.cases import Cases
+from monitord.parameters import Array
 from monitord.predictors.base.snapshots import Snapshots
 
 Scores = dict[str, Any]
 """Plain data, as `evaluate --json` prints it."""
+_BANDS = 10
 FITTED_HERE = "The baselines are fitted on the scored log itself, which flatters them."
 FITTED_ON_OTHERS = "The lookup goes by last activity and wait, among the other cases of the scored log."
 
@@ -34,6 +37,12 @@ def commonest(frame: pl.DataFrame, of: str, by: str) -> dict[str, str]:
 def looked_up(frame: pl.DataFrame, of: str, by: str) -> pl.Series:
     """What a table of the `commonest` values answers for each row."""
     return frame[by].replace_strict(commonest(frame, of, by), return_dtype=pl.String)
+
+
+def calibration_error(chances: Array, came: Array) -> float:
+    """The mean gap between the stated chance and the share that came true, in bands of chance."""
+    band = (chances * _BANDS).astype(np.int64).clip(max=_BANDS - 1)
+    return float(np.abs(np.bincount(band, chances - came)).sum() / len(came))
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

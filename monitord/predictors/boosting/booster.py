@@ -100,16 +100,20 @@ class Booster:
         np.add.at(self.gains, splits, gains)
         self._trees.append((splits, cuts, steps))
 
-    def grow_while_it_helps(self, judges: Array, patience: int) -> tuple[int, Array]:
-        """Returns how many trees did best on the rows `judges`, and the scores [output, judge] of that many."""
-        best, least, scores = 0, np.inf, self.scores
-        for grown in range(self._recipe.trees + 1):
+    def grow_while_it_helps(self, judges: Array, patience: int, tolerance: float = 0) -> tuple[int, Array]:
+        """Returns how many trees did best on the rows `judges`, and the scores [output, judge] of that many.
+
+        More trees count as better while their error is within the share `tolerance` of the least.
+        """
+        best, scores = 0, self.scores.take(judges, axis=1)
+        least = self._loss.errors(scores, judges).sum()
+        for grown in range(1, self._recipe.trees + 1):
+            self.grow()
             present = self.scores.take(judges, axis=1)
-            if (error := self._loss.errors(present, judges).sum()) < least:
-                best, least, scores = grown, error, present
+            if (error := self._loss.errors(present, judges).sum()) < least + tolerance * abs(least):
+                best, least, scores = grown, min(least, error), present
             elif grown > best + patience:
                 break
-            self.grow()
         return best, scores
 
     def most_useful(self, count: int) -> Array:

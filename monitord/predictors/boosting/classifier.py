@@ -35,7 +35,7 @@ class Examples:
 
 
 def fit_classifier(
-    examples: Examples, recipe: Recipe, prior: float, half_lives: tuple[float, ...], seed: int
+    examples: Examples, recipe: Recipe, prior: float, tolerance: float, half_lives: tuple[float, ...], seed: int
 ) -> Forest | None:
     """None where trees add nothing. `prior` is that of `Softmax`.
 
@@ -69,7 +69,7 @@ def fit_classifier(
 
     held_out = np.random.default_rng(seed).permutation(len(distinct))[case] % _HELD_OUT == 0
     trial = booster(np.flatnonzero(~held_out), half_life, recipe)
-    trees, _ = trial.grow_while_it_helps(np.flatnonzero(held_out), _PATIENCE)
+    trees, _ = trial.grow_while_it_helps(np.flatnonzero(held_out), _PATIENCE, tolerance)
     final = booster(np.arange(len(case)), half_life, recipe, trial.most_useful(_MOST_FEATURES))
     for _ in range(trees):
         final.grow()

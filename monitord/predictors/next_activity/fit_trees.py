@@ -73,4 +73,4 @@ def fit_trees(
         np.ones(len(events)),
         units[events],
     )
-    return fit_classifier(examples, _RECIPE, _PRIOR, _HALF_LIVES, training.seed)
+    return fit_classifier(examples, _RECIPE, _PRIOR, 0, _HALF_LIVES, training.seed)

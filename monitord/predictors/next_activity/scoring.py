@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from monitord.predictors.base.scoring import FITTED_HERE, aligned, looked_up
+from monitord.predictors.base.scoring import FITTED_HERE, aligned, calibration_error, looked_up
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -27,7 +27,15 @@ def score(model: Model, estimates: pl.DataFrame) -> dict[str, Any] | None:
         "commonest activity": accuracy(looked_up(steps, "came", "all")),
         "commonest after the last activity": accuracy(looked_up(steps, "came", "reading")),
     }
-    return {"events": steps.height, **accuracy(steps["next"]), "baselines": baselines}
+    told = steps.drop_nulls("next")
+    chances, right = told["next_probability"].to_numpy(), (told["next"] == told["came"]).to_numpy()
+    error = calibration_error(chances, right) if told.height else None
+    return {
+        "events": steps.height,
+        **accuracy(steps["next"]),
+        "calibration_error": error,
+        "baselines": baselines,
+    }
 
 
 def text(scores: dict[str, Any]) -> list[str]:
@@ -35,4 +43,6 @@ def text(scores: dict[str, Any]) -> list[str]:
         [name, f"{each['accuracy']:.1%}"] for name, each in ({"model": scores} | scores["baselines"]).items()
     ]
     heading = f"Next activity, after the {scores['events']:,} events that have one"
-    return [heading, *aligned([["", "accuracy"], *rows]), f"  {FITTED_HERE}"]
+    error = scores["calibration_error"]
+    stated = [] if error is None else [f"  Its stated chance is off by {error:.1%} on average."]
+    return [heading, *aligned([["", "accuracy"], *rows]), *stated, f"  {FITTED_HERE}"]

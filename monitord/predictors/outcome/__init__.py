@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from monitord.events.cases import Cases
 from monitord.events.output.estimate_batch import DECIMAL, TEXT
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array, require
@@ -37,8 +38,8 @@ from monitord.predictors.boosting.softmax import softmax
 from monitord.predictors.features.feature import Feature
 from monitord.predictors.outcome import scoring
 from monitord.predictors.outcome.fitting import fit_outcomes
-from monitord.predictors.outcome.labels import OTHER, endings, outcome_of
-from monitord.predictors.outcome.parameters import NAME, Outcomes, outcome_names, outcomes_of
+from monitord.predictors.outcome.labels import OTHER, endings, labels_of, outcome_of
+from monitord.predictors.outcome.parameters import NAME, Outcomes, outcome_names, outcomes_of, starting_scores
 from monitord.predictors.remaining import OUTLOOK
 from monitord.units import spell_duration
 
@@ -151,12 +152,10 @@ class Outcome(Predictor):
         cases["outcome_risk"][silence.closed] = np.nan
 
     def chances(self, values: Array, finished: Array) -> Array:
-        """[row, outcome] For cases that have reached none. One that has `finished` [row] never will."""
+        """[row, outcome] For cases that have reached none, and have `finished` [row] with some chance."""
         assert self._outcomes
-        scores = predict(self._trees, values) if self._trees else np.zeros((1, len(finished)))
-        chances = softmax(scores + self._outcomes.base[:, None]) * (1 - finished)
-        chances[-1] += finished
-        return np.asarray(chances.T)
+        start = starting_scores(self._outcomes.shares, finished)
+        return softmax(start + predict(self._trees, values) if self._trees else start).T
 
     def _tell(self, cases: Snapshots, rows: Array, chances: Array) -> None:
         reached = cases["reached"][rows]
@@ -202,6 +201,13 @@ class Outcome(Predictor):
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
         outcomes = outcomes_of(model)
         return {NAME: scoring.score(outcomes, scored.cases, scored.traced) if outcomes else None}
+
+    @staticmethod
+    def losses(model: Model, cases: Cases, traced: Snapshots) -> dict[str, Array]:
+        if not (names := outcome_names(model)):
+            return {}
+        came = np.eye(len(names))[labels_of(cases, names[:-1]).outcome[cases.case]]
+        return {"outcome_brier": ((traced["outcome_chances"] - came) ** 2).sum(axis=1)}
 
     @staticmethod
     def score_text(scores: Scores) -> list[str]:

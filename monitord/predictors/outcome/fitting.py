@@ -1,4 +1,4 @@
-"""Learning the outcome of a case that goes on, at its events and at moments between them."""
+"""Learning a case's outcome, at its events and in the silences after them."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitord.events.batch import times_of
 from monitord.events.cases import Cases
+from monitord.parameters import Array
 from monitord.predictors.base import Training
 from monitord.predictors.base.kaplan_meier import redistributed
 from monitord.predictors.boosting.booster import Binned, Recipe
@@ -15,63 +15,85 @@ from monitord.predictors.boosting.classifier import Examples, fit_classifier
 from monitord.predictors.features.candidates import candidates
 from monitord.predictors.features.feature import Feature
 from monitord.predictors.features.values import Features
-from monitord.predictors.outcome.labels import labels_of
-from monitord.predictors.outcome.parameters import Outcomes
-from monitord.predictors.remaining.moments import Moments, draw_moments
+from monitord.predictors.outcome.labels import Labels, labels_of
+from monitord.predictors.outcome.parameters import Outcomes, starting_scores
+from monitord.predictors.remaining.forecast import SURE
 
 if TYPE_CHECKING:
     from monitord.model import Model
 
 _RECIPE, _PRIOR = Recipe(trees=200, depth=4, rate=0.12, feature_share=0.25, smallest_leaf=50), 30
+_TOLERANCE = 0.008
+"""Few cases judge the trees, and their noise would stop these before they have learned what rules an outcome out."""
 _HALF_LIVES = (1.0,)
 """No shorter, since the latest cases of a log show mostly the outcomes that come early."""
-_MOST_EVENTS = 60_000
-_WAITS = 16
+_MOST_EVENTS, _MOST_SILENCES = 60_000, 30_000
+_TRIES = 2
+"""Waits of each kind that are drawn for an event."""
+_WAITS = 24
 
 
 def fit_outcomes(model: Model, training: Training) -> Outcomes:
-    cases, other = training.cases, len(training.outcomes)
-    labels, timed = labels_of(cases, training.outcomes), bool(cases.columns.time and cases.gaps.any())
-    moments = (draw_moments if timed else _at_events)(cases, np.random.default_rng(training.seed))
-    case = cases.case[moments.event]
-    reached = labels.outcome[case] < other
-    undecided = ~reached | (moments.event < labels.settled[case])
-    moments, case, reached = (
-        Moments(*(each[undecided] for each in moments)),
-        case[undecided],
-        reached[undecided],
+    cases, other, traced = training.cases, len(training.outcomes), training.trace(model, training.cases)
+    labels = labels_of(cases, training.outcomes)
+    reached = labels.outcome[cases.case] < other
+    undecided = np.flatnonzero(~reached | labels.undecided(cases))
+    event, waited = _moments(cases, undecided, traced["close_after"], np.random.default_rng(training.seed))
+    weights = _weights(cases, labels, reached[event], event, waited)
+    event, waited, weights = (each[weights > 0] for each in (event, waited, weights))
+    truth, finished = (
+        labels.outcome[cases.case[event]],
+        training.advance(model, traced.take(event), waited).snapshots["finished"],
     )
-
-    # A case that the log cuts short has no outcome yet. It counts through those that took longer to show theirs.
-    known, weights = reached | moments.ends, moments.weight
-    if not known.all():
-        to_outcome = cases.seconds[labels.settled[case]] - cases.seconds[moments.event] - moments.waited
-        weights = redistributed(np.where(reached, to_outcome, moments.left), known, weights)
-    event, waited, case, weights = (each[known] for each in (moments.event, moments.waited, case, weights))
-    truth = labels.outcome[case]
-    base = np.log((np.bincount(truth, weights, other + 1) + 0.5) / (weights.sum() + 0.5 * (other + 1))).round(
-        3
-    )
-    if not len(event):
-        return Outcomes(activities=training.outcomes, base=base, waits=[])
-
-    wanted = candidates(model, cases) + [Feature("wait")] * timed
-    names, values = training.feature_values(model, cases, wanted, None)
-    values = Features(names, model).after(values[:, event], times_of(cases.events)[event], waited)
-    examples = Examples(Binned.of(names, values), np.tile(base[:, None], len(event)), truth, weights, case)
+    counts = np.bincount(truth, weights * ~cases.is_last[event], other + 1) + 0.5
     waits = (
         np.quantile(waited[waited > 0], np.arange(1, _WAITS + 1) / _WAITS) if waited.any() else np.zeros(0)
     )
-    return Outcomes(
-        activities=training.outcomes,
-        base=base,
-        forest=fit_classifier(examples, _RECIPE, _PRIOR, _HALF_LIVES, training.seed),
-        waits=np.unique(np.ceil(waits * 1000) / 1000),
+    found = Outcomes(
+        activities=training.outcomes, shares=counts / counts.sum(), waits=np.unique(waits.round(3) + 0.001)
     )
+    if not len(event):
+        return found
+    wanted = candidates(model, cases) + [Feature("wait")] * bool(waited.any())
+    names, values = training.feature_values(model, cases, wanted, None)
+    values = Features(names, model).after(values[:, event], traced["latest"][event], waited)
+    start = starting_scores(found.shares, finished.clip(max=SURE))
+    examples = Examples(Binned.of(names, values), start, truth, weights, cases.case[event])
+    return found.replace(forest=fit_classifier(examples, _RECIPE, _PRIOR, _TOLERANCE, _HALF_LIVES, training.seed))
 
 
-def _at_events(cases: Cases, random: np.random.Generator) -> Moments:
-    """For a log in which no time passes."""
-    events = np.sort(random.permutation(np.flatnonzero(~cases.is_last))[:_MOST_EVENTS])
-    none = np.zeros(len(events))
-    return Moments(events, none, none, none == 0, none + 1)
+def _moments(
+    cases: Cases, events: Array, close_after: Array, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """[moment] One of `events`, and the seconds since, for which its case has stayed silent and open.
+
+    A wait is drawn without regard to its event, so that all cases that last as long have the same chance.
+    """
+    at_events = random.permutation(events)[:_MOST_EVENTS]
+    if not (cases.columns.time and len(events)):
+        return at_events, np.zeros(len(at_events))
+    after_last = np.minimum(cases.silence_after(events), close_after[events]) if cases.is_dated else 0
+    spans = np.where(cases.is_last[events], after_last, cases.gaps[events])
+    if not spans.any():
+        return at_events, np.zeros(len(at_events))
+    # Half are like the waits that most events have, and half like those that fill most of the time.
+    count = _TRIES * len(events)
+    lengths = np.append(
+        random.choice(spans[spans > 0], count), random.choice(spans, count, p=spans / spans.sum())
+    )
+    tried, waits = np.tile(np.arange(len(events)), 2 * _TRIES), lengths * random.random(len(lengths))
+    silent = random.permutation(np.flatnonzero(waits < spans[tried]))[:_MOST_SILENCES]
+    return np.append(at_events, events[tried[silent]]), np.append(np.zeros(len(at_events)), waits[silent])
+
+
+def _weights(cases: Cases, labels: Labels, reached: Array, event: Array, waited: Array) -> Array:
+    """[moment] A case that may still be open has no outcome yet, and counts through those that took longer."""
+    censored = cases.open_chance[cases.case[event]] * ~reached
+    if not (cases.is_dated and censored.any()):
+        return np.asarray(1 - censored)
+    until_settled = cases.seconds[labels.settled[cases.case[event]]] - cases.seconds[event]
+    times = np.append(until_settled, cases.silence_after(event)) - np.tile(waited, 2)
+    weights, known = np.append(1 - censored, censored), np.arange(len(times)) < len(event)
+    used = weights > 0
+    weights[used] = redistributed(times[used], known[used], weights[used])
+    return weights[known]

@@ -6,11 +6,9 @@ import scipy
 from monitord.events.cases import Cases
 from monitord.parameters import Array
 from monitord.predictors.base import Snapshots
-from monitord.predictors.base.scoring import FITTED_HERE, Scores, aligned
+from monitord.predictors.base.scoring import FITTED_HERE, Scores, aligned, calibration_error
 from monitord.predictors.outcome.labels import labels_of
 from monitord.predictors.outcome.parameters import Outcomes
-
-_BANDS = 10
 
 
 def score(outcomes: Outcomes, cases: Cases, traced: Snapshots) -> Scores | None:
@@ -43,12 +41,6 @@ def auc(chances: Array, came: Array) -> float | None:
     """How often an outcome that came had a higher chance than one that did not."""
     yes, no = int(came.sum()), int((~came).sum())
     return float((scipy.stats.rankdata(chances)[came].mean() - (yes + 1) / 2) / no) if yes and no else None
-
-
-def calibration_error(chances: Array, came: Array) -> float:
-    """The mean gap between the stated chance and the share that came true, in bands of chance."""
-    band = (chances * _BANDS).astype(np.int64).clip(max=_BANDS - 1)
-    return float(np.abs(np.bincount(band, chances - came)).sum() / len(came))
 
 
 def text(scores: Scores) -> list[str]:
