@@ -13,7 +13,9 @@ MOST_EVENTS = 200_000
 def undecided(log, train, outcome):
     """The peer's features, and whether the outcome came."""
     shows = pl.col("activity").str.split("+").list.first() == outcome
-    log = peers.prefixes(log).with_columns(came=shows.any().over("case"), reached=shows.cum_max().over("case"))
+    log = peers.prefixes(log).with_columns(
+        came=shows.any().over("case"), reached=shows.cum_max().over("case")
+    )
     asked = log.select(~pl.col("reached") & (pl.col("index") < pl.col("length"))).to_series()
     return peers.features(log, train)[asked], log.filter(asked)["came"].to_numpy()
 

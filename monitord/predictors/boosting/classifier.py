@@ -35,7 +35,12 @@ class Examples:
 
 
 def fit_classifier(
-    examples: Examples, recipe: Recipe, prior: float, tolerance: float, half_lives: tuple[float, ...], seed: int
+    examples: Examples,
+    recipe: Recipe,
+    prior: float,
+    tolerance: float,
+    half_lives: tuple[float, ...],
+    seed: int,
 ) -> Forest | None:
     """None where trees add nothing. `prior` is that of `Softmax`.
 

@@ -185,7 +185,7 @@ class Outcome(Predictor):
                 break
             waited = np.full(len(rows), wait)
             later = self.setup.features.after(step.inputs.values[:, rows], new["latest"][rows], waited)
-            high = self._risk(self.chances(later, outlook(rows, waited).finished.astype(np.float32))) >= level
+            high = self._risk(self.chances(later, outlook.finished(rows, waited).astype(np.float32))) >= level
             new["outcome_risk_after"][rows[high]], rows = wait, rows[~high]
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:

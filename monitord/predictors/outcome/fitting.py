@@ -59,7 +59,9 @@ def fit_outcomes(model: Model, training: Training) -> Outcomes:
     values = Features(names, model).after(values[:, event], traced["latest"][event], waited)
     start = starting_scores(found.shares, finished.clip(max=SURE))
     examples = Examples(Binned.of(names, values), start, truth, weights, cases.case[event])
-    return found.replace(forest=fit_classifier(examples, _RECIPE, _PRIOR, _TOLERANCE, _HALF_LIVES, training.seed))
+    return found.replace(
+        forest=fit_classifier(examples, _RECIPE, _PRIOR, _TOLERANCE, _HALF_LIVES, training.seed)
+    )
 
 
 def _moments(
