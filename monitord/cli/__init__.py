@@ -1,5 +1,6 @@
 """The command line: one thin module for each command, which imports its work only when it runs."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -86,6 +87,8 @@ def _monitord(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names from a log may lie outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="monitord")
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

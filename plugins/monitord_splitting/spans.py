@@ -55,9 +55,9 @@ def _span(shown: pl.DataFrame) -> str:
     if gaps.max() >= _APART:
         merit = np.outer(shares, shares) * gaps * (gaps >= _APART)
         first, last = np.unravel_index(merit.argmax(), merit.shape)
-        return f"From {_joined(names[first], 'to', names[last])}"
+        return f"{_joined(names[first], 'to', names[last])} stage"
     one, *others = sorted(names[:2])
-    return f"Around {_joined(one, 'and', others[0]) if others else shortened(one)}"
+    return f"{_joined(one, 'and', others[0]) if others else shortened(one)} stage"
 
 
 def _joined(one: str, link: str, other: str) -> str:
@@ -65,5 +65,5 @@ def _joined(one: str, link: str, other: str) -> str:
     if len(one) + len(other) > _LONG:
         words = other.split(" ")
         shared = max(count for count in range(len(words)) if one.split(" ")[:count] == words[:count])
-        other = " ".join(words[shared:])
+        other = "…" * bool(shared) + " ".join(words[shared:])
     return f"{shortened(one)} {link} {shortened(other)}"

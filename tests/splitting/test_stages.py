@@ -95,15 +95,15 @@ def test_each_ending_is_an_intention_even_if_earlier_work_is_closed_after_it():
     events = online(fit(cases), cases)
     ends = events.group_by("case").agg(pl.last("intention"), declined=(pl.col("activity") == "Decline").any())
     assert set(ends.select("declined", "intention").rows()) == {
-        (True, "Around Decline"),
-        (False, "Around Approve"),
+        (True, "Decline stage"),
+        (False, "Approve stage"),
     }
 
 
 def test_an_activity_out_of_its_usual_order_still_shows_its_stage():
     hmm = fit(cases_of([["a", DAY, "b", DAY, "c", DAY, "d"]] * 5_000))
     found = online(hmm, cases_of([["d", 1, "b", 1, "a", 1, "c"]]))["intention"]
-    assert found.to_list() == ["Around d", "Around b", "Around a", "Around c"]
+    assert found.to_list() == ["d stage", "b stage", "a stage", "c stage"]
 
 
 def test_the_score_equals_a_count_over_all_pairs():
@@ -131,15 +131,15 @@ def test_the_score_equals_a_count_over_all_pairs():
 @pytest.mark.parametrize(
     ("traces", "name"),
     [
-        ([["Order", "Check", "Pay"]], "From Order to Pay"),
-        ([["Pack", "Bill"], ["Bill", "Pack"]], "Around Bill and Pack"),
-        ([["Check+start", "Check+complete"]], "Around Check"),
-        ([["Queued+New", "Queued+Urgent"]], "From Queued+New to Queued+Urgent"),
-        ([["Check"]] * 9 + [["Check", "Escalate"]], "Around Check"),
-        ([["Pay"]] * 9 + [["Around Pay"]], "Around Pay (2)"),
+        ([["Order", "Check", "Pay"]], "Order to Pay stage"),
+        ([["Pack", "Bill"], ["Bill", "Pack"]], "Bill and Pack stage"),
+        ([["Check+start", "Check+complete"]], "Check stage"),
+        ([["Queued+New", "Queued+Urgent"]], "Queued+New to Queued+Urgent stage"),
+        ([["Check"]] * 9 + [["Check", "Escalate"]], "Check stage"),
+        ([["Pay"]] * 9 + [["Pay stage"]], "Pay stage (2)"),
         (
             [["Travel expense claim sent by employee", "Travel expense claim approved"]],
-            "From Travel expense claim sent by employee to approved",
+            "Travel expense claim sent by employee to …approved stage",
         ),
     ],
 )

@@ -103,14 +103,14 @@ def test_odd_logs_give_sound_models(log):
 
 def test_the_phases_of_a_stream_are_found_and_it_is_not_expected_to_end():
     model = fit(cases_of([stream(np.random.default_rng(0), 5_000)]))
-    assert set(model.intentions) == {"Around 0 and 1", "Around 2 and 3", "Around 4 and 5"}
+    assert set(model.intentions) == {"0 and 1 stage", "2 and 3 stage", "4 and 5 stage"}
     assert model.occupancy @ model.end < 1e-3
 
 
 def test_a_phase_of_constant_length_is_one_intention():
     rng = np.random.default_rng(0)
     traces = [np.repeat([0, 2, 4], 8) + rng.integers(2, size=24) for _ in range(120)]
-    assert fit(cases_of(traces)).intentions == ("Around 0 and 1", "Around 2 and 3", "Around 4 and 5")
+    assert fit(cases_of(traces)).intentions == ("0 and 1 stage", "2 and 3 stage", "4 and 5 stage")
 
 
 def test_single_steps_of_short_cases_are_no_intentions():
@@ -125,7 +125,7 @@ def test_an_ending_of_one_event_stays_apart_from_the_stage_that_it_cuts_short():
         return steps if len(stages) == 4 else [*steps, "declined"]
 
     traces = [case(["ab", "cd", "ef", "gh"][: rng.choice([1, 4, 4])]) for _ in range(200)]
-    assert "Around declined" in fit(cases_of(traces)).intentions
+    assert "declined stage" in fit(cases_of(traces)).intentions
 
 
 def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
@@ -152,7 +152,7 @@ def test_thousands_of_rare_activities_still_show_their_order():
 
 
 def test_one_short_cycle_is_learned():
-    assert fit(cases_of(["abc" * 10])).intentions == ("Around a", "Around b", "Around c")
+    assert fit(cases_of(["abc" * 10])).intentions == ("a stage", "b stage", "c stage")
 
 
 def test_the_intention_that_opens_cases_comes_first_though_they_return_to_it():

@@ -49,7 +49,7 @@ def test_a_group_holds_exactly_its_activities_and_the_rest_is_learned(model):
     found = members(model)
     assert found.pop("Checking") == {"Check+start", "Check+complete", "Audit"}
     assert found.pop("Money") == {"Bill", "Pay"}
-    assert found["Around Order"] == {"Order"}
+    assert found["Order stage"] == {"Order"}
     assert any({"Pack", "Label"} <= each for each in found.values())
 
 
@@ -79,9 +79,9 @@ def test_retraining_keeps_the_groups_even_if_an_activity_has_gone(model, renamed
 
 
 def test_the_names_of_groups_prevail_over_those_of_an_old_model(model):
-    old = monitord.rename(model, "Checking=Review", "Money=Cash", "Around Order=Money")
+    old = monitord.rename(model, "Checking=Review", "Money=Cash", "Order stage=Money")
     found = members(monitord.train(LOG, intentions=GROUPS, names_from=old))
-    assert (found["Money"], found["Around Order"]) == ({"Bill", "Pay"}, {"Order"})
+    assert (found["Money"], found["Order stage"]) == ({"Bill", "Pay"}, {"Order"})
     assert "Checking" in found
 
 
