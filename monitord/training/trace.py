@@ -4,6 +4,7 @@ import numpy as np
 
 from monitord.engine import Rules
 from monitord.engine.estimator import Estimator
+from monitord.events.batch import measured
 from monitord.events.cases import Cases
 from monitord.model import Array, Model
 from monitord.predictors.base import Silence, Snapshots
@@ -34,6 +35,10 @@ def feature_values(
     hide_some(features.kept, model.attributes, snapshots["memory"])
     values = estimator.inputs(snapshots, replaced).values
     cross_fit(cases, features.names, values)
+    # What a case keeps of an attribute is only there to be read by its features.
+    values[
+        [each.kind == "last" and each.source in map(measured, model.attributes) for each in features.names]
+    ] = 0
     return features.names, values
 
 

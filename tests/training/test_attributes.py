@@ -1,5 +1,7 @@
 """Attributes as features: what they gain, and how a model does without them."""
 
+from datetime import date, time
+
 import msgspec
 import numpy as np
 import polars as pl
@@ -168,3 +170,47 @@ def test_a_model_whose_attribute_does_not_fit_its_trees_is_refused(change):
         Model.from_bytes(
             msgspec.json.encode({"monitord_format": 2, "hash": _hash(content), "model": content})
         )
+
+
+def odd_columns(height):
+    random = np.random.default_rng(0)
+
+    def among(*values, dtype=None):
+        return pl.Series(values, dtype=dtype, strict=False).gather(random.integers(len(values), size=height))
+
+    return {
+        "*": among("a", "b", None),
+        "^x.*$": among("1", "2,5", "(3)"),
+        "": among(" ", "x" * 2000, "\0", "é"),
+        "a,b+c": among(1e308, -1e308, float("inf"), float("nan"), 0.0),
+        "far": among("0001-01-01", "9999-12-31", "2024-02-30", *["2024-01-01"] * 40),
+        "either": among("03/04/2024", "04/03/2024"),
+        "epoch": among(1.7e9, 1.7e12, 20240101.0, 1e300),
+        "flag": among(True, False, None),
+        "nothing": among(None),
+        "clock": among(time(1), time(2)),
+        "day": among(date(2024, 1, 1), date(1960, 1, 1), None),
+        "enum": among("a", "b", dtype=pl.Categorical),
+        "decimal": among(1, 2).cast(pl.Decimal(10, 2)),
+        "big": among(2**63, 2**63 + 1, dtype=pl.UInt64),
+    }
+
+
+@pytest.mark.parametrize("kind", ["activities", "no times", "sensors", "stream"])
+@pytest.mark.parametrize("wish", ["plain", "auto", "named"])
+def test_no_odd_column_stops_training_or_replay(kind, wish):
+    log, options = claims(60)["case", "time", "activity"], {"settings": {"max_leaves": 2}}
+    if kind == "sensors":
+        log, options["sensors"] = (
+            log.select("case", "time", level=pl.col("activity").str.len_bytes()),
+            "level",
+        )
+    if kind == "stream":
+        log = log.with_columns(case=pl.lit("all"))
+    odd = odd_columns(log.height)
+    log = log.drop("time" if kind == "no times" else []).hstack(
+        [each.alias(name) for name, each in odd.items()]
+    )
+    attributes = {"plain": None, "auto": "auto", "named": [name for name in odd if name]}[wish]
+    model = Model.from_bytes(monitord.train(log, attributes=attributes, **options).to_bytes())
+    assert monitord.replay(model, log).filter(trigger="event").height == log.height

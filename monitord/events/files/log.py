@@ -187,7 +187,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 def _looks_like_times(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Datetime, pl.Date)
-    sample = column.drop_nulls().head(1)
+    sample = as_text(column).drop_nulls().head(1)
     if sample.is_empty() or not re.search(r"\d[-/.:]\d+[-/.: ]|[a-zA-Z]{3}.*\d{4}|^1\d{9}", sample[0]):
         return False
     return any(not parse_times(sample, day_first=order).problems for order in (True, False))

@@ -23,7 +23,7 @@ class Spare:
     def read(self, names: Sequence[str], events: Array) -> list[pl.Series]:
         """These columns at these events, as a batch holds attributes."""
         rows = pl.Series(self.rows[events])
-        source = {name: as_text(self.table[name].gather(rows)) for name in names}
+        source = {name: as_text(self.table[name].alias("").gather(rows)) for name in names}
         numbers = {name: settle_commas(texts) for name, texts in source.items() if mostly_numbers(texts)}
         columns = Columns(attributes=tuple(names), numeric=tuple(numbers))
         batch = Conversion(source | numbers, len(rows), columns, None).batch
@@ -35,4 +35,5 @@ def is_readable(column: pl.Series) -> bool:
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    column = column.alias("")  # polars takes a name such as `*` for a pattern
     return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)

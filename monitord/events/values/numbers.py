@@ -6,6 +6,7 @@ import polars as pl
 _SAMPLED, _STRAY_SHARE = 1000, 0.05
 _WORDS = {"true": "1", "false": "0"}
 _MISSING = ["", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
+_NUMBER_LIKE = rf"(?i)^\s*([^a-df-z]*|[-+]?inf|nan|{'|'.join([*_WORDS, *_MISSING])})\s*$"
 _ACCOUNTANTS_MINUS = r"^(?:\(([0-9][0-9., ]*)\)|([0-9][0-9., ]*)-)$"
 _SPACED = r"^[-+]?[0-9]{1,3}([\s'][0-9]{3})+([.,][0-9]+)?$"
 _DECIMAL_COMMA = r"^[-+]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
@@ -33,9 +34,10 @@ def mostly_numbers(texts: pl.Series) -> bool:
     sample = given.gather_every(len(given) // _SAMPLED + 1)
     if sample.cast(pl.Float64, strict=False).null_count() == 0:
         return True
-    if not sample.str.contains(r"(?i)^\W*(\d|true|false)").any():  # spares plain text the slow parse
+    strays = _STRAY_SHARE * len(sample)
+    if len(sample) - sample.str.contains(_NUMBER_LIKE).sum() > strays:  # spares plain text the slow parse
         return False
-    return len(parse_numbers(settle_commas(sample))[1]) <= _STRAY_SHARE * len(sample)
+    return len(parse_numbers(settle_commas(sample))[1]) <= strays
 
 
 def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitord.events.batch import times_of
+from monitord.events.batch import measured, times_of
 from monitord.events.cases import Cases
 from monitord.events.life_table import LifeTable, is_cut
 from monitord.hmm.observations import Vocabulary
@@ -53,6 +53,8 @@ class _Sample:
         names, values = training.feature_values(
             model, cases, [*candidates(model, cases), Feature("wait")], None
         )
+        sources = set(map(measured, model.attributes))
+        self.of_attributes = np.array([each.source in sources for each in names])
         times = times_of(cases.events)[moments.event]
         self._data = Binned.of(
             names, Features(names, model).after(values[:, moments.event], times, moments.waited)
@@ -84,15 +86,16 @@ def fit_hazards(model: Model, training: Training) -> Hazards | None:
     if len(cases) < _FEWEST_CASES or (cases.ended & (cases.lengths > 1)).sum() < _FEWEST_ENDINGS:
         return None
     sample = _Sample(model, training, random)
-    half_life, everything = _half_life(sample, cases), np.arange(len(sample.case))
+    usable = _usable(sample)
+    half_life, everything = _half_life(sample, cases, usable), np.arange(len(sample.case))
     loss, moments = sample.loss(half_life, everything), sample.moments
 
     # Only cases with moments are shared out, so that neither side is left without.
     held_out = np.isin(sample.case, random.permutation(np.unique(sample.case))[::_HELD_OUT])
     judges, fitted = np.flatnonzero(held_out), np.flatnonzero(~held_out)
-    recipe, trial = _RECIPE, sample.booster(half_life, fitted, _RECIPE)
+    recipe, trial = _RECIPE, sample.booster(half_life, fitted, _RECIPE, usable)
     trees, scores = trial.grow_while_it_helps(judges, _PATIENCE)
-    if model.attributes:
+    if model.attributes and usable is None:
         rich = sample.booster(half_life, fitted, _RICH)
         more, sharper = rich.grow_while_it_helps(judges, _PATIENCE)
         if sample.missed(sharper, judges) < CLEARLY * sample.missed(scores, judges):
@@ -100,7 +103,8 @@ def fit_hazards(model: Model, training: Training) -> Hazards | None:
     stretch = _stretch(loss, scores, judges)
     training.held_out.update(_scores(sample.quantiles(scores, stretch), moments, judges))
 
-    final = sample.booster(half_life, everything, recipe, trial.most_useful(MOST_FEATURES))
+    useful = trial.most_useful(MOST_FEATURES)
+    final = sample.booster(half_life, everything, recipe, useful if usable is None else useful & usable)
     for _ in range(trees):
         final.grow()
     forest = final.forest()
@@ -152,27 +156,40 @@ def _place_in_log(cases: Cases, moments: Moments) -> Array:
     return np.asarray(cases.case[moments.event] / len(cases) * cases.is_dated)
 
 
-def _half_life(sample: _Sample, cases: Cases) -> float:
-    """The one under which the earlier cases best foretell the latest."""
+def _first_later(sample: _Sample) -> int:
     distinct = np.unique(sample.case)
-    first_later = int(distinct[-len(distinct) // _HELD_OUT])
-    earlier, later = np.flatnonzero(sample.case < first_later), np.flatnonzero(sample.case >= first_later)
+    return int(distinct[-len(distinct) // _HELD_OUT])
 
-    judge = sample.loss(np.inf, later)
 
-    def errors(half_life: float) -> tuple[float, float]:
-        """Of the median where the end is known; and the likelihood's, which alone is fair to censored cases."""
-        booster = sample.booster(half_life, earlier, _QUICK)
-        for _ in range(_QUICK.trees):
-            booster.grow()
-        scores = booster.scores[:, later]
-        return sample.missed(scores, later), judge.errors(scores, later).sum()
+def _errors_on_later_cases(sample: _Sample, half_life: float, usable: Array | None) -> tuple[float, float]:
+    """Of the median where the end is known; and the likelihood's, which alone is fair to censored cases."""
+    is_later = sample.case >= _first_later(sample)
+    booster, later = (
+        sample.booster(half_life, np.flatnonzero(~is_later), _QUICK, usable),
+        np.flatnonzero(is_later),
+    )
+    for _ in range(_QUICK.trees):
+        booster.grow()
+    scores = booster.scores[:, later]
+    return sample.missed(scores, later), sample.loss(np.inf, later).errors(scores, later).sum()
 
+
+def _usable(sample: _Sample) -> Array | None:
+    """[feature] All, unless attributes mislead on the latest cases. They may be there for another estimate."""
+    if not sample.of_attributes.any():
+        return None
+    choices = None, ~sample.of_attributes
+    whole, plain = (_errors_on_later_cases(sample, HALF_LIVES[0], each) for each in choices)
+    return choices[bool(plain[0] < whole[0] and plain[1] < whole[1])]
+
+
+def _half_life(sample: _Sample, cases: Cases, usable: Array | None) -> float:
+    """The one under which the earlier cases best foretell the latest."""
     best = HALF_LIVES[0]
-    if may_drift(cases, first_later):
-        least = errors(best)
+    if may_drift(cases, _first_later(sample)):
+        least = _errors_on_later_cases(sample, best, usable)
         for half_life in HALF_LIVES[1:]:
-            found = errors(half_life)
+            found = _errors_on_later_cases(sample, half_life, usable)
             if found[0] >= CLEARLY * least[0] or found[1] > least[1]:
                 break
             best, least = half_life, found

@@ -14,7 +14,7 @@ from monitord.events.files.spare import Spare
 from monitord.events.reuse import with_distinct_ids
 from monitord.training.attributes.column import Column
 from monitord.training.attributes.future import Future
-from monitord.training.attributes.gains import Trial, needed_certainty, select
+from monitord.training.attributes.gains import Trial, glance, needed_certainty, select
 from monitord.training.attributes.ids import why_an_id
 from monitord.training.attributes.leaks import why_a_leak
 from monitord.training.attributes.report import NO_HELP, Finding, Report
@@ -25,6 +25,7 @@ _EVENT = "event"
 """The column that leads from `Cases.events` back to `Log.events`."""
 _FEWEST_CASES = 40
 _SHORTLIST = 10
+_CELLS_PER_EVENT = 8
 
 
 class _Effort(NamedTuple):
@@ -32,14 +33,14 @@ class _Effort(NamedTuple):
 
     events: int
     cells: int
-    """Events times columns."""
+    """Events times columns. A longer log trains for longer, and so affords `_CELLS_PER_EVENT` more."""
     fewest_cases: int
 
 
 _THOROUGH = _Effort(events=150_000, cells=10_000_000, fewest_cases=1000)
 # These only lead to a suggestion, which must not slow training down.
-_QUICK = _Effort(events=30_000, cells=200_000, fewest_cases=1000)
-_GLANCE = _Effort(events=5_000, cells=200_000, fewest_cases=200)
+_QUICK = _Effort(events=50_000, cells=200_000, fewest_cases=1000)
+_GLANCE = _Effort(events=25_000, cells=200_000, fewest_cases=200)
 
 
 def cases_with_attributes(log: Log, outcomes: Sequence[str]) -> tuple[Cases, Report]:
@@ -66,7 +67,8 @@ class _Sample:
         self, cases: Cases, spare: Spare, names: list[str], outcomes: Sequence[str], effort: _Effort
     ) -> None:
         named = cases.columns.attributes
-        rows = min(effort.events, effort.cells // (len(names) + len(named)))
+        cells = effort.cells + _CELLS_PER_EVENT * cases.events.height
+        rows = min(effort.events, cells // (len(names) + len(named)))
         count = max(effort.fewest_cases, len(cases) * rows // cases.events.height)
         chosen = np.random.default_rng(0).permutation(len(cases)) < count
         cases = with_open_cases(cases if chosen.all() else cases.select(chosen))
@@ -91,7 +93,7 @@ def _examine(cases: Cases, spare: Spare, outcomes: Sequence[str]) -> Report:
         )
     certainty = needed_certainty(len(names) + len(named))
     if not spare.wanted and len(names) > _SHORTLIST:
-        names = _shortlist(_Sample(cases, spare, names, outcomes, _GLANCE))
+        names = _shortlist(_Sample(cases, spare, names, outcomes, _GLANCE), certainty * 0.6)
     if not (names or named):
         return Report()
     sample = _Sample(cases, spare, names, outcomes, _THOROUGH if spare.wanted else _QUICK)
@@ -114,15 +116,11 @@ def _examine(cases: Cases, spare: Spare, outcomes: Sequence[str]) -> Report:
     return Report(taken + chosen, [Finding(name, why=why) for name, why in reasons.items()])
 
 
-def _shortlist(sample: _Sample) -> list[str]:
+def _shortlist(sample: _Sample, certainty: float) -> list[str]:
     """The columns that deserve a larger sample."""
-    trials = [
-        Trial.of(column, sample.targets, needed_certainty(1)) for column in sample.spare if _varies(column)
-    ]
-    promising = sorted((each for each in trials if each.is_promising), key=lambda each: -each.certainty)
-    return list(
-        islice((each.column.name for each in promising if not sample.objection(each.column)), _SHORTLIST)
-    )
+    found = [(glance(column, sample.targets), column) for column in sample.spare if _varies(column)]
+    promising = (column for each, column in sorted(found, key=lambda each: -each[0]) if each >= certainty)
+    return list(islice((column.name for column in promising if not sample.objection(column)), _SHORTLIST))
 
 
 def _varies(column: Column) -> bool:

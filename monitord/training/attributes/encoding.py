@@ -35,9 +35,12 @@ def encode(cases: Cases, outcomes: Sequence[str]) -> tuple[dict[str, Attribute],
         return {}, cases
     targets = targets_of(cases, outcomes, _MOST_ROWS, waits=True)
     attributes, cross_fitted = {}, []
-    for name in names:
+    columns = (Column.of(cases, name, cases.events[measured(name)]) for name in names)
+    trials = [Trial.of(column, targets, needed_certainty(1)) for column in columns]
+    # A rare value's statistics are far less noisy for what the coarser attributes have left to explain.
+    for trial in sorted(trials, key=lambda each: each.size):
+        column, name = trial.column, trial.column.name
         values = cases.events[measured(name)]
-        column = Trial.of(Column.of(cases, name, values), targets, needed_certainty(1)).column
         attribute = Attribute(kind=column.kind, day_first=column.day_first, sent_with=_sent_with(column))
         if column.kind == "category":
             attribute, statistics = _with_values(attribute, column, as_categories(values), targets)
@@ -47,7 +50,7 @@ def encode(cases: Cases, outcomes: Sequence[str]) -> tuple[dict[str, Attribute],
             ]
         elif column.present.any():
             attribute = attribute.replace(usual=float(np.median(column.amounts[column.changes])))
-        attributes[name] = attribute
+        attributes[name], targets = attribute, trial.explain(targets)
     return attributes, replace(cases, events=cases.events.with_columns(cross_fitted))
 
 

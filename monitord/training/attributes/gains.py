@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from monitord.parameters import Array
 from monitord.training.attributes.column import Column
-from monitord.training.attributes.targets import PERIODS, Target, activities_of, crossed
+from monitord.training.attributes.targets import PERIODS, PRIOR, Target, activities_of, crossed
 
 _MOST_TAKEN = 12
-_LEAST_SHARE = 0.002
+_LEAST_SHARE, _LEAST_WORTH = 0.002, 0.005
+"""For one target, and for all together."""
 _LATEST, _FADING = 2, 0.5
 """The periods that count as lately, and the weight of each period before them against the next."""
 _BESIDE = 2.0
@@ -37,7 +39,7 @@ class Trial:
         self.column, groups = column, column.groups()
         self._groupings, self._needed = (groups, crossed(groups, activities_of(column.cases))), needed
         self.measure(targets)
-        if self.shares:
+        if self.worth:
             self._needed = _BESIDE
 
     @classmethod
@@ -59,7 +61,14 @@ class Trial:
 
     @property
     def worth(self) -> float:
-        return sum(self.shares.values())
+        """0 where the gain would not make up for one more thing that can drift."""
+        total = sum(self.shares.values())
+        return total if total >= _LEAST_WORTH else 0
+
+    @property
+    def size(self) -> int:
+        """The number of its groups."""
+        return int(self._groupings[0].max()) + 1
 
     @property
     def is_promising(self) -> bool:
@@ -69,6 +78,19 @@ class Trial:
         """What is left to explain beside it."""
         alone, by_activity = self._groupings
         return [_rest(_rest(each, alone), by_activity) for each in targets]
+
+
+def glance(column: Column, targets: Sequence[Target]) -> float:
+    """A rough `Trial.certainty` for a fraction of the work: every other case is foretold from the rest."""
+    certainty = 0.0
+    for reading in column.readings():
+        alone = reading.groups()
+        for groups, target in product((alone, crossed(alone, activities_of(column.cases))), targets):
+            groups, is_known = groups[target.events], target.case % 2
+            sums = np.column_stack([np.bincount(groups, each * is_known) for each in target.residuals.T])
+            means = sums / (np.bincount(groups, is_known) + PRIOR)[:, None]
+            certainty = max(certainty, _gain(target, means[groups] * (1 - is_known)[:, None], 0).certainty)
+    return certainty
 
 
 def needed_certainty(columns: int) -> float:

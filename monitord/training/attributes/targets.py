@@ -114,7 +114,7 @@ def targets_of(cases: Cases, outcomes: Sequence[str], most_rows: int, waits: boo
     return targets
 
 
-def _truths(cases: Cases, outcomes: Sequence[str], waits: bool) -> Iterator[tuple[str, Array, Array]]:
+def _truths(cases: Cases, outcomes: Sequence[str], with_waits: bool) -> Iterator[tuple[str, Array, Array]]:
     """Each with the events at which it is known, and its value at each event."""
     if cases.columns.time:
         yield TIME, np.isfinite(cases.remaining), np.sqrt(cases.remaining.clip(min=0))
@@ -124,8 +124,10 @@ def _truths(cases: Cases, outcomes: Sequence[str], waits: bool) -> Iterator[tupl
             labels = labels_of(cases, outcomes)
             settled = cases.ended | (labels.outcome < len(outcomes))
             yield OUTCOME, labels.undecided(cases) & settled[cases.case], labels.outcome[cases.case]
-        if waits and cases.columns.time:
-            yield WAIT, ~cases.is_last, np.sqrt(cases.gaps.clip(min=0))
+        if with_waits and cases.columns.time:
+            # In logarithms, since attributes tend to multiply waits.
+            waits = cases.gaps.clip(min=0)
+            yield WAIT, ~cases.is_last, np.log1p(waits / (waits.mean() / 20 + 1e-9))
 
 
 def _tamed(values: Array) -> Array:
