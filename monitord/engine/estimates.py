@@ -63,12 +63,8 @@ class Presenter:
 @kernel
 def _fill(words: Array, plan: Array, cells: Array) -> None:
     """Copies fields of the rows `words` to their columns of `cells`. Each line of `plan` says how, for one field."""
-    int8, int32, int64, float32 = (
-        words.view(np.int8),
-        words.view(np.int32),
-        words.view(np.int64),
-        words.view(np.float32),
-    )
+    int8, int32, int64 = words.view(np.int8), words.view(np.int32), words.view(np.int64)
+    float32 = words.view(np.float32)
     for first in range(0, len(words), _BLOCK):
         for line in range(len(plan)):
             column, kind, dtype, place, parts, shift = plan[line]
@@ -76,24 +72,10 @@ def _fill(words: Array, plan: Array, cells: Array) -> None:
             for row in range(first, min(first + _BLOCK, len(words))):
                 if dtype >= _FLOAT32:
                     value = np.float64(float32[row, place]) if dtype == _FLOAT32 else words[row, place]
-                    cell = (
-                        NULL
-                        if np.isnan(value)
-                        else int(np.rint(max(min(value, _LARGEST), -_LARGEST) * parts)) * unit
-                    )
+                    rounded = np.rint(max(min(value, _LARGEST), -_LARGEST) * parts)
+                    cell = NULL if np.isnan(value) else int(rounded) * unit
+                elif dtype == _INT64:
+                    cell = min(int64[row, place], _LAST_MOMENT) if kind == MOMENT else int64[row, place]
                 else:
-                    cell = (
-                        int8[row, place]
-                        if dtype == _INT8
-                        else int32[row, place]
-                        if dtype == _INT32
-                        else int64[row, place]
-                    )
-                    cell = (
-                        max(cell + shift, 0)
-                        if kind == TEXT
-                        else min(cell, _LAST_MOMENT)
-                        if kind == MOMENT
-                        else cell
-                    )
-                cells[column, row] = cell
+                    cell = int8[row, place] if dtype == _INT8 else int32[row, place]
+                cells[column, row] = max(cell + shift, 0) if kind == TEXT else cell

@@ -31,8 +31,6 @@ from monitord.predictors.base.updates import Updates
 MIDWAY = "midway"
 """The column of a batch that says of each event whether its case may have begun before the first one seen."""
 
-_FROM_THE_START = np.zeros(1, np.int64)
-
 
 class Arrival(NamedTuple):
     """Where events stand in their partition."""
@@ -105,17 +103,13 @@ class ModelCases:
         names = batch["case"] if batch.height > FEW else batch["case"].to_list()
 
         if len(rows):
-            links, work, late, allowance, notes, lags = self._estimate(
-                batch, names, rows, positions, arrival, midway
-            )
+            estimated = self._estimate(batch, names, rows, positions, arrival, midway)
         else:
-            (links, work), late, notes, lags = (
-                self._working_set(rows, arrival.now),
-                np.zeros(0, bool),
-                {},
-                np.zeros(0),
+            late = np.zeros(0, bool)
+            estimated = _Estimated(
+                *self._working_set(rows, arrival.now), late, self._allowance(0), {}, np.zeros(0)
             )
-            allowance = Allowance(table.allowance[None], _FROM_THE_START, late)
+        links, work, late, allowance, notes, lags = estimated
         first = len(links.stored)
         new = work.records[first:]
         estimates = self._presenter.present(new, names, notes, self._updates.revision)
@@ -138,9 +132,8 @@ class ModelCases:
             silent = work.take(fired.rows)
             silent.records["timer"], silent.records["waited"] = fired.timer, fired.waited
             timers.append(self._announce(silent, np.concatenate([links.stored, rows])[fired.rows]))
-            if (
-                fired.allowed.any()
-            ):  # lateness put some off, and a record has the time at which it truly fell due
+            # Lateness may have put some off, and a record has the time at which it truly fell due.
+            if fired.allowed.any():
                 for name in ("time", "elapsed_seconds"):
                     timers[0][name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
         keys = np.stack([work.records["serial"][fired.rows], fired.alarm, fired.position])
@@ -191,12 +184,8 @@ class ModelCases:
         silence = self.advanced(rows, now)
         records = silence.snapshots.records
         records["deviation"] = KINDS.index(kind)
-        for case, row, at_event in zip(
-            self.table.names.at(rows).strings(),
-            as_rows(records),
-            as_rows(silence.at_event.records),
-            strict=True,
-        ):
+        cases, lasts = self.table.names.at(rows).strings(), as_rows(silence.at_event.records)
+        for case, row, at_event in zip(cases, as_rows(records), lasts, strict=True):
             over = kind in RISKS and self.model.limits.ends and row.finished > PROBABLY
             yield case, None if over else self.estimator.explain(row, at_event).reason
 
@@ -237,10 +226,8 @@ class ModelCases:
     def take_over(self, old: "ModelCases") -> None:
         """Carries every case of another model over to this one, each field as it declares."""
         rows, table = old.table.having(OPEN, STALLED, CLOSED), self.table
-        source, carry = (
-            old.table.snapshots.take(rows),
-            Carry(old.setup, self.setup, table.snapshots.blank(len(rows))),
-        )
+        source = old.table.snapshots.take(rows)
+        carry = Carry(old.setup, self.setup, table.snapshots.blank(len(rows)))
         for each in STATE:
             carry.moved[each.name][:] = each.carry(carry, source[each.name])
         homes = table.admit(old.table.names.at(rows), len(rows))
@@ -263,12 +250,10 @@ class ModelCases:
         delays, lags = self.lateness.watch(
             work.records, steps, events.symbols, events.watermark, arrival.wall
         )
-        allowance = Allowance(table.allowance[None], _FROM_THE_START, np.zeros(len(rows), bool))
+        allowance = self._allowance(len(rows))
         if delays:
-            seconds, starts = (
-                self.setup.absence.allowance(delays.seconds),
-                np.append(0, positions[delays.starts[1:]]),
-            )
+            seconds = self.setup.absence.allowance(delays.seconds)
+            starts = np.append(0, positions[delays.starts[1:]])
             if len(starts) > 1:  # a shorter allowance may wake further cases
                 table.allow(seconds.min(axis=0))
                 links, work = self._working_set(rows, arrival.now)
@@ -284,6 +269,10 @@ class ModelCases:
         return _Estimated(
             links, work, steps.late, allowance, self._notes(work.records, steps, batch, names), lags
         )
+
+    def _allowance(self, events: int) -> Allowance:
+        """The table's, throughout a batch."""
+        return Allowance(self.table.allowance[None], np.zeros(1, np.int64), np.zeros(events, bool))
 
     def _working_set(self, rows: Array, now: int) -> tuple[Links, Snapshots]:
         links = link(rows, self.table.due(now), self.table.scratch)
@@ -357,13 +346,8 @@ class ModelCases:
             last if row >= 0 else None
             for row, last in zip(before.tolist(), as_rows(records[before.clip(min=0)]), strict=True)
         ]
-        return dict(
-            zip(
-                events.tolist(),
-                map(self.estimator.explain, as_rows(new[events]), lasts, observed),
-                strict=True,
-            )
-        )
+        said = map(self.estimator.explain, as_rows(new[events]), lasts, observed)
+        return dict(zip(events.tolist(), said, strict=True))
 
     def _without_accepted(self, notes: dict[int, Note]) -> dict[int, Note]:
         """An accepted pattern is still named, so that it can be counted, but raises nothing."""

@@ -110,11 +110,8 @@ def _rank(
     rows, keys, found = np.empty(len(records), np.int64), np.empty(len(records)), 0
     for row, record in enumerate(records):
         entry = entries[row]
-        stalled, at_risk, finished = (
-            record.status == STALLED,
-            _at_risk(entry, level),
-            entry.finished > PROBABLY,
-        )
+        stalled, at_risk = record.status == STALLED, _at_risk(entry, level)
+        finished = entry.finished > PROBABLY
         in_place = is_open(record) and intention in (_ANY, np.int64(entry.intention))
         if in_place and (True, stalled, at_risk, record.raised > 0, finished)[status]:
             left = 0.0 if np.isnan(entry.left) else seconds_left(entry, record, now)

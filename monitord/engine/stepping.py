@@ -12,7 +12,7 @@ from monitord.engine.partition import Partition
 from monitord.engine.result import Result, in_turn
 from monitord.engine.state.ordering import NEVER
 from monitord.engine.state.retries import digests, has_ids
-from monitord.engine.watermark import Watermark
+from monitord.engine.watermark import Marks, Watermark
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.events.output.estimate_batch import EstimateBatch, joined
 from monitord.events.texts import Texts
@@ -51,16 +51,12 @@ class Stepper:
 
     def advance(self, microseconds: int, wall: int | None) -> Result:
         self.keep_behind(wall)
-        passed = int(microseconds)
-        waited = (
-            self._state.grace.tick(passed, self._state.wall)
-            if self._rules.grace_seconds
-            else self._state.grace.flush()
-        )
-        if waited is None and self._state.source_silent:
-            self._state.watermark.silent += passed
+        state, passed = self._state, int(microseconds)
+        waited = state.grace.tick(passed, state.wall) if self._rules.grace_seconds else state.grace.flush()
+        if waited is None and state.source_silent:
+            state.watermark.silent += passed
         elif waited is None:
-            self._state.watermark.tick(passed, self._state.wall)
+            state.watermark.tick(passed, state.wall)
         result = self._apply(waited)
         make_room(self._state)
         return result
@@ -111,8 +107,10 @@ class Stepper:
 
     def _foreseen(self, watermark: Watermark, times: Array, cases: pl.Series) -> Array:
         """[event] Where `watermark` will stand once it has arrived."""
-        leap = self._rules.leap(self._state.model)
-        return copy(watermark).read(times, cases, leap, self._state.wall).watermark
+        return self._read(copy(watermark), times, cases).watermark
+
+    def _read(self, watermark: Watermark, times: Array, cases: pl.Series) -> Marks:
+        return watermark.read(times, cases, self._rules.leap(self._state.model), self._state.wall)
 
     def _accept(self, batch: Batch, midway: bool) -> Result:
         given, rows = batch.height, np.arange(batch.height)
@@ -133,7 +131,7 @@ class Stepper:
         if (first := watermark.first_date(times, self._state.wall)) is not None:
             self._state.grace.set_back(int(times[first]))
             self._set_back(int(times[first]))
-        watermark.read(times, batch["case"], self._rules.leap(self._state.model), self._state.wall)
+        self._read(watermark, times, batch["case"])
         parts = []
         if watermark is not self._state.watermark:
             parts.append(self._apply(self._state.grace.release()))
@@ -193,20 +191,11 @@ class Stepper:
         return 1 + _leading(kept)
 
     def _step(self, batch: Batch, times: Array, midway: bool) -> Result:
-        watermark, dated = self._state.watermark.read(
-            times, batch["case"], self._rules.leap(self._state.model), self._state.wall
-        )
-        arrival = Arrival(
-            np.arange(batch.height),
-            times,
-            watermark,
-            dated,
-            self._state.watermark.now,
-            self._state.wall,
-            self._state.serial,
-        )
+        state, positions = self._state, np.arange(batch.height)
+        marks = self._read(state.watermark, times, batch["case"])
+        arrival = Arrival(positions, times, *marks, state.watermark.now, state.wall, state.serial)
         parts = []
-        for group in self._state.groups[:-1]:
+        for group in state.groups[:-1]:
             own = group.table.names.find(Texts.of(batch["case"])) >= 0
             if not own.any() and group.table.next_alarm >= arrival.now:
                 continue  # its closed cases may be kept for long, and should cost little
@@ -214,14 +203,12 @@ class Stepper:
                 group.step(batch.filter(own), arrival._replace(positions=arrival.positions[own]), midway)
             )
             batch, arrival = batch.filter(~own), arrival._replace(positions=arrival.positions[~own])
-        parts.append(self._state.groups[-1].step(batch, arrival, midway))
-        self._state.serial += len(watermark)
-        self._state.groups = [
-            group for group in self._state.groups[:-1] if group.table.names
-        ] + self._state.groups[-1:]
+        parts.append(state.groups[-1].step(batch, arrival, midway))
+        state.serial += len(times)
+        state.groups = [group for group in state.groups[:-1] if group.table.names] + state.groups[-1:]
         return Result(
             _one_at_a_time(parts),
-            future=int(np.count_nonzero(times > self._state.wall + _AHEAD)),
+            future=int(np.count_nonzero(times > state.wall + _AHEAD)),
             duplicates=sum(part.duplicates for part in parts),
             delays=np.concatenate([part.delays for part in parts]),
         )

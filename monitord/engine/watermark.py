@@ -50,10 +50,8 @@ class Watermark(msgspec.Struct):
         """
         if not len(times):
             return Marks(times, times)
-        self.pause, self.silent = (
-            max(min(self.silent, 2 * self.pause + _PAUSE_STEP), int(self.pause * _FADING)),
-            0,
-        )
+        self.pause = max(min(self.silent, 2 * self.pause + _PAUSE_STEP), int(self.pause * _FADING))
+        self.silent = 0
         leap, credible = int(min(leap_seconds * SECOND, NEVER / 2)), times <= wall + SKEW
         self._follow_wall_clock(credible, wall)
         times, newcomer = np.minimum(times, wall), np.zeros(len(times), bool)

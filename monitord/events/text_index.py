@@ -122,12 +122,8 @@ def _find(index: _Index, names: Texts, values: Array, room: int, rows: Array) ->
     for name in range(len(rows)):
         rows[name] = text[max(spans[max(rows[name] - 1, 0), 0], 0)]
     for name in range(len(rows)):
-        start, length, slot, row = (
-            bounds[name],
-            bounds[name + 1] - bounds[name],
-            _home(values[name], slots),
-            -1,
-        )
+        start, length = bounds[name], bounds[name + 1] - bounds[name]
+        slot, row = _home(values[name], slots), -1
         while slots[slot] and row < 0:
             other = (slots[slot] & _ROW) - 1
             if slots[slot] & ~_ROW == values[name] << 32 and spans[other, 1] == length:

@@ -224,10 +224,8 @@ class Processor:
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger
         state.update(self.alerts.note(estimates, self.engine, self.live, time.time()))
-        deviations, events = (
-            estimates.take(~estimates.holds("deviation", None)),
-            estimates.holds("trigger", "event"),
-        )
+        deviations = estimates.take(~estimates.holds("deviation", None))
+        events = estimates.holds("trigger", "event")
         return Commit(
             offset=offset,
             estimates=estimates,

@@ -23,8 +23,6 @@ _BLOCK_ROWS = 8192
 _BLOCK_OVERHEAD = 16
 """Rows that a block counts for beyond its own, so that a trickle of tiny blocks gets merged."""
 _SLACK = 4096
-
-
 """Rows that the blocks may hold beyond that, so that a small table is not rewritten at every commit."""
 
 

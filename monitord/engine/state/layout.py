@@ -61,16 +61,8 @@ STATE = (
     State("deviation", "i1", absent=NO_DEVIATION, labels=KINDS),
     *(field for predictor in PREDICTORS for field in predictor.state),
 )
-ROW = np.dtype(
-    [
-        (each.name, each.dtype, each.shape)
-        for each in sorted(
-            STATE, key=lambda each: -np.dtype(each.dtype).itemsize
-        )  # widest first needs no padding
-        if not each.width
-    ],
-    align=True,
-)
+_WIDEST_FIRST = sorted(STATE, key=lambda each: -np.dtype(each.dtype).itemsize)  # which needs no padding
+ROW = np.dtype([(each.name, each.dtype, each.shape) for each in _WIDEST_FIRST if not each.width], align=True)
 
 
 def offset_of(field: str) -> int:

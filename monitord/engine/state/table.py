@@ -49,9 +49,7 @@ class CaseTable:
         _tally(records, rows, -1, self.counts)
         self.snapshots.put(rows, snapshots, chosen)
         _tally(records, rows, 1, self.counts)
-        set_alarms(
-            records, words_of(records), rows, self._retention, self.allowance, self._alarms, self._earliest
-        )
+        self._set_alarms(rows)
         if self.checkpointed and len(rows):
             self.changed.append(rows)
 
@@ -87,9 +85,8 @@ class CaseTable:
 
     def allow(self, allowance: Array) -> None:
         """Sets all alarms anew, for `allowance` [last activity] further seconds of silence."""
-        self.allowance, rows = allowance, np.arange(self.names.rows)
-        records = self.snapshots.records
-        set_alarms(records, words_of(records), rows, self._retention, allowance, self._alarms, self._earliest)
+        self.allowance = allowance
+        self._set_alarms(np.arange(self.names.rows))
 
     def set_back(self, time: int) -> None:
         """No case's silence counts from later than `time`."""
@@ -118,16 +115,18 @@ class CaseTable:
             return
         # Growing holds up the stream, so it is rare. Zeros take no memory until they are written.
         extra = -(-max(rows - size, 3 * size) // BLOCK) * BLOCK
-        grown, ids = (
-            self.snapshots.blank(size + extra),
-            np.zeros((size + extra, self.event_ids.shape[1]), np.int64),
-        )
+        grown = self.snapshots.blank(size + extra)
+        ids = np.zeros((size + extra, self.event_ids.shape[1]), np.int64)
         grown.put(np.arange(size), self.snapshots)
         ids[:size] = self.event_ids
         self.snapshots, self.event_ids = grown, ids
         self.scratch = np.full(size + extra, -1)
         self._alarms = np.append(self._alarms, np.full(extra, NEVER))
         self._earliest = np.append(self._earliest, np.full(extra // BLOCK, NEVER))
+
+    def _set_alarms(self, rows: Array) -> None:
+        records, allowance = self.snapshots.records, self.allowance
+        set_alarms(records, words_of(records), rows, self._retention, allowance, self._alarms, self._earliest)
 
 
 @kernel

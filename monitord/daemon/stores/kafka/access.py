@@ -48,15 +48,14 @@ async def examine(cluster: Cluster, settings: KafkaSettings) -> str:
         raise InputError(
             f"kafka.session_seconds is under the broker's group.min.session.timeout.ms; {allowed_ms / 1000:g} would do"
         )
-    used = [name for name in topics.all if not route.direct or name not in topics.for_copying]
-    existing = [name for name in used if found[name].partitions]
+    existing = [name for name in route.topics_in_use if found[name].partitions]
     planned = await blueprints(cluster, settings, topics, route.partitions)
     await require_sound(cluster, {name: planned[name] for name in existing})
     if small := too_small(await cluster.configs(existing)):
         raise InputError(f"raise max.message.bytes of topic {small[0]} to at least {SMALLEST_LIMIT}")
 
     said = [f"{settings.brokers} has {', '.join(settings.sources)}"]
-    if missing := [name for name in used if name not in existing]:
+    if missing := [name for name in route.topics_in_use if name not in existing]:
         allowed = {name: await allowed_blueprint(cluster, name, planned[name]) for name in missing}
         said.append(f"will create {', '.join(missing)}")
         if refused := {

@@ -69,9 +69,8 @@ class Changelog:
         for key, value in records.items():
             self._note(key, value, self._end)
         records[START_KEY] = b"%d" % next(iter(self._offsets.values()), self._end)
-        parts = (
-            (Packed.of([key]), Packed.of([value])) for key, value in records.items()
-        )  # most fill a batch
+        # One at a time, since most fill a batch.
+        parts = ((Packed.of([key]), Packed.of([value])) for key, value in records.items())
         self._end = await writer.send_parts(topic, number, parts)
 
     def _note(self, key: bytes, value: bytes | None, offset: int) -> None:

@@ -8,7 +8,6 @@ from typing import Self
 from aiokafka.errors import UnknownTopicOrPartitionError
 
 from monitord.daemon.control.store import ControlStore, Entries
-from monitord.daemon.messages.records import Records
 from monitord.daemon.stores.kafka.client.chunks import Changes, Chunks
 from monitord.daemon.stores.kafka.client.cluster import DEADLINE_SECONDS, EARLIEST, FAILURES, Cluster, require
 from monitord.daemon.stores.kafka.client.writer import Writer
@@ -51,8 +50,7 @@ class TopicControl(ControlStore):
     async def send(self, writer: Writer, entries: Entries) -> int:
         """Writes through `writer`, perhaps within its transaction. Returns the offset to `sync` to."""
         changes = {key.encode(): value for key, value in entries.items()}
-        records = self._chunks.split(changes, writer.limits.batch(self._topic))
-        return await writer.send(self._topic, 0, Records(list(records), list(records.values())))
+        return await writer.send_changes(self._topic, self._chunks, changes)
 
     async def sync(self, offset: int = 0) -> None:
         async with self._linked() as (_, tail):

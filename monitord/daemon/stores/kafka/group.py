@@ -191,14 +191,12 @@ class KafkaGroup(Group):
             route = await Route.choose(
                 cluster, self.control, kafka, topics, self.worker.open, self.worker.decoder
             )
-            own = [name for name in topics.all if not route.direct or name not in topics.for_copying]
-            topology = Topology(
-                cluster, sources | await self._prepare(cluster, topics, route.partitions, *own), self._limits
-            )
+            own = await self._prepare(cluster, topics, route.partitions, *route.topics_in_use)
+            topology = Topology(cluster, sources | own, self._limits)
             await self._limits.refresh(cluster, kafka.sources)
             poster = Poster(kafka, route, self._limits)
 
-            # The forum's fetches wait for news, so they get a connection apart from the control store's.
+            # The queries' fetches wait for news, so they get a connection apart from the control store's.
             listener = await stack.enter_async_context(connections.cluster(kafka))
             tasks = [
                 reading,

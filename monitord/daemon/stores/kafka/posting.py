@@ -74,10 +74,8 @@ class Poster:
 
     async def _commit(self, writer: Writer, posts: list[_Post]) -> None:
         route, sent = self._route, False
-        events, parked = (
-            Records.joined([each.events for each in posts]),
-            Records.joined([each.parked for each in posts]),
-        )
+        events = Records.joined([each.events for each in posts])
+        parked = Records.joined([each.parked for each in posts])
         try:
             async with writer.transaction():
                 ends = await writer.send_by_key(route.input, route.partitions, events, route.partitioner)

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from monitord.daemon.logs import log
-from monitord.daemon.messages.records import Records
 from monitord.daemon.stores.kafka.client.chunks import Changes, Chunks
 from monitord.daemon.stores.kafka.client.cluster import FAILURES, LATEST, Cluster
 from monitord.daemon.stores.kafka.client.writer import Writer
@@ -129,9 +128,7 @@ class QueryChannel:
         if self._link is None:
             raise Unavailable("the daemon is waiting for Kafka")
         writer, topic = self._link
-        said = {uuid.uuid4().hex.encode(): msgspec.json.encode(message)}
-        records = Chunks().split(said, writer.limits.batch(topic))
-        await writer.send(topic, 0, Records(list(records), list(records.values())))
+        await writer.send_changes(topic, Chunks(), {uuid.uuid4().hex.encode(): msgspec.json.encode(message)})
 
 
 def _raw(value: object) -> msgspec.Raw:

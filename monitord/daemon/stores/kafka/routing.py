@@ -135,6 +135,10 @@ class Route:
         """Whether an event written to `input` now will be read."""
         return self.direct or self._control.get(_COPYING + self.topics.changelog) is not None
 
+    @property
+    def topics_in_use(self) -> list[str]:
+        return [name for name in self.topics.all if not self.direct or name not in self.topics.for_copying]
+
     def opening(self) -> Entries:
         """What to write when the copy has taken over from the partitions."""
         return {_COPYING + self.topics.changelog: b"1"}

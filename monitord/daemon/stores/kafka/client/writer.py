@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import MessageSizeTooLargeError, ProducerFenced
 
 from monitord.daemon.messages.records import Records
+from monitord.daemon.stores.kafka.client.chunks import Changes, Chunks
 from monitord.daemon.stores.kafka.client.cluster import Cluster
 from monitord.daemon.stores.kafka.client.partitioners import Partitioner, murmur2
 from monitord.daemon.stores.kafka.client.wire import Packed, RecordBatch, framed
@@ -72,6 +73,11 @@ class Writer:
         """
         parts = [(Packed.of(records.keys), Packed.of(records.values))] if records.values else []
         return await self.send_parts(topic, partition, parts)
+
+    async def send_changes(self, topic: str, chunks: Chunks, changes: Changes) -> int:
+        """Values of any size, to a topic of one partition."""
+        records = chunks.split(changes, self.limits.batch(topic))
+        return await self.send(topic, 0, Records(list(records), list(records.values())))
 
     async def send_parts(self, topic: str, partition: int, parts: Iterable[tuple[Packed, Packed]]) -> int:
         deliveries, last = [], 0
