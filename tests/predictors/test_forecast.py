@@ -88,7 +88,7 @@ def test_intentions_agree_with_a_simulation_of_the_chain():
         )
         model = SimpleNamespace(hmm=hmm, durations=SimpleNamespace(gap=gap))
         shares = intentions_after(
-            model, SimpleNamespace(snapshots=row, at_event=row, seconds=np.array([waited])), within
+            model, SimpleNamespace(snapshots=row, at_event=row, seconds=np.array([waited]), shared={}), within
         )
         assert shares[0, 0] == pytest.approx((hmm.intention_of[state[~ended]] == 0).mean(), abs=0.03)
 

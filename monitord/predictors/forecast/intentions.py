@@ -18,6 +18,8 @@ from monitord.predictors.remaining.parameters import Durations
 if TYPE_CHECKING:
     from monitord.model import Model
 
+_WAITING = "waiting"
+"""In `Silence.shared`, what all horizons share: [row, state] that a case went on there, and that it still waits."""
 _STEPS = 16
 _SLIGHT = 1e-9
 """Keeps a case in its intention where the durations say that it cannot still be under way."""
@@ -32,8 +34,12 @@ def intentions_after(model: Model, silence: Silence, within: float) -> Array | N
     if hmm.clock == "time":
         staying, moving = np.zeros(len(present)), present.beliefs @ (_flowed(hmm, within) @ members)
     else:
-        gap, beliefs = model.durations.gap, silence.at_event.beliefs * (1 - hmm.end)
-        now, then = (beliefs * _outlasting(gap, silence.seconds + ahead) for ahead in (0, within))
+        gap = model.durations.gap
+        if _WAITING not in silence.shared:
+            beliefs = silence.at_event.beliefs * (1 - hmm.end)
+            silence.shared[_WAITING] = beliefs, beliefs * _outlasting(gap, silence.seconds)
+        beliefs, now = silence.shared[_WAITING]
+        then = beliefs * _outlasting(gap, silence.seconds + within)
         staying, moving = then.sum(axis=1), (now - then) @ _after_next_event(hmm, gap, members, within)
     shares = moving.clip(min=0)
     shares[np.arange(len(present)), present["intention"]] += staying + _SLIGHT
@@ -48,8 +54,9 @@ def _flowed(hmm: Hmm, seconds: float) -> Array:
 
 def _outlasting(gap: Durations, seconds: Array) -> Array:
     """[row, state] The chance that the next event takes longer than `seconds` [row]."""
-    # A wait that has only just begun may yet be one of the shortest.
-    return np.where(seconds[:, None] <= gap.grid[0], 1, gap.outlasting_by_state(seconds))
+    chances = gap.outlasting_by_state(seconds)
+    chances[seconds <= gap.grid[0]] = 1  # a wait that has only just begun may yet be one of the shortest
+    return chances
 
 
 def _after_next_event(hmm: Hmm, gap: Durations, members: Array, within: float) -> Array:

@@ -22,9 +22,10 @@ class Durations(Part):
     def outlasting_by_state(self, seconds: Array) -> Array:
         """[row, state] The chance of taking longer than `seconds` [row]."""
         part, point = np.modf(np.interp(seconds, self.grid, np.arange(len(self.grid))))
-        below = self.by_state.T[point.astype(np.int64)]
-        above = self.by_state.T[np.minimum(point.astype(np.int64) + 1, len(self.grid) - 1)]
-        return np.asarray(1 - below - part[:, None] * (above - below))
+        reached, points = np.ascontiguousarray(self.by_state.T), point.astype(np.int64)
+        falls = np.diff(reached, axis=0, append=reached[-1:]).take(points, axis=0)
+        falls *= part[:, None]
+        return np.asarray(np.subtract((1 - reached).take(points, axis=0), falls, out=falls))
 
     def check(self, states: int, activities: int) -> None:
         points = self.grid.size
