@@ -146,7 +146,7 @@ def test_ordered_phases_tell_equal_activities_apart_by_what_came_between():
 def test_thousands_of_rare_activities_still_show_their_order():
     blocks = np.repeat(np.arange(10), 10)
     model = fit(cases_of(200 * blocks + np.random.default_rng(0).integers(200, size=(80, 100))))
-    found = [int(name.split()[1]) // 200 for name in model.intentions]
+    found = [int(name.split()[0]) // 200 for name in model.intentions]
     assert len(found) >= 9
     assert found == sorted(set(found))
 
