@@ -220,3 +220,15 @@ def test_every_column_of_an_odd_log_gets_a_verdict(log):
     report = report_of(log)
     judged = [each.column for each in report.taken + report.left_out]
     assert sorted(judged) == sorted([*CAUSES, "empty", "huge", "once"])
+
+
+def test_leaks_are_found_in_a_log_that_cuts_cases_short_at_both_ends():
+    leaks = [
+        LEAKS[name] for name in ("variant index", "status", "events", "seconds", "closing time", "time left")
+    ]
+    log = claims(800).with_columns(**{f"x{place}": each for place, each in enumerate(leaks)})
+    assert (
+        {"priority", "amount"}
+        <= taken(report_of(log.filter(TIME.is_between(TIME.quantile(0.3), TIME.quantile(0.7)))))
+        <= CAUSES
+    )

@@ -13,7 +13,7 @@ from monitord.events.files.log import Log
 from monitord.events.files.spare import Spare
 from monitord.events.reuse import with_distinct_ids
 from monitord.training.attributes.column import Column
-from monitord.training.attributes.future import Future
+from monitord.training.attributes.future import futures_of
 from monitord.training.attributes.gains import Trial, glance, needed_certainty, select
 from monitord.training.attributes.ids import why_an_id
 from monitord.training.attributes.leaks import why_a_leak
@@ -76,12 +76,12 @@ class _Sample:
         self.named = [Column.of(cases, name, cases.events[measured(name)]) for name in named]
         self.spare = [Column.of(cases, name, each) for name, each in zip(names, values, strict=True)]
         self.targets = targets_of(cases, outcomes, rows)
-        self._future = Future(cases)
+        self._futures = futures_of(cases)
 
     def objection(self, column: Column) -> str | None:
         if not _varies(column):
             return "is empty or always the same"
-        return why_an_id(column) or why_a_leak(column, self._future, self.named + self.spare)
+        return why_an_id(column) or why_a_leak(column, self._futures, self.named + self.spare)
 
 
 def _examine(cases: Cases, spare: Spare, outcomes: Sequence[str]) -> Report:

@@ -24,6 +24,14 @@ def rank_correlation(values: Array, others: Array) -> float:
     return float(abs(np.corrcoef([pl.Series(each).rank().to_numpy() for each in (values, others)])[0, 1]))
 
 
+def mostly_rises_with(values: Array, others: Array) -> bool:
+    """Whether most rows lie exactly on one rising curve. With any noise, neighbours in `others` fall in any order."""
+    known = np.flatnonzero(np.isfinite(values) & np.isfinite(others))
+    steps = np.diff(values[known][np.unique(others[known], return_index=True)[1]])
+    rises, changes = (steps > 0).sum(), np.count_nonzero(steps)
+    return bool(changes >= 2 * FEWEST and rises / changes >= max(0.7, 0.5 + 2.5 / np.sqrt(changes)))
+
+
 def variance_left(values: Array, facts: Array) -> float:
     """The share that a linear function of `facts` [row, fact] leaves unexplained, allowing for their number."""
     known = np.isfinite(values)

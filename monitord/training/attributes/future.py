@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from monitord.events.cases import Cases
+from monitord.events.life_table import is_cut
 from monitord.parameters import Array
 from monitord.training.attributes.targets import activities_of
 from monitord.units import DAY
@@ -15,6 +16,9 @@ from monitord.units import DAY
 DURATION, ENDING, END_TIME = "how long the case takes", "how the case ends", "when the case ends"
 _LENGTH, _PATH = "how many events the case has", "the path that the case takes"
 _MOST_ACTIVITIES = 40
+_LONG_WAIT = 0.97
+"""The quantile of cases' longest waits that no edge of the log should be able to hide."""
+_ENOUGH = 100
 
 
 class Size(NamedTuple):
@@ -30,17 +34,18 @@ class Class(NamedTuple):
 
 
 class Future:
-    def __init__(self, cases: Cases) -> None:
+    def __init__(self, cases: Cases, whole: Array) -> None:
+        """`whole` [case] says which to go by."""
         self.cases, self.activity = cases, activities_of(cases)
-        ended = np.flatnonzero(cases.ended)
-        self.first, self.last = cases.bounds[ended], cases.bounds[ended + 1] - 1
-        """[ended case] Its events."""
-        self.events = np.flatnonzero(cases.ended[cases.case])
-        """Those of the ended cases."""
+        self._whole = whole
+        self.first, self.last = cases.bounds[:-1][self._whole], cases.bounds[1:][self._whole] - 1
+        """[whole case] Its events."""
+        self.events = np.flatnonzero(self._whole[cases.case])
+        """Those of the whole cases."""
         self._index = np.arange(len(cases.case)) - cases.bounds[cases.case]
         self._commonest = np.argsort(-np.bincount(self.activity), kind="stable")[:_MOST_ACTIVITIES]
 
-    # Of each ended case
+    # Of each whole case
 
     @cached_property
     def durations(self) -> Array:
@@ -49,9 +54,9 @@ class Future:
 
     @cached_property
     def counts(self) -> Array:
-        """[ended case, activity] Of the commonest activities."""
+        """[whole case, activity] Of the commonest activities."""
         counts = [np.bincount(self.cases.case, self.activity == each) for each in self._commonest]
-        return np.column_stack(counts)[self.cases.ended]
+        return np.column_stack(counts)[self._whole]
 
     @cached_property
     def sizes(self) -> list[Size]:
@@ -78,12 +83,12 @@ class Future:
             yield Size(DURATION, (ended - began).astype(float))
             yield Size(DURATION, np.busday_count(began, ended))
             yield Size(END_TIME, cases.seconds[self.last])
-        longest = np.maximum.reduceat(cases.gaps, starts)[cases.ended]
+        longest = np.maximum.reduceat(cases.gaps, starts)[self._whole]
         for waits in (longest, self.durations / gaps.clip(min=1), self.durations / (gaps + 1)):
             yield Size("how long the case waits", waits)
         for activity in self._commonest if cases.columns.activity else ():
             reached = np.fmin.reduceat(np.where(self.activity == activity, cases.elapsed, np.nan), starts)
-            yield Size(f"when the case reaches {cases.activities[activity]!r}", reached[cases.ended])
+            yield Size(f"when the case reaches {cases.activities[activity]!r}", reached[self._whole])
 
     @cached_property
     def _local_times(self) -> tuple[pl.Series, pl.Series]:
@@ -132,3 +137,23 @@ class Future:
         steps = pl.DataFrame([self.activity, self._index]).hash_rows().to_numpy().view(np.int64)
         sums = np.append(0, steps.cumsum())
         return np.asarray(sums[1:] - sums[self.cases.bounds[self.cases.case]])
+
+
+def futures_of(cases: Cases) -> list[Future]:
+    """That of the ended cases; and where the log cuts cases short, that of those which it surely did not.
+
+    A column may have been computed from events beyond the log's edge, and then does not follow from those within.
+    """
+    is_cut_short = cases.is_dated and cases.ended.any() and is_cut(cases)
+    return [
+        Future(cases, whole) for whole in (cases.ended, *([_far_from_edges(cases)] if is_cut_short else ()))
+    ]
+
+
+def _far_from_edges(cases: Cases) -> Array:
+    """[case] Or failing that, the furthest."""
+    first, last = cases.bounds[:-1], cases.bounds[1:] - 1
+    margin = np.minimum(cases.seconds[first] - cases.seconds.min(), cases.silence_after(last))
+    furthest = np.sort(margin[cases.ended])[-max(_ENOUGH, len(cases) // 5) :][0]
+    long_wait = np.quantile(np.maximum.reduceat(cases.gaps, first), _LONG_WAIT)
+    return np.asarray(cases.ended & (margin >= min(long_wait, furthest)))

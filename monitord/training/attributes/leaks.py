@@ -6,6 +6,7 @@ so each test asks whether some fact of the finished case decides the column. A t
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from monitord.training.attributes.dependence import (
     FEWEST,
     are_ranges,
     doubt_left,
+    mostly_rises_with,
     rank_correlation,
     spread,
     variance_left,
@@ -42,12 +44,11 @@ _SAME_MOMENT = 60.0
 """Seconds."""
 
 
-def why_a_leak(column: Column, future: Future, others: Sequence[Column]) -> str | None:
+def why_a_leak(column: Column, futures: list[Future], others: Sequence[Column]) -> str | None:
     """The rest of a sentence that begins with the column's name, or None if it gives nothing away."""
-    if len(future.last) < FEWEST:
-        return None
     limits = _LOOSE if _TELLING.search(column.words) and not _FORESEEN.search(column.words) else _STRICT
-    fact = next(_given_away(column, future, others, limits), None)
+    found = (_given_away(column, each, others, limits) for each in futures if len(each.last) >= FEWEST)
+    fact = next(chain.from_iterable(found), None)
     return fact and f"gives away {fact}"
 
 
@@ -75,7 +76,9 @@ def _given_away(column: Column, future: Future, others: Sequence[Column], limits
 
 
 def _by_size(values: Array, sizes: list[Size], limits: _Limits) -> Iterator[str]:
-    return (words for words, each in sizes if rank_correlation(values, each) >= limits.correlation)
+    for words, each in sizes:
+        if rank_correlation(values, each) >= limits.correlation or mostly_rises_with(values, each):
+            yield words
 
 
 def _by_value(column: Column, future: Future, limits: _Limits) -> Iterator[str]:
@@ -160,7 +163,8 @@ def _follows_the_end(column: Column, future: Future) -> bool:
 
 def _by_later_events(column: Column, limits: _Limits) -> Iterator[str]:
     cases = column.cases
-    ahead = np.flatnonzero(column.changes & (column.given > cases.seconds + _SAME_MOMENT))
+    is_ahead = (column.given > cases.seconds + _SAME_MOMENT) & (column.given <= cases.seconds.max())
+    ahead = np.flatnonzero(column.changes & is_ahead)
     if len(ahead) < FEWEST:
         return
     events = pl.DataFrame({"case": cases.case, "at": cases.seconds}).sort("at")
