@@ -5,7 +5,10 @@ itself, and asks another process which kernels, with which types, the usual comm
 """
 
 import contextlib
+import fcntl
+import gc
 import importlib
+import os
 import pickle
 import pkgutil
 import subprocess
@@ -37,10 +40,24 @@ def survey():
     }
 
 
+def surveyed():
+    """The first worker of a run has the survey made, and the others wait for it."""
+    with (
+        TemporaryDirectory() as own,
+        Path(os.environ.get("TESTS_SHARED_FOLDER", own), "survey").open("a+b") as file,
+    ):
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if not os.fstat(file.fileno()).st_size:
+            done = subprocess.run([sys.executable, "-P", __file__], capture_output=True)
+            assert done.returncode == 0, done.stderr.decode()
+            file.write(done.stdout)
+        file.seek(0)
+        return pickle.load(file)
+
+
 def load():
-    surveyed = subprocess.run([sys.executable, "-P", __file__], capture_output=True)
-    assert surveyed.returncode == 0, surveyed.stderr.decode()
-    for module, kernels in pickle.loads(surveyed.stdout).items():
+    gc.disable()
+    for module, kernels in surveyed().items():
         namespace = vars(importlib.import_module(module))
         for name, signatures in kernels.items():
             for signature in signatures:
@@ -50,6 +67,8 @@ def load():
             importlib.import_module(found.name)
     threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
     assert "polars-0\n" not in threads, "a module ran a query as it was imported"
+    gc.freeze()  # a child that traced these objects would copy their pages
+    gc.enable()
 
 
 if __name__ == "__main__":

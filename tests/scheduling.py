@@ -8,7 +8,7 @@ import pytest
 TYPICAL_SECONDS = {"kafka": 4, "start": 1}
 """Of a test with that fixture."""
 OTHER_SECONDS = 0.1
-SLOW_SECONDS = 12
+SLOW_SECONDS = 5
 
 
 def pytest_itemcollected(item):

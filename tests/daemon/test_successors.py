@@ -38,6 +38,7 @@ def test_another_method_gets_none_of_the_champions_settings():
     assert "settings" not in retrain(foreign, plain(60, 2), method="splitting").challenger.training
 
 
+@pytest.mark.takes(5)
 @pytest.mark.parametrize("how", ["labels", "by hand"])
 def test_a_persons_intentions_outlive_two_retrainings_and_a_new_step(how):
     champion = (

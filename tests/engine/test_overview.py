@@ -65,6 +65,7 @@ def test_a_case_that_has_probably_finished_is_neither_work_to_come_nor_at_risk()
     assert engine.reasons_now(["a"], "deadline_at_risk") == {"a": None}
 
 
+@pytest.mark.takes(5)
 def test_the_cache_of_a_large_table_stays_close_while_events_come_between_its_slices(monkeypatch):
     monkeypatch.setattr(present, "_LARGE", 1)
     monkeypatch.setattr(search, "_SLICE", 7)

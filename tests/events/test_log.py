@@ -197,7 +197,12 @@ BPI_2013 = Wishes(
         ("bpi2020/DomesticDeclarations.xes.gz", Wishes(), {"case": 10_357, "rows": 55_628, "activity": 14}),
         ("bpi2013/closed_problems.csv", BPI_2013, {"case": 1487, "rows": 6660}),
         ("production/Production.csv", Wishes(), {"case": 225, "rows": 4503, "activity": 24}),
-        ("road_fines/road_fines.xes.gz", Wishes(), {"case": 150_370, "rows": 561_470, "activity": 11}),
+        pytest.param(
+            "road_fines/road_fines.xes.gz",
+            Wishes(),
+            {"case": 150_370, "rows": 561_470, "activity": 11},
+            marks=pytest.mark.takes(5),
+        ),
         ("production/Production.csv", Wishes(start="start_timestamp"), {"rows": 9006, "activity": 48}),
         ("hdfs/hdfs_train", Wishes(), {"case": 4855}),
         ("hdfs/hdfs_test_abnormal", Wishes(), {"case": 16_838}),

@@ -34,7 +34,7 @@ def seen(*looks):
     return pl.DataFrame(rows, ["case", "time", "observation"], orient="row")
 
 
-@pytest.mark.takes(6)
+@pytest.mark.takes(4)
 def test_on_fresh_runs_the_interval_holds_and_elapsed_time_beats_the_mean(model):
     log = monitord.simulate(NARROW, 600, seed=5)
     found, elapsed = monitord.replay(model, log), log["elapsed"]

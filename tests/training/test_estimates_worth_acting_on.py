@@ -30,6 +30,7 @@ def spoiled(log, share, seed):
     return log.with_columns(activity=pl.Series(activities.tolist()))
 
 
+@pytest.mark.takes(5)
 @pytest.mark.parametrize(("faulty", "asked"), [(0, 0.05), (0, 0.01), (0.05, 0.01)])
 def test_false_alarms_are_as_asked_even_if_training_held_scattered_anomalies(faulty, asked):
     model = monitord.train(spoiled(order_log(2500, faulty=0, seed=2), faulty, 0), false_alarms=asked)
