@@ -13,6 +13,7 @@ from monitord.simulation import observing
 from monitord.simulation.appearance import emissions
 from monitord.simulation.observing import PerCase, Schedule
 from monitord.simulation.process import Process
+from monitord.simulation.routing import Routing
 from monitord.simulation.run import Run, SuperActivity
 
 
@@ -42,9 +43,13 @@ def run_ensemble(process: Process, runs: int, seed: int) -> Ensemble:
             for activity in process.activities.values()
         ]
     )
-    rows, seen = [], dict[SuperActivity, int]()
+    rows, seen, routing = [], dict[SuperActivity, int](), Routing(process.activities)
     for run, seconds in enumerate(work.tolist()):
-        changes = Run(process, dict(zip(process.activities, seconds, strict=True)), random).play()
+        changes: dict[float, SuperActivity] = {}
+        while len(changes) < 2:  # a run that skips every activity is no run
+            changes = Run(
+                process, routing, dict(zip(process.activities, seconds, strict=True)), random
+            ).play()
         for start, end in pairwise(changes):
             rows.append((run, start, end, seen.setdefault(changes[start], len(seen))))
     number = {name: number for number, name in enumerate(process.activities)}

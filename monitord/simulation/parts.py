@@ -46,6 +46,15 @@ def _listed(names: Any) -> Any:
     return [names] if isinstance(names, str) else names
 
 
+def _certain(choice: Any) -> Any:
+    require(
+        isinstance(choice, str | dict),
+        "name one activity, or give each its chance, as in { Pack = 0.9, Rework = 0.1 }. "
+        "Activities that run side by side each say what they come `after`",
+    )
+    return {choice: 1.0} if isinstance(choice, str) else choice
+
+
 def _counted(needs: Any) -> Any:
     names = _listed(needs)
     return {str(name): names.count(name) for name in names} if isinstance(names, list) else needs
@@ -144,6 +153,10 @@ class Lasting(Visible):
 
 class Activity(Lasting):
     after: Names = ()
+    next: Annotated[Chances, BeforeValidator(_certain)] = Field(default_factory=dict)
+    """One of these is chosen when it ends. An earlier activity makes a loop."""
+    chance: float = Field(default=1.0, ge=0.001, le=1)
+    """That it is done rather than skipped."""
     needs: Annotated[dict[str, Count], BeforeValidator(_counted)] = Field(default_factory=dict)
 
 

@@ -1,6 +1,5 @@
 """An expert's description of a process. See docs/processes.md."""
 
-import graphlib
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -24,6 +23,7 @@ from monitord.simulation.parts import (
     Visible,
     require_known,
 )
+from monitord.simulation.routing import Routing
 
 OBSERVATION = "observation"
 """The sensor that shows the resources in use, or what `shows` states."""
@@ -79,8 +79,8 @@ class Process(TomlTable):
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
+        Routing(self.activities)
         for name, activity in self.activities.items():
-            require_known("activity", activity.after, self.activities, "activities", name, "after")
             require_known("resource", activity.needs, self.resources, "activities", name, "needs")
             for resource, need in activity.needs.items():
                 if need > self.resources[resource]:
@@ -98,14 +98,6 @@ class Process(TomlTable):
                 raise Fault(complaint, "interruptions", name, "every")
         for number, together in enumerate(self.together):
             require_known("activity", together.activities, self.activities, "together", number, "activities")
-        try:
-            graphlib.TopologicalSorter({name: each.after for name, each in self.activities.items()}).prepare()
-        except graphlib.CycleError as error:
-            cycle = error.args[1][::-1]
-            complaint = (
-                f"a cycle: {' after '.join(cycle)}. To run the whole process again, write repeat = true"
-            )
-            raise Fault(complaint, "activities", cycle[0], "after") from error
         return self
 
     @model_validator(mode="after")

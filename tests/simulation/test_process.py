@@ -45,6 +45,18 @@ mean = "2d"
         ('mean = "1d"\n[[together]]\nactivities = ["Dig", "Lift"]', "line 10, .*unknown activity 'Lift'"),
         ('mean = "1d"\n[interruptions.rain]\nevery = "1s"\nmean = "1h"', "line 10, .*over 1,000 times"),
         ('mean = "1d"\nrepeat = true', "line 9, .*unknown key 'repeat'"),
+        ('mean = "1d"\nnext = { Dig = 0.5, end = 0.3 }', r"line 9, activities.Lift roof.next: .*sum to 0.8"),
+        ('mean = "1d"\nnext = { Dig = 80, end = 20 }', "line 9, .*less than or equal to 1"),
+        ('mean = "1d"\nnext = "Digg"', "line 9, .*did you mean 'Dig'"),
+        ('mean = "1d"\nnext = ["Dig", "end"]', "line 9, .*give each its chance"),
+        ('mean = "1d"\nchance = 30', "line 9, activities.Lift roof.chance: .*less than or equal to 1"),
+        ('mean = "1d"\nafter = "Dig"\nnext = "Dig"', "line 10, .*next: the loop back to 'Dig' never ends"),
+        ('mean = "1d"\nnext = { "Lift roof" = 0.999, end = 0.001 }', "line 9, .*over 100 times"),
+        (
+            'mean = "1d"\n[activities.Plan]\nmean = "1d"\nnext = { Dig = 0.5, "Lift roof" = 0.5 }\n'
+            '[activities.Sell]\nmean = "1d"\nafter = ["Dig", "Lift roof"]',
+            "line 14, activities.Sell.after: it can never start: it waits for both 'Dig' and 'Lift roof'",
+        ),
         ("mean = 1d", "not valid TOML.*line 8"),
     ],
 )
