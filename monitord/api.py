@@ -91,6 +91,7 @@ def train(
     `intentions` groups some or all activities, as in `{"Ordering": ["Create", "Pay"]}`, or is a TOML file that does.
     Intentions that match those of the model `names_from` take their names.
     `attributes="auto"` takes the further columns that help, and none that gives away the future.
+    `endless=True` says that the cases are machines, and never end.
     `outcomes` are activities; the model tells which of them a case will reach first.
 
     >>> monitord.train("orders.csv", false_alarms=0.05).name

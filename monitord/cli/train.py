@@ -50,6 +50,10 @@ def train(
         list[str] | None,
         typer.Option("--end", metavar="ACTIVITY", help="It ends a case and frees its id; repeatable."),
     ] = None,
+    endless: Annotated[
+        bool | None,
+        typer.Option(help="Cases are machines, and never end. Default: if each spans nearly the whole log."),
+    ] = None,
     outcomes: Annotated[
         list[str] | None,
         typer.Option("--outcome", metavar="ACTIVITY", help="Foresee whether a case reaches it; repeatable."),
@@ -104,6 +108,7 @@ def train(
 
         old = api.load(names_from) if names_from else _named_model_at(output)
         columns["end"] = tuple(end) if end else None
+        columns["endless"] = endless
         columns["attributes"] = (attributes,) if attributes else None
         if kafka or config:
             from monitord.cli.topic import settings_for, topic_table

@@ -13,7 +13,7 @@ from monitord.parameters import Array
 
 STRAY_DATES = 9
 """So many of the latest events may be misdated, and say nothing of where a log ends."""
-_FIRST_DATE = 1e8
+FIRST_DATE = 1e8
 """Seconds since 1970. Smaller times are counts, such as cycles."""
 
 
@@ -43,7 +43,8 @@ class Cases:
         order = np.argsort(first_row, kind="stable")
         bounds = np.append(np.flatnonzero(np.diff(first_row[order].astype(np.int64), prepend=-1)), len(order))
         # One case alone is a stream: the log stops, and the stream does not.
-        return cls(columns, events[order], bounds, np.full(len(bounds) - 1, len(bounds) > 2))
+        ends = len(bounds) > 2 and not columns.endless
+        return cls(columns, events[order], bounds, np.full(len(bounds) - 1, ends))
 
     def __len__(self) -> int:
         return len(self.ended)
@@ -88,7 +89,7 @@ class Cases:
     @property
     def is_dated(self) -> bool:
         """False for no times, and for counts such as cycles, whose hour and weekday mean nothing."""
-        return self.columns.time is not None and bool(self.seconds.max() > _FIRST_DATE)
+        return self.columns.time is not None and bool(self.seconds.max() > FIRST_DATE)
 
     @cached_property
     def elapsed(self) -> Array:
@@ -105,7 +106,7 @@ class Cases:
     @cached_property
     def remaining(self) -> Array:
         """[event] Seconds to its case's end, or the column `remaining`. NaN at the end, and where it is not known."""
-        if "remaining" in self.events.columns:
+        if "remaining" in self.events.columns and not self.columns.endless:
             return self.events["remaining"].to_numpy()
         left = self.seconds[self.bounds[1:] - 1][self.case] - self.seconds
         return np.where(self.ended[self.case] & ~self.is_last, left, np.nan)

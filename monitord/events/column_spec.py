@@ -1,8 +1,9 @@
 """Which columns of a log, or fields of a message, a model reads."""
 
+from operator import not_
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from monitord.parameters import Part
 
@@ -37,6 +38,9 @@ class Columns(Part):
     """The time by which the case should end."""
     timezone: str = "UTC"
     """The zone of times that name none, and of the calendar."""
+    # The fields below are stored only when set, so that a model which does not use them keeps its hash.
+    endless: bool = Field(default=False, exclude_if=not_)
+    """The cases are machines, and never end."""
 
     @field_validator("timezone")
     @classmethod

@@ -23,7 +23,8 @@ def read_simulated(table: pl.DataFrame, wishes: Wishes, known: Columns | None, o
     if not (known or wishes.sensors or wishes.activity):
         sensors = tuple(name for name in table.columns if name not in ("case", "time", *TRUTH))
         wishes = replace(wishes, sensors=sensors)
-    reading = Reading(table, wishes, known, origin)
+    # Runs may all begin at one time and last alike, and still they end.
+    reading = Reading(table, replace(wishes, endless=bool(wishes.endless)), known, origin)
     times = (table[name].cast(pl.Float64, strict=False) for name in TRUTH[2:] if name in table.columns)
     known_times = [each.gather(reading.rows) for each in times if not each.has_nulls()]
     return replace(reading.log, events=reading.log.events.hstack(known_times), spare=None)

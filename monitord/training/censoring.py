@@ -20,7 +20,9 @@ _NEGLIGIBLE, _EVIDENT = 0.01, 0.9
 
 def with_open_cases(cases: Cases) -> Cases:
     """Gives each case its chance of being open, and marks as not `ended` those that more likely are."""
-    if not cases.is_dated or len(cases) < 2 or "remaining" in cases.events.columns or not cases.gaps.any():
+    if not (cases.ended.any() and cases.is_dated and cases.gaps.any()) or len(cases) < 2:
+        return cases
+    if "remaining" in cases.events.columns:
         return cases
     place = _places(cases) if cases.columns.activity else np.zeros(len(cases.case), np.int64)
     at, table = place[cases.is_last], LifeTable(cases, place, place.max() + 1)

@@ -83,7 +83,7 @@ def recent_cases(
 
 def finished_cases(events: Batch, columns: Columns, champion: Model | None = None) -> int:
     """How many there are to learn from. A stream has none, so stretches of its events stand for them."""
-    if events.is_empty() or events["case"].n_unique() == 1 or (champion and not champion.limits.ends):
+    if columns.endless or events["case"].n_unique() < 2 or (champion and not champion.limits.ends):
         return events.height // _EVENTS_AS_A_CASE
     return int(with_open_cases(Cases.of(events, columns)).ended.sum())
 

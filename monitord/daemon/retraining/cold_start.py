@@ -17,6 +17,7 @@ from monitord.daemon.worker.worker import Worker
 from monitord.errors import InputError
 from monitord.events.columns.choice import Wishes
 from monitord.events.files.log import log_of
+from monitord.events.fleets import is_fleet
 from monitord.events.messages.mapping import Fields
 from monitord.events.messages.table import table_of
 from monitord.events.reuse import with_distinct_ids
@@ -55,6 +56,8 @@ async def _try(worker: Worker, records: Records, claim: str) -> None:
     columns = await asyncio.to_thread(_columns, records, fields, settings.columns)
     events = await asyncio.to_thread(decoded, records, columns, fields)
     ends = worker.settings.cases.end_activities
+    if settings.columns.endless is None:  # judged on all events, as any case may span the newest few
+        columns = columns.replace(endless=not ends and await asyncio.to_thread(is_fleet, events, columns))
     cases = await asyncio.to_thread(
         lambda: finished_cases(with_distinct_ids(events, columns.ends + ends), columns)
     )

@@ -33,6 +33,8 @@ class Wishes:
     """Whether 03/04/2021 is in April."""
     time_unit: TimeUnit | None = None
     """What times that are plain numbers count."""
+    endless: bool | None = None
+    """Whether the cases are machines, and never end."""
 
     @property
     def chooses_attributes(self) -> bool:
@@ -75,12 +77,15 @@ class Choice:
 
         if known and wishes.end:
             raise InputError("`end` is for training; give a trained model `Rules(end_activities=...)`")
+        if wishes.endless and wishes.end:
+            raise InputError("--endless says that no case ends, and --end names an ending; leave one out")
         sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
         self.columns = Columns(
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
             ignored=wishes.ignore or self._known.ignored,
             included=wishes.only or self._known.included,
             ends=wishes.end or self._known.ends,
+            endless=wishes.endless or self._known.endless,
             sensors=sensors,
             attributes=attributes,
             numeric=self._known.numeric,

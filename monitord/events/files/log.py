@@ -14,6 +14,7 @@ from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
 from monitord.events.files.spare import Spare, as_text, is_readable
 from monitord.events.files.tables import read_table
+from monitord.events.fleets import is_fleet
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.events.values.dates import shown_day_first
 from monitord.events.values.numbers import mostly_numbers, parse_numbers, settle_commas
@@ -69,6 +70,12 @@ class Reading:
                     raise InputError(f"--end names {end!r}, but no event has that activity")
         except InputError as error:
             raise InputError(f"{origin}: {error}") from error
+        if known is None and wishes.endless is None and is_fleet(events, self._columns):
+            self._columns = self._columns.replace(endless=True)
+            self._notes.append(
+                "every case spans nearly the whole log, so they are taken for machines that never end; "
+                "--no-endless changes that"
+            )
         used = {part for parts in choice.sources.values() for part in parts}
         unused = [column for column in table if column.name not in used and is_readable(column)]
         spare = None if known else Spare(pl.DataFrame(unused), self.rows, wishes.chooses_attributes)
