@@ -6,6 +6,7 @@ trained on it.
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -55,6 +56,7 @@ Source = str | Path | list[str] | list[Path] | pl.DataFrame | PandasFrame
 """A log: the path of a file or of several, or a frame."""
 
 _FRAME_EVENTS = 65_536
+_NO_FAULT = ("", "false", "no", "none", "normal", "ok")
 _notes = logging.getLogger("monitord")
 
 
@@ -268,6 +270,7 @@ def evaluate(
     *,
     deadline_after: float | str | None = None,
     within: float | str | None = None,
+    faults: str | None = None,
     plugins: Tables | None = None,
     **columns: Any,
 ) -> dict[str, Any]:
@@ -275,12 +278,19 @@ def evaluate(
 
     Risk is scored against a deadline `deadline_after` a case's start, and forecasts look `within` so long ahead.
     Both are in seconds or such as `"3d"`, and by default follow from how long the log's cases take.
+    `faults` names a column that marks the rows with a true fault, against which conditions are scored.
 
     >>> monitord.evaluate(model, "orders.csv")["next_activity"]["accuracy"] > 0.5
     True
     """
     limit, ahead = _seconds(deadline_after, "--deadline-after"), _seconds(within, "--within")
     log = _read_for(model, source, columns)
+    if faults:
+        marks = read(source, model.columns, **columns | {"label": faults}).events["label"]
+        is_fault = ~marks.str.strip_chars().str.to_lowercase().is_in(_NO_FAULT) & (
+            marks.cast(pl.Float64, strict=False) != 0
+        ).fill_null(True)
+        log = replace(log, events=log.events.with_columns(fault=is_fault.fill_null(False)))
     return evaluation.score(model, *_replayed(model, log, plugins), limit, ahead)
 
 

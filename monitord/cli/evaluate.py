@@ -22,6 +22,10 @@ def evaluate(
         float | None, duration_option(help="Score the risk of this deadline, from each case's start.")
     ] = None,
     within: Annotated[float | None, duration_option(help="Score forecasts that look this far ahead.")] = None,
+    faults: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Score conditions against the true faults that it marks."),
+    ] = None,
     config: PluginConfig = None,
     **columns: Any,
 ) -> None:
@@ -40,6 +44,7 @@ def evaluate(
         log,
         deadline_after=deadline_after,
         within=within,
+        faults=faults,
         plugins=plugin_tables(config),
         **columns,
     )

@@ -16,7 +16,7 @@ from monitord.model import Columns, Model
 from monitord.model.description import in_process_order, typical_in_words
 from monitord.predictors.outcome.parameters import outcome_names
 from monitord.training.attributes.report import Report
-from monitord.units import spell_duration
+from monitord.units import DAY, spell_duration
 
 _TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:[\d.,]+)?\s*([ap]m)?\s*$"
 
@@ -44,7 +44,16 @@ def in_words(model: Model, leaves: bool = True) -> str:
     lines += ["", *_findings(facts)]
     if outcomes := outcome_names(model):
         lines.append(f"Outcomes: {', '.join(outcomes)}.")
-    lines.append(f"Deviations are set to flag {model.limits.false_alarms * 100:g}% of normal {units}.")
+    asked = f"{model.limits.false_alarms * 100:g}% of normal {units}"
+    if supported := facts.get("supported_false_alarms"):
+        rate = (
+            f"flag {supported:.0%} of normal cases"
+            if model.limits.ends
+            else f"give a false alarm in {spell_duration(DAY / supported)} of a machine's running"
+        )
+        lines.append(f"This log is too short for limits that flag {asked}. They are set to {rate}.")
+    else:
+        lines.append(f"Deviations are set to flag {asked}.")
     if model.durations and hmm.activities:
         lines.append(
             f"A silent case closes after {spell_duration(model.durations.idle_seconds)} at the latest."

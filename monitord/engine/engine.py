@@ -21,10 +21,10 @@ from monitord.engine.unfinished import outcomes_so_far
 from monitord.engine.watermark import Watermark
 from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
-from monitord.predictors.base import Silence
+from monitord.predictors.base import Silence, Snapshots
 from monitord.predictors.base.patterns import Pattern
 from monitord.predictors.base.rules import Rules
-from monitord.predictors.base.snapshots import CLOSED
+from monitord.predictors.base.snapshots import CLOSED, OPEN, STALLED
 from monitord.predictors.base.updates import Updates
 
 
@@ -155,6 +155,19 @@ class Engine:
             for group in self._state.groups
             for case, reason in group.reasons_now(group.rows_of(cases), self.watermark.now, kind)
         }
+
+    def conditions(self, cases: Sequence[str]) -> dict[tuple[str, str], bool]:
+        """By case and kind, whether it holds at the case's latest record. A kind that does not last is left out."""
+        return dict(each for group in self._state.groups for each in group.conditions(group.rows_of(cases)))
+
+    def open_with(self, field: str) -> Iterator[tuple[Model, Snapshots]]:
+        """For each model in use, the open cases whose `field` of state is not zero, as of their last events."""
+        for group in self._state.groups:
+            rows = np.flatnonzero(group.records[field])
+            yield (
+                group.model,
+                group.table.snapshots.take(rows[np.isin(group.records["status"][rows], (OPEN, STALLED))]),
+            )
 
     def silences(self, most: int | None = None) -> list[tuple[Model, Silence, int]]:
         """For each model in use, its open cases as of the watermark or a sample of `most`, and their number."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from monitord.engine.state.layout import OUTPUTS, ROW, offset_of
+from monitord.engine.estimator import Estimator
+from monitord.engine.state.layout import CONDITIONS, OUTPUTS, ROW, offset_of
 from monitord.events.output.estimate_batch import MILLION, MOMENT, NULL, TEXT, EstimateBatch, Words
 from monitord.kernels.compiled import kernel
-from monitord.model import Array, Model
-from monitord.predictors.base import Note, Output
+from monitord.model import Array
+from monitord.predictors.base import Note, Output, Snapshots
 from monitord.predictors.base.snapshots import words_of
 
 FIELDS = {each.name: each.kind for each in OUTPUTS}
@@ -23,8 +24,9 @@ _BLOCK = 128
 
 
 class Presenter:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, estimator: Estimator) -> None:
+        self._model = model = estimator.model
+        self._holding = estimator.holding
         self._words = {each.name: each.words(model) for each in OUTPUTS if each.kind == TEXT}
         self._plan = np.array(
             [
@@ -34,22 +36,30 @@ class Presenter:
             ]
         )
         self._derived = [(at, each.source) for at, each in enumerate(OUTPUTS) if callable(each.source)]
+        self._texts = [(at, each.texts) for at, each in enumerate(OUTPUTS) if each.texts]
         self._nullable = [(at, each.null_where) for at, each in enumerate(OUTPUTS) if each.null_where]
 
-    def present(self, records: Array, cases: Words, notes: dict[int, Note], revision: int) -> EstimateBatch:
-        """`notes` holds the text of those records, by position, that deviate."""
+    def present(self, rows: Snapshots, cases: Words, notes: dict[int, Note], revision: int) -> EstimateBatch:
+        """`notes` holds the text of those rows, by position, that deviate."""
+        records = rows.records
         cells, words = np.zeros((len(OUTPUTS), len(records)), np.int64), self._words | {"case": cases}
         _fill(words_of(records), self._plan, cells)
         for column, derive in self._derived:
             cells[column] = derive(records)
+        for column, texts in self._texts:
+            cells[column], words[OUTPUTS[column].name] = texts(self._model, rows)
         for column, null_where in self._nullable:
             if (null := null_where(self._model, records)) is not False:
                 np.copyto(cells[column], 0 if OUTPUTS[column].kind == TEXT else NULL, where=null)
         batch = EstimateBatch(FIELDS, cells, words)
         batch["case"][:], batch["revision"][:] = np.arange(len(records)), revision
-        for name, texts in zip(Note._fields, zip(*notes.values(), strict=True), strict=False):
+        holding = self._holding(records)
+        for code, kind in enumerate(CONDITIONS, 1):
+            if kind in holding:
+                batch["condition"][holding[kind]] = code
+        for name, said in zip(Note._fields, zip(*notes.values(), strict=True), strict=False):
             batch[name][list(notes)] = len(words[name]) + np.arange(len(notes))
-            words[name] = (*words[name], *texts)
+            words[name] = (*words[name], *said)
         return batch
 
     def _reading(self, column: int, output: Output, field: str) -> tuple[int, ...]:

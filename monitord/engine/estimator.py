@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from monitord.engine.state.layout import FIRST_TIMER, KINDS, TIMER_NAMES, TIMERS, no_rows
+from monitord.engine.present import PROBABLY
+from monitord.engine.state.layout import FIRST_TIMER, KINDS, RISKS, ROW, TIMER_NAMES, TIMERS, no_rows
 from monitord.engine.state.ordering import NEVER, Events, order
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.hmm.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
@@ -18,6 +19,7 @@ from monitord.predictors.base import (
     CLOSE,
     NO_DEVIATION,
     Inputs,
+    Kind,
     Note,
     Order,
     Predictor,
@@ -77,7 +79,10 @@ class Estimator:
         features = Features([*model.features, *also], model)
         self.setup = Setup(model, self._chain, rules, features, Absence(model), KINDS, TIMER_NAMES)
         self._predictors = [predictor(self.setup) for predictor in PREDICTORS]
-        self._raised_by = {kind: each for each in self._predictors for kind in each.kinds}
+        self._raised_by = {kind: each for each in reversed(self._predictors) for kind in each.kinds}
+        self._raised_by |= {
+            kind: each for each in self._predictors for kind in each.holding(np.zeros(0, ROW))
+        }
         self.empty = no_rows(self.setup)
 
     def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
@@ -149,6 +154,17 @@ class Estimator:
         for predictor in self._predictors:
             predictor.advance(silence)
         return silence
+
+    def holding(self, records: Array) -> dict[Kind, Array]:
+        """[row] For each kind that is a condition under this model, whether it holds. None does of a closed case."""
+        found = {kind: records[risk.state] >= risk.level(self._rules) for kind, risk in RISKS.items()}
+        for predictor in self._predictors:
+            found |= predictor.holding(records)
+        for kind, holds in found.items():
+            if holds.any():
+                over = kind in RISKS and self.model.limits.ends and records["finished"] > PROBABLY
+                holds &= (records["timer"] != CLOSE) & np.logical_not(over)
+        return found
 
     def explain(self, row: Row, before: Row | None, observed: str | None = None) -> Note:
         """Has the predictor that raised the deviation of `row` word it."""

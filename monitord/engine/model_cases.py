@@ -76,7 +76,7 @@ class ModelCases:
         self.model, self._rules = model, rules
         self.estimator = Estimator(model, rules)
         self.setup = self.estimator.setup
-        self._presenter = Presenter(model)
+        self._presenter = Presenter(self.estimator)
         self.checks: Sequence[DeviationCheck] = ()
         self.endings: list[Array] | None = None
         """Where to note how each case turned out, if that is wanted."""
@@ -111,8 +111,7 @@ class ModelCases:
             )
         links, work, late, allowance, notes, lags = estimated
         first = len(links.stored)
-        new = work.records[first:]
-        estimates = self._presenter.present(new, names, notes, self._updates.revision)
+        estimates = self._presenter.present(work.tail(len(rows)), names, notes, self._updates.revision)
         fired = fire(
             work.records,
             words_of(work.records),
@@ -184,10 +183,19 @@ class ModelCases:
         silence = self.advanced(rows, now)
         records = silence.snapshots.records
         records["deviation"] = KINDS.index(kind)
-        cases, lasts = self.table.names.at(rows).strings(), as_rows(silence.at_event.records)
-        for case, row, at_event in zip(cases, as_rows(records), lasts, strict=True):
+        cases, lasts = self.table.names.at(rows).strings(), as_rows(silence.at_event)
+        for case, row, at_event in zip(cases, as_rows(silence.snapshots), lasts, strict=True):
             over = kind in RISKS and self.model.limits.ends and row.finished > PROBABLY
             yield case, None if over else self.estimator.explain(row, at_event).reason
+
+    def conditions(self, rows: Array) -> Iterator[tuple[tuple[str, str], bool]]:
+        """By case and kind, whether it holds at the case's latest record."""
+        records = self.estimator.advance(self.table.snapshots.take(rows)).snapshots.records
+        for kind, holds in self.estimator.holding(records).items():
+            yield from (
+                ((case, kind), bool(each))
+                for case, each in zip(self.table.names.at(rows).strings(), holds, strict=True)
+            )
 
     def advanced(self, rows: Array, at: int) -> Silence:
         """Copies of `rows`, the open ones as of the time `at`."""
@@ -266,9 +274,7 @@ class ModelCases:
         begun = batch[MIDWAY].fill_null(False).to_numpy() if MIDWAY in batch.columns else midway
         estimator.estimate(work, steps, batch, seen, Doubts(lost | allowance.skips | begun, lost, delays))
         work.records["serial"][-len(rows) :] = arrival.serial + positions
-        return _Estimated(
-            links, work, steps.late, allowance, self._notes(work.records, steps, batch, names), lags
-        )
+        return _Estimated(links, work, steps.late, allowance, self._notes(work, steps, batch, names), lags)
 
     def _allowance(self, events: int) -> Allowance:
         """The table's, throughout a batch."""
@@ -291,9 +297,9 @@ class ModelCases:
             lost[first] |= beginnings.select(pl.col("lapsed").cum_max().over("row")).to_series().to_numpy()
         return lost
 
-    def _notes(self, records: Array, steps: Order, batch: Batch, names: Words) -> dict[int, Note]:
+    def _notes(self, work: Snapshots, steps: Order, batch: Batch, names: Words) -> dict[int, Note]:
         """By event."""
-        notes = self._explain(records, steps.previous, batch)
+        notes = self._explain(work, steps.previous, batch)
         if not (self.checks or steps.late.any()):
             return self._without_accepted(notes)
         late = np.flatnonzero(steps.late)
@@ -306,7 +312,7 @@ class ModelCases:
             event: notes[event]._replace(observed=plain[event].observed) for event in notes.keys() & plain
         }
         if self.checks:
-            estimates = self._presenter.present(records[-len(names) :], names, plain | notes, 0)
+            estimates = self._presenter.present(work.tail(len(names)), names, plain | notes, 0)
             notes = checked(self.checks, batch, estimates.frame()) | notes
         return plain | self._without_accepted(notes)
 
@@ -323,18 +329,22 @@ class ModelCases:
         self, silence: Silence, rows: Array, lasting: dict[int, Note] | None = None
     ) -> EstimateBatch:
         """`lasting` holds notes, by position, for the rows that get none of their own."""
-        records, at_event, table = silence.snapshots.records, silence.at_event.records, self.table
+        records, table = silence.snapshots.records, self.table
         spoke = records["timer"] == EVENT
         notes = {place: table.notes[rows[place]] for place in table.noted(rows) if spoke[place]}
         notes |= lasting or {}
         deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
-        said = map(self.estimator.explain, as_rows(records[deviating]), as_rows(at_event[deviating]))
+        said = map(
+            self.estimator.explain,
+            as_rows(silence.snapshots, deviating),
+            as_rows(silence.at_event, deviating),
+        )
         notes |= self._without_accepted(dict(zip(deviating.tolist(), said, strict=True)))
         names = table.names.at(rows).strings()
-        return self._presenter.present(records, names, notes, self._updates.revision)
+        return self._presenter.present(silence.snapshots, names, notes, self._updates.revision)
 
-    def _explain(self, records: Array, previous: Array, batch: Batch) -> dict[int, Note]:
-        new = records[len(records) - len(previous) :]
+    def _explain(self, work: Snapshots, previous: Array, batch: Batch) -> dict[int, Note]:
+        new = work.tail(len(previous))
         events = np.flatnonzero(new["deviation"] != NO_DEVIATION)
         if not len(events):
             return {}
@@ -344,9 +354,9 @@ class ModelCases:
         before = previous[events]
         lasts = [
             last if row >= 0 else None
-            for row, last in zip(before.tolist(), as_rows(records[before.clip(min=0)]), strict=True)
+            for row, last in zip(before.tolist(), as_rows(work, before.clip(min=0)), strict=True)
         ]
-        said = map(self.estimator.explain, as_rows(new[events]), lasts, observed)
+        said = map(self.estimator.explain, as_rows(new, events), lasts, observed)
         return dict(zip(events.tolist(), said, strict=True))
 
     def _without_accepted(self, notes: dict[int, Note]) -> dict[int, Note]:

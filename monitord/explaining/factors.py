@@ -27,7 +27,7 @@ def remaining_factors(estimator: Estimator, silence: Silence) -> dict[str, Any] 
     usual, effects = found
     by_reason = {reason: each[0] for reason, each in effects.items()}
     # A wait beyond what trees can tell apart adds to their estimate.
-    wait = state(WAIT, estimator.setup, as_rows(silence.snapshots.records)[0], _values(estimator, silence))
+    wait = state(WAIT, estimator.setup, as_rows(silence.snapshots)[0], _values(estimator, silence))
     by_reason[wait] = by_reason.get(wait, 0) + seconds - usual[0] - sum(by_reason.values())
     return _account("seconds", seconds, usual[0], by_reason, digits=3)
 
@@ -91,7 +91,7 @@ def _effects(estimator: Estimator, silence: Silence, predictor: str) -> tuple[Ar
     topics, group_of = topics_of(setup.features.names, values)
     read_out, intention = _read_outs(estimator)[predictor], silence.snapshots["intention"][0]
     mean, effects = _compared(read_out, sample, values, topics, group_of, case, intention)
-    row = as_rows(silence.snapshots.records)[0]
+    row = as_rows(silence.snapshots)[0]
     return mean, {state(topic, setup, row, case): each for topic, each in effects.items()}
 
 

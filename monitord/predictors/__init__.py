@@ -5,6 +5,7 @@ from monitord.predictors.deadline import Deadline
 from monitord.predictors.deviation import Deviation
 from monitord.predictors.explanation import Explanation
 from monitord.predictors.forecast import Forecast
+from monitord.predictors.health import Health
 from monitord.predictors.intention import Intention
 from monitord.predictors.next_activity import NextActivity
 from monitord.predictors.outcome import Outcome
@@ -19,5 +20,6 @@ PREDICTORS: list[type[Predictor]] = [
     Outcome,
     Forecast,
     Explanation,
+    Health,
 ]
 """They are fitted, stepped and advanced in this order, so each may read the fields of those before it."""

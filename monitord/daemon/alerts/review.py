@@ -1,11 +1,11 @@
-"""Keeps the alerts of silent cases true while time passes."""
+"""Keeps the alerts of conditions true while time passes."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from monitord.daemon.processing.alerting import LASTING, LONGEST_REASON, CaseAlert
+from monitord.daemon.processing.alerting import LONGEST_REASON, CaseAlert
 from monitord.engine import Engine
 
 _REVIEW_SECONDS = 10.0
@@ -24,9 +24,10 @@ class Review:
         """Those that hold, worded as of now. A case that has probably finished is no longer at risk."""
         if not 0 <= now - self._reviewed_at < _REVIEW_SECONDS:
             self._reviewed_at, self._reasons = now, {}
-            for kind in LASTING:
-                due = [each for each in held if each.kind == kind and now >= each.began + _FRESH_SECONDS]
-                reasons = engine.reasons_now([each.case for each in due], kind) if due else {}
+            old = [each for each in held if each.until is None and now >= each.began + _FRESH_SECONDS]
+            for kind in {each.kind for each in old}:
+                due = [each for each in old if each.kind == kind]
+                reasons = engine.reasons_now([each.case for each in due], kind)
                 self._reasons |= {each: reasons[each.case] for each in due if each.case in reasons}
         for each in held:
             reason = self._reasons.get(each, each.reason)

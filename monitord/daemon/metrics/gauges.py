@@ -1,6 +1,6 @@
 """The metrics that are read off a worker's partitions at each scrape. A released partition is simply not there."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -12,6 +12,7 @@ from monitord.daemon.processing.calibration import Score
 from monitord.daemon.processing.processor import Processor
 from monitord.engine.search import OpenCounts
 from monitord.model import Array
+from monitord.predictors.health import faults_by_sensor
 
 REMAINING_EDGES = (10, 60, 300, 900, 3600, 4 * 3600, 86_400, 3 * 86_400, 7 * 86_400, 30 * 86_400, 90 * 86_400)
 
@@ -48,6 +49,7 @@ class PartitionState:
         for name, meaning, values, labels in forecasts.gauges([each.engine for each in processors]):
             yield self._gauge(name, meaning, values, *labels)
         yield from self._scores(processors)
+        yield self._faults(processors)
 
     def _cases(self, processors: Sequence[Processor]) -> Iterable[Metric]:
         found: dict[tuple[str, ...], list[OpenCounts]] = defaultdict(list)
@@ -75,6 +77,14 @@ class PartitionState:
         yield self._gauge(
             "remaining_seconds", "Time left, summed over cases under way.", seconds, "intention"
         )
+
+    def _faults(self, processors: Sequence[Processor]) -> Metric:
+        counts: Counter[tuple[str, ...]] = Counter()
+        for engine in (each.engine for each in processors if not each.engine.model.hmm.activities):
+            for model, cases in engine.open_with("faults"):
+                counts.update(faults_by_sensor(model, cases))
+        meaning = "Open cases with a sensor in this condition."
+        return self._gauge("conditions", meaning, counts, "kind", "sensor")
 
     def _scores(self, processors: Sequence[Processor]) -> Iterable[Metric]:
         """Sums rather than means, so that they add up over workers."""

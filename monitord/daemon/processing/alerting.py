@@ -14,17 +14,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitord.daemon.settings import AlertSettings
-from monitord.engine import Engine, Rules
-from monitord.engine.state.layout import RISKS
+from monitord.engine import Engine
+from monitord.engine.state.layout import CONDITIONS
 from monitord.events.batch import SECOND
 from monitord.events.output.estimate_batch import NULL, EstimateBatch
 from monitord.model import Array
 
 MOST_HELD = 250
 """They share one record of the store."""
-_STALLED, _CLOSED = "stalled", "closed"
-LASTING = (_STALLED, *RISKS)
-"""The kinds that are states of a case. The others end by time, or as it closes."""
 _OF_ORDER = ("unexpected_step", "unexpected_intention", "ended_early")
 """The kinds that a missing event can cause."""
 _FIELDS = ("case", "time", "trigger", "observed", "intention", "deviation", "reason")
@@ -113,15 +110,19 @@ class AlertState:
         late = tuple(engine.late_activities())[:_MOST_LATE]
         cases = [*(each.case for each in self._held), *estimates.take(raising).values("case")]
         involved = estimates.holds("case", *cases)
-        records = estimates.take(involved).select(*_FIELDS, *(risk.output for risk in RISKS.values())).dicts()
-        last = {
-            (each["case"], kind): row
-            for row, each in enumerate(records)
-            for kind in _ended_by(each, engine.rules)
-        }
+        records = estimates.take(involved).select(*_FIELDS).dicts()
+        closed = {each["case"]: row for row, each in enumerate(records) if each["trigger"] == "close"}
+        lasting = [
+            *((each.case, each.kind) for each in self._held),
+            *((each["case"], each["deviation"]) for each in records),
+        ]
+        heard = {each["case"] for each in records}
+        asked = list({case for case, kind in lasting if kind in CONDITIONS and case in heard})
+        holds = engine.conditions(asked) if asked else {}
 
         def ends_after(row: int, case: str, kind: str) -> bool:
-            return last.get((case, kind if kind in LASTING else _CLOSED), -1) > row
+            """A condition ends once it no longer holds, and any other alert as its case closes."""
+            return not holds[case, kind] if (case, kind) in holds else closed.get(case, -1) > row
 
         rows_of: dict[str, list[int]] = defaultdict(list)
         for row, record in enumerate(records):
@@ -140,21 +141,28 @@ class AlertState:
             (case, kind): row
             for row in np.flatnonzero(raising[involved]).tolist()
             for case, kind in [(records[row]["case"], records[row]["deviation"])]
-            if not (kind in LASTING and ends_after(row, case, kind))
+            if holds.get((case, kind), True)
         }
         new = {
             key: self._ended(alert, now) if ends_after(row, *key) else alert
             for key, row in raised.items()
-            for alert in [self._raised(records[row], held[key].began if key in held else now, late, now)]
+            for alert in [
+                self._raised(
+                    records[row], held[key].began if key in held else now, late, None if key in holds else now
+                )
+            ]
             if not explained_after(row, alert)
         }
         if self._admits(len(new.keys() - held.keys()), len(held), now):
             held |= new
         self._held = tuple(held.values())
 
-    def _raised(self, record: dict[str, Any], began: float, late: tuple[str, ...], now: float) -> CaseAlert:
+    def _raised(
+        self, record: dict[str, Any], began: float, late: tuple[str, ...], now: float | None
+    ) -> CaseAlert:
+        """Without `now`, it is of a condition."""
         kind, reason = record["deviation"], (record["reason"] or "")[:LONGEST_REASON]
-        until = None if kind in LASTING else now + self._settings.hold_seconds
+        until = None if now is None else now + self._settings.hold_seconds
         return CaseAlert(
             record["case"], kind, record["intention"], reason, began, until, record["time"], late
         )
@@ -176,11 +184,3 @@ class AlertState:
             self._overall, storm_until=now + self._settings.hold_seconds, suppressed=earlier + count
         )
         return False
-
-
-def _ended_by(estimate: dict[str, Any], rules: Rules) -> tuple[str, ...]:
-    """The lasting kinds whose alerts it ends for its case, and `_CLOSED` if it ends all."""
-    if estimate["trigger"] != "event":
-        return (*LASTING, _CLOSED) if estimate["trigger"] == "close" else ()
-    low = (kind for kind, risk in RISKS.items() if (estimate[risk.output] or 0) < risk.level(rules))
-    return (_STALLED, *(kind for kind in low if kind != estimate["deviation"]))

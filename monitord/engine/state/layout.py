@@ -13,8 +13,13 @@ from monitord.predictors import PREDICTORS
 from monitord.predictors.base import Carry, Output, Row, Setup, Snapshots, State, activity_words, renumbered
 from monitord.predictors.base.snapshots import NO_DEVIATION
 
-KINDS = tuple(kind for predictor in PREDICTORS for kind in predictor.kinds)
+KINDS = tuple(dict.fromkeys(kind for predictor in PREDICTORS for kind in predictor.kinds))
 RISKS = {risk.kind: risk for predictor in PREDICTORS for risk in predictor.risks}
+CONDITIONS = (
+    *reversed(RISKS),
+    *(kind for predictor in reversed(PREDICTORS) for kind in predictor.conditions),
+)
+"""The gravest last: a risk, then a sensor's fault, then a stall, during which nothing is known at all."""
 TIMERS = tuple(timer for predictor in PREDICTORS for timer in predictor.timers)
 _OWN_TRIGGERS = {"event": "event", "close": "close", "projection": "silence"}
 """The estimate's `trigger` for `EVENT`, `CLOSE` and `PROJECTION`."""
@@ -102,6 +107,12 @@ def _outputs() -> Iterator[Output]:
         "observed", TEXT, "The last activity seen; null for sensor models.", "symbol", words=activity_words
     )
     yield from (each for predictor in PREDICTORS for each in predictor.outputs)
+    yield Output(
+        "condition",
+        TEXT,
+        "The gravest kind of deviation that holds at this record, on every record while it lasts; or null.",
+        words=lambda _: (None, *CONDITIONS),
+    )
     yield Output("revision", COUNT, "The number of the updates under which the estimate was made.")
 
 
@@ -117,8 +128,12 @@ def _in_order(outputs: Iterable[Output]) -> tuple[Output, ...]:
 OUTPUTS = _in_order(_outputs())
 
 
-_Row: Any = namedtuple("_Row", ROW.names or ())  # type: ignore[misc]
+_ARRAYS = [each.name for each in STATE if each.width]
+_Row: Any = namedtuple("_Row", [*(ROW.names or ()), *_ARRAYS])  # type: ignore[misc]
 
 
-def as_rows(records: Array) -> list[Row]:
-    return list(map(_Row._make, records.tolist()))
+def as_rows(cases: Snapshots, rows: Array | slice = slice(None)) -> list[Row]:
+    arrays = zip(*(cases.arrays[name][rows] for name in _ARRAYS), strict=True)
+    return [
+        _Row._make(fields + wide) for fields, wide in zip(cases.records[rows].tolist(), arrays, strict=True)
+    ]

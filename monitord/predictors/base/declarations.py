@@ -76,6 +76,8 @@ class Output:
     """Decimal places, up to 6. More would be noise, and would lengthen every message."""
     words: Callable[[Model], Words] = lambda _: (None,)
     """What the codes of a text stand for. If the first is None, negative codes are null and the rest follow."""
+    texts: Callable[[Model, Snapshots], tuple[Array, Words]] | None = None
+    """In place of `source` and `words`, for a text that is put together: [row] codes, and what they stand for."""
     null_where: Callable[[Model, Array], Array | bool] | None = None
     """The rows in which it has no meaning. NaN is null anyway."""
     before: str | None = None
@@ -113,7 +115,5 @@ class Risk:
     kind: Kind
     state: str
     """The `State` that holds the chance, or NaN."""
-    output: str
-    """The `Output` that shows it."""
     level: Callable[[Rules], float]
     """The chance from which it holds."""

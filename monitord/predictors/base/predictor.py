@@ -79,6 +79,8 @@ class Predictor:
     outputs: ClassVar[tuple[Output, ...]] = ()
     timers: ClassVar[tuple[Timer, ...]] = ()
     kinds: ClassVar[tuple[Kind, ...]] = ()
+    conditions: ClassVar[tuple[Kind, ...]] = ()
+    """Those of its `kinds` that last, as `holding` tells, the gravest last. Each of its `risks` is one too."""
     risks: ClassVar[tuple[Risk, ...]] = ()
     """For those of its `kinds` that are warnings. If several hold, a view shows the first declared."""
 
@@ -115,6 +117,10 @@ class Predictor:
     def score_text(scores: Scores) -> list[str]:
         """The lines that show its sections among `scores`."""
         return []
+
+    def holding(self, records: Array) -> dict[Kind, Array]:
+        """[row] Whether each of its `conditions` holds. It leaves out those that are none under this model."""
+        return {}
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         """Words a deviation of one of its `kinds`. `before` is the row of the case's event before it, if any."""

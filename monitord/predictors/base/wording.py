@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from monitord.model import Model
 
 Row = Any
-"""One row of state as a named tuple, which Python reads much faster than a numpy record."""
+"""One row of state with all its arrays, as a named tuple, which Python reads much faster than a numpy record."""
 
 
 class Note(NamedTuple):

@@ -59,7 +59,7 @@ class Deadline(Predictor):
     )
     timers = (Timer("risk", after="risk_after", raises=AT_RISK),)
     kinds = (AT_RISK,)
-    risks = (Risk(AT_RISK, "risk", "deadline_risk", lambda rules: rules.deadline_risk),)
+    risks = (Risk(AT_RISK, "risk", lambda rules: rules.deadline_risk),)
 
     def step(self, step: Step) -> None:
         watch_deadlines(step, self.setup.rules, self.setup.kinds.index(AT_RISK))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from monitord.predictors.base import (
     Training,
 )
 from monitord.predictors.deviation import scoring
-from monitord.predictors.deviation.fitting import fit_limits
+from monitord.predictors.deviation.fitting import fit_limits, fit_silences
 from monitord.predictors.deviation.judging import excuse_late, foreign, judge
+from monitord.predictors.deviation.parameters import Silences
 from monitord.predictors.deviation.reasons import (
     ENDED_EARLY,
     STALLING,
@@ -44,16 +45,19 @@ if TYPE_CHECKING:
     from monitord.model import Model
 
 _STALL = Timer("stall", after="stall_after", raises=STALLING, stalls=True)
+_BEFORE_CLOSING = 0.9
 
 
 class Deviation(Predictor):
     name = "deviation"
+    Parameters = Silences
     state = (
         State("surprise", "<f4"),  # of the last event, in nats
         State("mean_surprise", "<f4"),
         State("ending", "<f4"),  # the surprise, were the case to end here
         State("ends_early", "?"),  # ending here would deviate
         State("score", "<f4"),
+        State("anomaly", "<f4"),  # of this record, as a share of the limit
         State("raised", "<i8"),  # the index of the last event that deviated, or 0
         State("stall_after", "<f8", absent=np.inf),
     )
@@ -64,11 +68,17 @@ class Deviation(Predictor):
             "The case's largest surprise so far in nats, which on a `close` record covers the ending.",
             "score",
         ),
+        Output(
+            "anomaly_score",
+            DECIMAL,
+            "How odd the case is at this record, and not so far. 1 is the limit.",
+            "anomaly",
+        ),
         Output("deviation", TEXT, "The kind of deviation that this record raises, or null."),
         Output("reason", TEXT, "That deviation in a sentence."),
         Output("pattern", TEXT, "What that deviation has in common with others of its sort."),
     )
-    timers = (_STALL,)
+    timers, conditions = (_STALL,), (STALLING,)
     kinds = (
         UNKNOWN_ACTIVITY,
         UNEXPECTED_STEP,
@@ -82,12 +92,18 @@ class Deviation(Predictor):
         super().__init__(setup)
         hmm, self._limits = self.model.hmm, self.model.limits
         self._reasons, self._foreign, self._code = Reasons(self.model), foreign(hmm), setup.kinds.index
+        self._silences = cast(Silences | None, self.model.predictors.get(self.name))
         self._judges_endings = self._limits.ends and hmm.clock != "time" and hmm.end.astype(np.float32).any()
 
     @staticmethod
     def fit(model: Model, training: Training) -> Model:
         training.progress("calibrating deviations")
-        return model.replace(limits=fit_limits(model, training))
+        model, silences = model.replace(limits=fit_limits(model, training)), fit_silences(training.cases)
+        return (
+            model.with_parameters(Deviation.name, silences)
+            if silences and not model.hmm.activities
+            else model
+        )
 
     def step(self, step: Step) -> None:
         self._set_stalls(step)
@@ -106,6 +122,7 @@ class Deviation(Predictor):
         step.keep_when_late("stall_after", unless_final=True)
         kinds, unknown = self._kinds(step, surprises[0]), self._code(UNKNOWN_ACTIVITY)
         judge(step.work.records, order.previous, order.gaps, surprises, kinds, unknown, self._limits.surprise)
+        step.new["anomaly"][:] = step.new["surprise"] / self._limits.surprise
 
     def advance(self, silence: Silence) -> None:
         records, closed = silence.snapshots.records, silence.closed
@@ -113,6 +130,10 @@ class Deviation(Predictor):
         records["deviation"][closed & records["ends_early"]] = self._code(ENDED_EARLY)
         oddness = np.where(closed, records["ending"], stalled * self._limits.surprise)
         records["score"] = np.maximum(records["score"], oddness)
+        by_silence = np.where(
+            closed, records["ending"] / self._limits.surprise, silence.seconds / records["stall_after"]
+        )
+        records["anomaly"] = np.maximum(records["anomaly"], by_silence)
         if self.model.ngrams:
             records["score"] += self.model.ngrams.novelty * (closed & records["novel"] & ~records["final"])
 
@@ -126,13 +147,23 @@ class Deviation(Predictor):
         surprise = f"Mean surprise: {scores['surprise']['mean_nats']:.3f} nats an event. Lower is better."
         return [*scoring.text(scores["deviations"]), "", surprise]
 
+    def holding(self, records: Array) -> dict[Kind, Array]:
+        return {STALLING: records["waited"] >= records["stall_after"]}
+
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
+        if kind == STALLING and self._silences:
+            return self._reasons.of_silent_machine(row, self._silences)
         if kind in (STALLING, ENDED_EARLY):
             return self._reasons.of_silence(kind, before)
         return self._reasons.of_event(kind, row, before, observed)
 
     def _set_stalls(self, step: Step) -> None:
         records = step.new.records
+        if self._silences:  # a machine must not be closed as idle before anyone has heard of its silence
+            records["stall_after"] = np.minimum(
+                self._silences.limit, _BEFORE_CLOSING * records["close_after"]
+            ).clip(min=1e-3)
+            return
         if USUAL_GAP not in step.shared:
             records["stall_after"] = np.inf
             return

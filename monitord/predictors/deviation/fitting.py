@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from monitord.events.cases import Cases
 from monitord.hmm.summaries import MOST_SURPRISE
 from monitord.parameters import Array
 from monitord.predictors.base import Training
 from monitord.predictors.base.holding_out import held_out_units
-from monitord.predictors.deviation.parameters import Limits
+from monitord.predictors.deviation.parameters import Limits, Silences
 from monitord.predictors.next_activity import HELD_OUT
 from monitord.predictors.next_activity.fitting import HeldOut
+from monitord.units import MINUTE
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -72,6 +74,14 @@ def fit_limits(model: Model, training: Training) -> Limits:
         limits = limits.replace(patience=max(np.exp(_limit(waited, exposure, left)), 1))
     training.facts["anomalous_cases"] = int((~normal).sum())
     return limits
+
+
+def fit_silences(cases: Cases) -> Silences | None:
+    """Far beyond any gap in training, and never so short that a hiccup on the way would count."""
+    if cases.ended.any() or not (cases.columns.time and cases.gaps.any()):
+        return None
+    usual = float(np.median(cases.gaps[cases.gaps > 0]))
+    return Silences(usual=usual, limit=max(3 * cases.gaps.max(), 10 * usual, MINUTE * cases.is_dated))
 
 
 def _anomalous_from(worst: Array, steps: Array, false_alarms: float) -> float:

@@ -1,4 +1,4 @@
-"""Where unusual becomes a deviation: `limits` in the model file."""
+"""Where unusual becomes a deviation. The model file holds `Limits` as `limits`."""
 
 from pydantic import Field
 
@@ -18,3 +18,12 @@ class Limits(Part):
     """Nats. Silence is a stall only where an ending would be more surprising; elsewhere the case may be over."""
     patience: float = Field(default=1e6, ge=1)
     """A case has stalled after this many times the 99th percentile of its gap."""
+
+
+class Silences(Part):
+    """Of a machine that sends samples and never ends."""
+
+    usual: float = Field(gt=0)
+    """Seconds between two samples."""
+    limit: float = Field(gt=0)
+    """Seconds, after which it has stalled."""

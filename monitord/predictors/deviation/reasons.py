@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from monitord.hmm.filtering import UNKNOWN
 from monitord.predictors.base import Kind, Note, Row, Wording
 from monitord.predictors.base.wording import percent
+from monitord.predictors.deviation.parameters import Silences
 from monitord.units import spell_duration
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class Reasons:
         else:
             reason = f"The case ended after {place}, {self._rarity(record.ending)}{expected}."
         return self._words.note(kind, reason, record)
+
+    def of_silent_machine(self, record: Row, silences: Silences) -> Note:
+        waited, usual = spell_duration(record.waited), spell_duration(silences.usual)
+        reason = f"No reading has come for {waited}, where one usually comes within {usual}."
+        return Note(STALLING, reason, f"{STALLING}: {self._words.intention(record)}", None)
 
     def of_event(self, kind: Kind, record: Row, last: Row | None, observed: str | None) -> Note:
         """`last` is the row of the case's event before, if it had one."""

@@ -105,7 +105,7 @@ class Outcome(Predictor):
     )
     timers = (Timer("outcome_risk", after="outcome_risk_after", raises=AT_RISK),)
     kinds = (AT_RISK,)
-    risks = (Risk(AT_RISK, "outcome_risk", "outcome_risk", lambda rules: rules.outcome_risk),)
+    risks = (Risk(AT_RISK, "outcome_risk", lambda rules: rules.outcome_risk),)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -1,0 +1,259 @@
+"""Whether a machine's numeric sensors read as they should, and which are to blame if not."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import polars as pl
+
+from monitord.events.batch import measured
+from monitord.events.output.estimate_batch import TEXT, Words
+from monitord.hmm.emissions import Gaussian
+from monitord.kernels.compiled import kernel
+from monitord.parameters import Array, require
+from monitord.predictors.base import (
+    NO_DEVIATION,
+    Kind,
+    Note,
+    Output,
+    Predictor,
+    Row,
+    Scored,
+    Scores,
+    Setup,
+    Snapshots,
+    State,
+    Step,
+    Training,
+    Wording,
+)
+from monitord.predictors.base.holding_out import held_out_units
+from monitord.predictors.deviation.reasons import UNEXPECTED_STEP
+from monitord.predictors.health import reasons, scoring
+from monitord.predictors.health.fitting import FEWEST_READINGS, FURTHEST, fit_normal
+from monitord.predictors.health.parameters import Normal
+from monitord.predictors.health.reasons import KIND_OF, OVERSTAY, worst_first
+from monitord.predictors.health.watching import (
+    MACHINE,
+    OUT_OF_RANGE,
+    SENSOR,
+    UNEXPECTED,
+    Samples,
+    Watch,
+    unread,
+    watch,
+)
+
+if TYPE_CHECKING:
+    from monitord.model import Model
+
+_OVERSTAY = OUT_OF_RANGE + 1
+_KINDS = KIND_OF | {_OVERSTAY: OVERSTAY}
+"""By their bits in `faults`."""
+_SHORTEST = 50
+"""Events a case. Fewer are glimpses, which no chart can follow, and the chain judges them."""
+_MOST_COUNTED = 64
+"""Sensors that are counted by name."""
+_SHARE = 0.6
+"""Of the false alarms, for the charts. The limits on gaps, stays and equal readings lie far beyond any in training."""
+_NEWS, _NEWS_EVENTS = 1.5, 30
+"""While readings are unexpected already, a further sensor is raised from this score, and so many events on."""
+
+
+def normal_of(model: Model) -> Normal | None:
+    return cast(Normal | None, model.predictors.get(Health.name))
+
+
+def _sensors(fields: Array) -> Array:
+    """[row, sensor] A view of the state `sensors`."""
+    return np.asarray(fields.view(SENSOR))
+
+
+def _suspects(model: Model, cases: Snapshots) -> tuple[Array, Words]:
+    codes = np.zeros(len(cases), np.int64)
+    if not (normal := normal_of(model)) or not len(rows := np.flatnonzero(cases["faults"])):
+        return codes, (None,)
+    orders, each = np.unique(worst_first(_sensors(cases["sensors"][rows])), axis=0, return_inverse=True)
+    codes[rows] = each.ravel() + 1
+    names = normal.sensors.names
+    return codes, (
+        None,
+        *(",".join(names[at] for at in order if at >= 0) or None for order in orders.tolist()),
+    )
+
+
+def faults_by_sensor(model: Model, cases: Snapshots) -> Counter[tuple[Kind, str]]:
+    """How many of `cases` have each condition of each sensor. An overstay has the empty sensor."""
+    counts: Counter[tuple[Kind, str]] = Counter()
+    if normal := normal_of(model):
+        conditions = _sensors(cases["sensors"])["condition"]
+        for code, kind in KIND_OF.items():
+            for number, count in enumerate((conditions == code).sum(axis=0).tolist()):
+                counts[kind, normal.sensors.names[number] if number < _MOST_COUNTED else "(others)"] += count
+        counts[OVERSTAY, ""] = int(np.count_nonzero(cases["faults"] >> _OVERSTAY))
+    return counts
+
+
+def _width(dtype: np.dtype[np.void], count: int) -> int:
+    return dtype.itemsize // 4 * count
+
+
+class Health(Predictor):
+    name = "health"
+    Parameters = Normal
+    state = (
+        # Under another model a machine starts afresh, and what is still wrong is found and raised again.
+        State(
+            "sensors",
+            "<f4",
+            width=lambda setup: (
+                _width(SENSOR, len(normal.sensors.names)) if (normal := normal_of(setup.model)) else 0
+            ),
+            carry=lambda *_: 0,
+        ),
+        State(
+            "machine",
+            "<f4",
+            width=lambda setup: _width(MACHINE, bool(normal_of(setup.model))),
+            absent=np.nan,
+            carry=lambda *_: np.nan,
+        ),
+        State("faults", "i1", carry=lambda *_: 0),
+    )
+    outputs = (
+        Output(
+            "suspects",
+            TEXT,
+            "The sensors behind the conditions that hold, the worst first and joined by commas; or null.",
+            texts=_suspects,
+        ),
+    )
+    kinds = tuple(_KINDS.values())
+    """It shares `unexpected_reading` with the chain, which raises that under a model without its parameters."""
+    conditions = (OVERSTAY, *KIND_OF.values())
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._normal = normal = normal_of(self.model)
+        if normal:
+            sensors = [each.sensor for each in self.model.hmm.emissions]
+            self._watch, self._columns = Watch.of(normal), list(map(sensors.index, normal.sensors.names))
+            self._codes = np.array([NO_DEVIATION, *map(setup.kinds.index, _KINDS.values())])
+            self._has_others = not all(isinstance(each, Gaussian) for each in self.model.hmm.emissions)
+
+    @staticmethod
+    def fit(model: Model, training: Training) -> Model:
+        cases, numeric = (
+            training.cases,
+            (each.sensor for each in model.hmm.emissions if isinstance(each, Gaussian)),
+        )
+        names = tuple(name for name in numeric if cases.events[measured(name)].count() >= FEWEST_READINGS)
+        if not names or cases.lengths.mean() < _SHORTEST:
+            return model
+        training.progress("learning normal readings")
+        exposure = held_out_units(cases)[1]
+        allowed = _SHARE * training.false_alarms * exposure
+        if allowed < 1 / FURTHEST:
+            training.facts["supported_false_alarms"] = 1 / (FURTHEST * _SHARE * exposure)
+        beliefs = training.trace(model.replace(readout=None, predictors={}), cases).beliefs
+        return model.with_parameters(
+            Health.name, fit_normal(cases, names, beliefs, max(allowed, 1 / FURTHEST))
+        )
+
+    def step(self, step: Step) -> None:
+        if not self._normal:
+            return
+        work, new, first = step.work, step.new.records, len(step.work) - len(step.new)
+        machines, sensors = work["machine"].view(MACHINE)[:, 0], _sensors(work["sensors"])
+        previous = np.where(
+            np.isnan(machines["mode"][step.order.previous.clip(min=0)]), -1, step.order.previous
+        )
+        if len(starts := np.flatnonzero(previous < 0)):
+            sensors[first + starts] = unread(self._normal.levels_of(step.batch["case"].gather(starts)))
+        gaps = step.order.gaps if self._normal.timed else np.ones(len(new))
+        readings = np.ascontiguousarray(step.seen.readings[:, self._columns])
+        samples = Samples(readings, step.new.beliefs, gaps, first + np.arange(len(new)), previous)
+        scores = watch(self._watch, samples, machines, sensors)["score"]
+        # The chain judges sensors that are no numbers, unless a fault already explains its surprise.
+        surprised = (new["deviation"] != NO_DEVIATION) & self._has_others
+        new["deviation"] = np.where(surprised, self.setup.kinds.index(UNEXPECTED_STEP), NO_DEVIATION)
+        _announce(work.records, machines, sensors, previous, self._watch.longest_stay, self._codes)
+        new["anomaly"] = np.maximum(scores, new["anomaly"] * self._has_others)
+
+    def holding(self, records: Array) -> dict[Kind, Array]:
+        return (
+            {kind: records["faults"] >> bit & 1 == 1 for bit, kind in _KINDS.items()} if self._normal else {}
+        )
+
+    def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
+        assert self._normal
+        mode, timed = Wording(self.model).intention(row), self._normal.timed
+        if kind == OVERSTAY:
+            return reasons.of_overstay(self._normal, row.machine.view(MACHINE)[0], mode, timed)
+        return reasons.of_sensors(kind, self._normal, _sensors(row.sensors), mode, timed)
+
+    @staticmethod
+    def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
+        if "fault" not in scored.cases.events.columns:
+            return {"faults": None}
+        events = scored.estimates.filter(trigger="event")
+        turn = pl.col("case").cast(pl.Enum(scored.cases.events["case"].unique(maintain_order=True)))
+        flagged = events.sort(turn, maintain_order=True)["condition"].is_not_null().to_numpy()
+        return {"faults": scoring.score(normal_of(model), scored.cases, flagged)}
+
+    @staticmethod
+    def score_text(scores: Scores) -> list[str]:
+        return scoring.text(scores["faults"]) if scores["faults"] else []
+
+    @staticmethod
+    def check(model: Model) -> None:
+        if normal := normal_of(model):
+            numeric = {each.sensor for each in model.hmm.emissions if isinstance(each, Gaussian)}
+            require(set(normal.sensors.names) <= numeric, "a watched sensor is not among the numeric ones")
+            normal.check(model.hmm.size)
+
+
+@kernel
+def _announce(
+    records: Array, machines: Array, sensors: Array, previous: Array, longest_stay: Array, codes: Array
+) -> None:
+    """Notes which conditions hold, and raises the gravest that is new. Any other waits for the next event."""
+    first = len(records) - len(previous)
+    for event in range(len(previous)):
+        row, before = first + event, previous[event]
+        record, machine, faults, news, told = records[row], machines[row], 0, 0, -np.inf
+        for number in range(sensors.shape[1]):
+            sensor = sensors[row, number]
+            faults |= (1 << int(sensor.condition)) & ~1
+            if before >= 0:
+                sensor.announced, sensor.announced_at = (
+                    sensors[before, number].announced,
+                    sensors[before, number].announced_at - 1,
+                )
+            if sensor.announced == UNEXPECTED:
+                told = max(told, sensor.announced_at)
+        holds = faults >> UNEXPECTED & 1
+        for sensor in sensors[row]:
+            if sensor.condition != sensor.announced and not (
+                holds and sensor.announced == UNEXPECTED and not sensor.condition
+            ):
+                sensor.announced = 0
+                is_clear = told == -np.inf or (sensor.oddness >= _NEWS and told <= -_NEWS_EVENTS)
+                if sensor.condition != UNEXPECTED or is_clear:
+                    news = max(news, int(sensor.condition))
+        for sensor in sensors[row]:
+            if news and sensor.condition == news != sensor.announced:
+                sensor.announced, sensor.announced_at = news, 0
+        overstays = machine.stay > longest_stay[int(machine.mode)]
+        was_told = before >= 0 and machines[before].overstay > 0
+        if overstays and not (was_told or news):
+            news = _OVERSTAY
+        machine.overstay = overstays and (was_told or news == _OVERSTAY)
+        record.faults = faults | overstays << _OVERSTAY
+        if record.faults:
+            record.deviation = codes[news]
+        record.raised = (
+            record.index if record.deviation != NO_DEVIATION else records[before].raised if before >= 0 else 0
+        )

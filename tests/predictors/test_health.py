@@ -1,0 +1,202 @@
+"""Sensor faults, planted in machines whose normal running is known."""
+
+import re
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy
+
+import monitord
+from monitord import Engine, Rules
+from monitord.engine import Updates
+from monitord.predictors.health.charts import begin, eliminate
+from tests.engine.test_invariance import commit, pieces, same
+from tests.plants import MODES, SENSORS, as_log, changed, compressor, compressor_model, during, plant
+
+FIRST, LAST = 1000, 1960
+"""Sixteen hours."""
+TEMPERATURE, VIBRATION = pl.col("temperature"), pl.col("vibration")
+
+
+def replayed(log, model=None, **options):
+    return monitord.replay(model or compressor_model(), log.drop("mode"), **options)
+
+
+def faulty(**readings):
+    return changed(compressor(1.7, seed=1), FIRST, LAST, **readings)
+
+
+def raised(estimates):
+    return estimates.drop_nulls("deviation")
+
+
+def test_a_month_of_normal_running_raises_nothing_and_scores_below_the_limit():
+    estimates = replayed(compressor(30, seed=2))
+    assert raised(estimates).height <= 1
+    assert (estimates["anomaly_score"] >= 1).mean() < 1e-3 < estimates["anomaly_score"].median()
+
+
+@pytest.mark.parametrize(
+    ("readings", "kind", "suspects", "delay"),
+    [
+        ({"temperature": TEMPERATURE + 5}, "unexpected_reading", "temperature", 15),
+        # Within its own usual range, but no longer in step with the current.
+        ({"pressure": pl.col("pressure") + 0.2}, "unexpected_reading", "pressure", 15),
+        ({"temperature": pl.lit(-999.0)}, "out_of_range", "temperature", 0),
+        ({"current": pl.lit(40.1)}, "frozen", "current", 30),
+        ({"current": None, "pressure": None, "vibration": None}, "missing", "current,pressure,vibration", 12),
+    ],
+)
+def test_a_fault_is_raised_once_names_its_sensors_and_holds_for_as_long_as_it_lasts(
+    readings, kind, suspects, delay
+):
+    estimates = replayed(faulty(**readings))
+    assert raised(estimates).filter(deviation=kind).height == 1
+    lasting = estimates[FIRST + max(delay, 30) : LAST]
+    assert lasting.select("condition", "suspects").unique().rows() == [(kind, suspects)]
+    assert estimates["condition"].is_not_null().arg_max() in range(FIRST, FIRST + delay + 1)
+    assert lasting["anomaly_score"].median() > 1
+    after = estimates[LAST + 40 :]
+    assert after.select("condition", "suspects").unique().rows() == [(None, None)]
+    assert after["anomaly_score"].max() < 1
+
+
+def test_a_reason_gives_the_reading_beside_the_modes_own_level():
+    log = faulty(temperature=TEMPERATURE + 8)
+    (alarm,) = raised(replayed(log)).iter_rows(named=True)
+    reading, expected = map(
+        float, re.search(r"temperature reads (\S+) where (\S+) is expected", alarm["reason"]).groups()
+    )
+    row = log.row(alarm["index"] - 1, named=True)
+    assert reading == pytest.approx(row["temperature"], abs=0.06)
+    assert expected == pytest.approx(MODES[row["mode"]][2], abs=0.6)
+
+
+def test_a_broken_sensor_hides_no_other_fault():
+    log = changed(faulty(temperature=pl.lit(-999.0)), 1400, 1700, vibration=VIBRATION + 1)
+    estimates = replayed(log)
+    assert raised(estimates).select("index", "deviation").rows() == [
+        (1001, "out_of_range"),
+        (1401, "unexpected_reading"),
+    ]
+    assert set(estimates["suspects"][1400:1700]) == {"temperature,vibration"}
+
+
+def test_accepting_one_fault_silences_no_other():
+    first = faulty(temperature=TEMPERATURE + 8)
+    accepted = Updates(accepted=tuple(raised(replayed(first))["pattern"]))
+    both = raised(replayed(changed(first, 1400, 1700, vibration=VIBRATION + 1), updates=accepted))
+    assert both["pattern"].str.extract(r"^(.*) in ").to_list() == ["unexpected_reading: vibration high"]
+    assert raised(replayed(faulty(temperature=TEMPERATURE - 8), updates=accepted)).height == 1
+
+
+def test_a_mode_that_goes_on_too_long_is_a_condition():
+    idle = compressor(4, seed=3).filter(mode="idle")[:600]
+    estimates = replayed(idle.with_columns(time=compressor(1)["time"][:600]))
+    (alarm,) = raised(estimates).iter_rows(named=True)
+    assert alarm["deviation"] == estimates["condition"][-1] == "overstay"
+    assert 60 < alarm["index"] < 150
+    assert re.search(r"where 4\d minutes is usual", alarm["reason"])
+
+
+@pytest.mark.parametrize("idle", [None, 300])
+def test_a_silent_machine_stalls_even_if_idleness_would_close_it(idle):
+    other = compressor(0.2, seed=5, case="C2")
+    estimates = replayed(pl.concat([compressor(0.1), other]).sort("time"), rules=Rules(idle_seconds=idle))
+    assert raised(estimates).select("case", "deviation", "condition").rows() == [("C1", "stalled", "stalled")]
+
+
+def test_a_sensor_that_warms_slowly_is_followed_through_each_change_of_mode():
+    model = monitord.train(compressor(4, warming=0.1).drop("mode"), sensors=SENSORS)
+    log = changed(compressor(3, seed=1, warming=0.1), FIRST, LAST, temperature=TEMPERATURE + 6)
+    flagged = replayed(log, model)["condition"].is_not_null()
+    assert (flagged[:FIRST].sum(), flagged[FIRST + 5 : LAST].all(), flagged[LAST + 40 :].sum()) == (
+        0,
+        True,
+        0,
+    )
+
+
+@cache
+def steady_model():
+    return monitord.train(as_log(plant(500, 1)), sensors=[f"x{number}" for number in range(52)])
+
+
+def test_many_sensors_and_few_samples_find_as_much_as_t2_and_say_what_they_support():
+    random, scores = np.random.default_rng(0), []
+    for seed in range(2, 10):
+        readings = plant(600, seed)
+        readings[300:, random.choice(52, 3)] += random.choice([-1, 1], 3) * readings.std(axis=0).mean()
+        scores.append(
+            monitord.evaluate(
+                steady_model(), as_log(readings).with_columns(bad=during(300, 600)), faults="bad"
+            )["faults"]
+        )
+    ours, theirs = (
+        np.mean([each["recall"] for each in found])
+        for found in (scores, [each["baselines"]["T² at 99.9%"] for each in scores])
+    )
+    assert ours > theirs - 0.01 > 0.3
+    assert np.mean([each["normal_flagged"] for each in scores]) < 0.025
+    assert steady_model().training["supported_false_alarms"] > 0.01
+
+
+def test_evaluate_counts_rows_runs_and_delays():
+    log = faulty(temperature=pl.lit(-999.0)).with_columns(
+        fault=pl.when(during(990, LAST) | during(2200, 2300)).then(pl.lit("leak")).otherwise(pl.lit("0"))
+    )
+    log = changed(log, 100, 101, temperature=pl.lit(-999.0))
+    flagged = replayed(log)["condition"].is_not_null().sum()
+    found = monitord.evaluate(compressor_model(), log, faults="fault")["faults"]
+    assert (found["faults"], found["faults_found"], found["delay_seconds"], found["false_alarms"]) == (
+        2,
+        1,
+        600,
+        1,
+    )
+    assert (found["recall"], found["precision"]) == pytest.approx((960 / 1070, 960 / flagged))
+    assert found["false_alarms_a_day"] == pytest.approx(1440 / (log.height - 1070), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_batches_and_restarts_change_no_condition(seed):
+    log = changed(faulty(current=pl.lit(40.1), pressure=None), 1200, 1500, vibration=VIBRATION * 10)
+    events, store, estimates = monitord.read(log, compressor_model().columns).events, {}, []
+    for piece in pieces(events, seed):
+        engine = Engine.restore(store, compressor_model())
+        estimates.append(engine.process(piece).estimates)
+        commit(store, engine)
+    same(pl.concat(estimates), Engine(compressor_model()).process(events).estimates)
+
+
+def test_a_fault_is_found_again_under_a_new_model():
+    events = monitord.read(faulty(temperature=TEMPERATURE + 8), compressor_model().columns).events
+    engine = Engine(compressor_model())
+    engine.process(events[:1200])
+    engine.use(compressor_model().replace(name="next"))
+    assert set(engine.process(events[1200:1300]).estimates["suspects"]) == {"temperature"}
+
+
+def test_a_switch_that_contradicts_the_readings_still_deviates():
+    def with_switch(log):
+        return log.with_columns(
+            valve=pl.col("mode").replace_strict({"idle": "shut", "load": "open", "unload": "half"})
+        )
+
+    model = monitord.train(with_switch(compressor(3)).drop("mode"), sensors=[*SENSORS, "valve"])
+    log = changed(with_switch(compressor(0.5, seed=1)), 100, 101, valve=pl.lit("jammed"))
+    assert raised(replayed(log, model)).select("index", "deviation").rows() == [(101, "unexpected_step")]
+
+
+def test_eliminating_sensors_leaves_the_distance_of_the_others_and_what_they_suggest():
+    random = np.random.default_rng(0)
+    covariance, signals = scipy.stats.wishart(8, np.eye(6), seed=0).rvs(), random.normal(size=6)
+    tableau, gone, kept = np.empty((6, 7)), [4, 1], [0, 2, 3, 5]
+    distance = begin(np.linalg.inv(covariance), signals, tableau) - sum(
+        eliminate(tableau, each) for each in gone
+    )
+    pull = np.linalg.solve(covariance[np.ix_(kept, kept)], signals[kept])
+    assert distance == pytest.approx(signals[kept] @ pull)
+    assert (signals - tableau[:, -1])[gone] == pytest.approx(covariance[np.ix_(gone, kept)] @ pull)
