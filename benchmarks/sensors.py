@@ -23,7 +23,10 @@ def cells(runs):
     """F1 and the share of normal rows flagged, over the rows of all `runs`."""
     faulty = np.array([each["faulty_rows"] for each in runs])
     normal = np.array([each["rows"] for each in runs]) - faulty
-    found, false = faulty @ [each["recall"] for each in runs], normal @ [each["normal_flagged"] for each in runs]
+    found, false = (
+        faulty @ [each["recall"] for each in runs],
+        normal @ [each["normal_flagged"] for each in runs],
+    )
     return f"{2 * found / (found + false + faulty.sum()):.3f}", f"{false / normal.sum():.1%}"
 
 

@@ -73,7 +73,7 @@ def alertmanager():
 
 def test_every_tutorial_is_followed_below():
     pages = {page.name for page in (ROOT / "docs" / "tutorials").glob("*.md")}
-    assert pages == {"event-log.md", "sensors.md", "kafka.md"}
+    assert pages == {"event-log.md", "sensors.md", "pump.md", "kafka.md"}
 
 
 @pytest.mark.takes(12)
@@ -107,6 +107,17 @@ def test_a_process_with_sensors(tmp_path):
     assert sum(each["events"] for each in visits) == seen.filter(case=1).height
     assert any(each["unobserved"] for each in visits)
     assert "commonest label" in printed("monitord evaluate")
+
+
+@pytest.mark.takes(15)
+def test_a_pump(tmp_path, alertmanager):
+    address, alerts = alertmanager
+    printed = follow("pump.md", tmp_path, {ALERTMANAGER: address})
+    (raised,) = map(json.loads, printed("monitord replay").splitlines())
+    assert (raised["suspects"], raised["index"]) == ("vibration", 1000)
+    assert "Conditions against true faults: 1, in 300 of" in printed("--faults")
+    assert 'kind="unexpected_reading"' in printed("/metrics")
+    assert alerts[0]["annotations"]["description"].startswith("During Fill, vibration reads 3.1 where 2")
 
 
 @pytest.mark.takes(25)

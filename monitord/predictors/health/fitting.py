@@ -27,6 +27,9 @@ _OWN_LEVELS = 0.5
 _MOST_MACHINES = 1000
 _BLOCK = 25
 """Samples that count as one chance of a false alarm."""
+_SPIKES = (1.2, 1.2, 1.0)
+"""[chart] A margin on the limit. Single samples have heavier tails than a short log shows, and averages do not."""
+_NEARLY_ALWAYS, _CALM = 0.99, (0.5, 0.8)
 FURTHEST = 10
 """Limits are set for at most this many times as much running as the log holds."""
 
@@ -96,7 +99,9 @@ def fit_normal(cases: Cases, names: tuple[str, ...], beliefs: Array, allowed: fl
     for each in np.unique(fold):
         scores[fold == each] = log.watch(learned_from(folds != each), log.some[:0])[0]["scores"][fold == each]
     blocks = np.maximum.reduceat(scores, np.append(0, log.samples[_BLOCK:-1:_BLOCK]))
-    return learned_from(folds >= 0).replace(limits=[_limit(each, allowed / CHARTS) for each in blocks.T])
+    limits = np.array([_limit(each, allowed / CHARTS) for each in blocks.T]) * _SPIKES
+    calm = np.quantile((scores / limits).max(axis=1), _NEARLY_ALWAYS).clip(*_CALM)
+    return learned_from(folds >= 0).replace(limits=limits, calm=calm)
 
 
 def _without_glitches(column: pl.Expr) -> pl.Expr:

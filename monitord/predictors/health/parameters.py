@@ -63,6 +63,8 @@ class Normal(Part):
     overall: Overall
     limits: Floats
     """[chart]"""
+    calm: float = Field(default=1.0, gt=0, le=1)
+    """The share of the limits below which normal running nearly always stays."""
     longest_silence: float = Field(gt=0)
     """Seconds."""
     settles: bool = False

@@ -38,8 +38,8 @@ SETTLED, _JUDGED = 200, 30
 """Readings over which a new machine finds its levels, and from which it is judged by them."""
 _SMOOTHING = 0.1
 """The weight of a reading in the moving average."""
-_CALM, _HOLD = 0.65, 10
-"""A suspect is cleared after so many readings in which the score stays below this without setting it aside."""
+_HOLD = 10
+"""A suspect is cleared after so many readings in which the charts stay calm without setting it aside."""
 _WORST, _FAITH, _STICKINESS = 12.0, 4.0, 3.0
 """In choosing a mode, the most nats that one sensor counts, that the chain's belief counts, and that a change costs."""
 _GROSS = 3.0
@@ -62,6 +62,7 @@ class Watch(NamedTuple):
     wandering: Array
     longest_gap: Array
     limits: Array
+    calm: float
     longest_silence: float
     vagueness: Array
     """[mode, sensor] The log of its spread over the least in any mode."""
@@ -78,6 +79,7 @@ class Watch(NamedTuple):
             lowest=each.low - margin,
             highest=each.high + margin,
             limits=normal.limits,
+            calm=normal.calm,
             longest_silence=normal.longest_silence,
             vagueness=np.log(modes.spread / modes.spread.min(axis=0)),
             extremes=np.array([modes.mean.min(axis=0), modes.mean.max(axis=0)]),
@@ -275,9 +277,9 @@ def _blame(
             if sensor.blame == 0:
                 sensor.condition = SOUND
     chart, score = _worst(normal, distances, counted)
-    if score < (_CALM if holds else 1):
+    if score < (normal.calm if holds else 1):
         return
-    while score >= _CALM:
+    while score >= normal.calm:
         suspect, most = 0, -1.0
         for number in range(size):
             if counted[chart, number]:
