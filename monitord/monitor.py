@@ -35,7 +35,7 @@ class Monitor:
         self.announcements: list[Estimate] = []
         """The other records that the last call brought, of any case: `silence`, `close`, and events that waited."""
         self.lacking: Counter[tuple[str, str]] = Counter()
-        """Events so far by attribute, and by whether its value was `missing`, `new` or `unreadable`."""
+        """Events so far by attribute or sensor, and by whether its value was `missing`, `new` or `unreadable`."""
         self._decoders, self._lacking = Decoders(model, self.engine.rules), LackingValues(model)
         self._called, self._skipped = time.time(), 0.0
 
@@ -49,7 +49,7 @@ class Monitor:
         if decoded.rejected:
             self.engine.miss(decoded.batch, self._decoders.rejected_cases(decoded, message, None))
             raise InputError(decoded.rejected[0].detail)
-        self.lacking.update(self._lacking.count(decoded.batch))
+        self.lacking.update(self._lacking.count(decoded.batch) + decoded.lacking)
         outcome = self.engine.process(decoded.batch, wall=self._wall())
         self.announcements = records = outcome.batch.dicts()
         if len(outcome.refused):

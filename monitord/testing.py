@@ -55,7 +55,7 @@ def check_event_decoder(
     with _contract(DECODER, decoder):
         _require(len(values) > 1, "give at least two values")
         read, keys = Decoder(columns, plugin=decoder).decode, keys or [None] * len(values)
-        batch, _, rejected = read(values, keys)
+        batch, _, rejected, _ = read(values, keys)
         _require(not rejected, f"values would be parked: {rejected}")
         alone = [read([value], [key]).batch for value, key in zip(values, keys, strict=True)]
         _require(pl.concat(alone).equals(batch), "an event depends on the other records")

@@ -85,6 +85,8 @@ _COLUMNS: dict[str, tuple[Any, Any]] = {
     "time": (str, typer.Option(metavar="COLUMN", help="The event's time; `none` keeps the file's order.")),
     "start": (str, typer.Option(metavar="COLUMN", help="Makes each row two events: its start and its end.")),
     "sensors": (str, typer.Option(metavar="A,B,C", help="Sensor readings, in place of an activity.")),
+    "sensor_name": (str, typer.Option(metavar="COLUMN", help="In long form, the sensor that a row reads.")),
+    "sensor_value": (str, typer.Option(metavar="COLUMN", help="In long form, the reading.")),
     "label": (str, typer.Option(metavar="COLUMN", help="True intentions, for training and scoring.")),
     "event_id": (str, typer.Option(metavar="COLUMN", help="An id by which a repeated event is dropped.")),
     "deadline": (str, typer.Option(metavar="COLUMN", help="The time by which the case should end.")),

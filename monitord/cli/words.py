@@ -120,6 +120,8 @@ def _columns_in_words(columns: Columns) -> str:
         "case": columns.case,
         "activity": ACTIVITY_SEPARATOR.join(columns.activity),
         "sensors": ", ".join(columns.sensors),
+        "sensor name": columns.sensor_name,
+        "sensor value": columns.sensor_value,
         "attributes": ", ".join(columns.attributes),
         "start": columns.start,
         "time": columns.time,

@@ -10,7 +10,8 @@
 | `deadline` | Datetime(us, UTC) | a deadline                   | none was sent    |
 | `@NAME`    | Float64 or String | sensor or attribute NAME     | a missing value  |
 
-A numeric attribute is NaN where it was given as something else than a number.
+A numeric attribute is NaN where it was given as something else than a number; a sensor is null there.
+An event in long form has one sensor's reading, and nulls for the others.
 """
 
 import numpy as np

@@ -1,11 +1,12 @@
 """Which columns of a log, or fields of a message, a model reads."""
 
 from operator import not_
+from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from monitord.parameters import Part
+from monitord.parameters import Part, require
 
 ACTIVITY_SEPARATOR = "+"
 
@@ -41,6 +42,14 @@ class Columns(Part):
     # The fields below are stored only when set, so that a model which does not use them keeps its hash.
     endless: bool = Field(default=False, exclude_if=not_)
     """The cases are machines, and never end."""
+    sensor_name: str | None = Field(default=None, exclude_if=not_)
+    """In long form, it names the one of `sensors` that an event reads, and `sensor_value` holds the reading."""
+    sensor_value: str | None = Field(default=None, exclude_if=not_)
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        require((self.sensor_name is None) == (self.sensor_value is None), "long form takes two columns")
+        return self
 
     @field_validator("timezone")
     @classmethod

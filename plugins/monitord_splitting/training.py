@@ -80,12 +80,14 @@ def train(task: Task, settings: Settings) -> Hmm:
         emissions=emissions,
         midway=0.0 if cases.columns.activity else _MIDWAY,
     )
-    return _timed(hmm, cases) if cases.columns.time and not hmm.activities and hmm.clock == "events" else hmm
+    is_timed = cases.columns.time and not hmm.activities and hmm.clock == "events"
+    return _timed(hmm, cases, evidence.step) if is_timed else hmm
 
 
-def _timed(hmm: Hmm, cases: Cases) -> Hmm:
+def _timed(hmm: Hmm, cases: Cases, step: Array) -> Hmm:
     """Rates under which each state lasts as long as it does with a step for each usual gap."""
-    gaps = np.diff(cases.seconds)[~cases.is_last[:-1]]
+    first = np.flatnonzero(np.diff(step, prepend=-1))
+    gaps = np.diff(cases.seconds[first])[np.diff(cases.case[first]) == 0]
     if not (gaps > 0).any():
         return hmm
     gap = np.median(gaps[gaps > 0])

@@ -132,7 +132,7 @@ def test_an_unexpected_failure_seals_only_its_own_record(monkeypatch):
     monkeypatch.setattr(opening, "opened", opened)
     records = [Record(key, PLAIN, attributes(), 2**63 - 1) for key in (b"7", b"odd", b"7")]
     keys, values = asyncio.run(Opener(Settings()).open(records))
-    _, accepted, [rejection] = Decoder(COLUMNS).decode(values, keys)
+    _, accepted, [rejection], _ = Decoder(COLUMNS).decode(values, keys)
     assert accepted.tolist() == [0, 2]
     assert "ZeroDivisionError" in rejection.detail
     assert unsealed(None, values[1]) == records[1]
@@ -195,7 +195,7 @@ def test_debezium_gives_its_rows_and_passes_over_deletes(registry, tmp_path, kin
 
 def test_debezium_without_its_wrapper():
     values = [json.dumps(change(op, json.loads(PLAIN))).encode() for op in "rdt"]
-    batch, _, rejected = Decoder(COLUMNS).decode(values)
+    batch, _, rejected, _ = Decoder(COLUMNS).decode(values)
     assert (batch.rows(), rejected) == (EXPECTED.rows(), [])
 
 

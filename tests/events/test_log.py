@@ -163,7 +163,6 @@ def test_rows_left_out_and_times_passed_over_are_noted(read):
         (["case,activity,time", "1,a,1", "1,b,soon"], {}, "row 2, column 'time': 'soon' is not a time"),
         (["case,activity,time", "1,a,03/04/2021"], {}, "--day-first"),
         (["case,activity", "1," + "a" * 1025], {}, "longer than 1,024 bytes"),
-        (["x,y", "hot,1"], {"known": Columns(sensors=("x",), numeric=("x",))}, "'hot' is not a number"),
         (["x,y", "1,1"], {"known": Columns(sensors=("z",))}, "sensor 'z'"),
     ],
 )

@@ -47,7 +47,7 @@ GOOD = message()
     ],
 )
 def test_a_bad_message_is_rejected_and_its_neighbours_are_not(value, reason):
-    batch, accepted, rejected = Decoder(COLUMNS).decode([GOOD, value, GOOD])
+    batch, accepted, rejected, _ = Decoder(COLUMNS).decode([GOOD, value, GOOD])
     assert [(rejection.position, rejection.reason) for rejection in rejected] == [(1, reason)]
     assert accepted.tolist() == [0, 2]
     assert batch.equals(Decoder(COLUMNS).decode([GOOD, GOOD]).batch)
@@ -84,7 +84,7 @@ def test_a_binary_key_is_no_case():
 
 def test_a_sample_needs_one_of_its_sensors():
     decoder = Decoder(Columns(sensors=('5" pipe', "b"), numeric=("b",)))
-    batch, _, rejected = decoder.decode([b'{"b":true}', b'{"c":1}', b'{"b":null,"5\\" pipe":2}'])
+    batch, _, rejected, _ = decoder.decode([b'{"b":true}', b'{"c":1}', b'{"b":null,"5\\" pipe":2}'])
     assert batch.rows() == [("stream", None, 1.0), ("stream", "2", None)]
     assert rejected[0].reason == "missing_field"
 

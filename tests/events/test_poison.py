@@ -47,7 +47,7 @@ def verdict(value):
     decode = Decoder(COLUMNS).decode
     alone, good = decode([value]), decode([GOOD]).batch
     for values in [value, GOOD], [GOOD, value]:
-        batch, _, rejected = decode(values)
+        batch, _, rejected, _ = decode(values)
         assert batch.equals(pl.concat([good if each is GOOD else alone.batch for each in values]))
         assert [each[1:] for each in rejected] == [each[1:] for each in alone.rejected]
     return alone.rejected[0] if alone.rejected else alone.batch.row(0, named=True)
@@ -120,7 +120,7 @@ def test_an_unexpected_failure_costs_only_its_own_message(monkeypatch, error):
     values = [message(case="odd" if number in (0, 41, 42) else number) for number in range(100)]
     values[70], sound = b"{", [number for number in range(100) if number not in (0, 41, 42, 70)]
     monkeypatch.setattr(decoder, "text_column", failing_on("odd", decoder.text_column, error))
-    batch, accepted, rejected = Decoder(COLUMNS).decode(values, [b"key"] * 100)
+    batch, accepted, rejected, _ = Decoder(COLUMNS).decode(values, [b"key"] * 100)
     assert accepted.tolist() == batch["case"].cast(int).to_list() == sound
     assert [each.position for each in rejected] == [0, 41, 42, 70]
     assert rejected[1][1:] == ("undecodable", f"reading it failed with {error.__name__}: no reason")

@@ -14,6 +14,7 @@ from monitord.daemon.processing.commit import Commit
 from monitord.daemon.processing.processor import TOO_MANY_CASES
 from monitord.engine import DEVIATIONS
 from monitord.events.messages.decoder import REASONS, Rejection
+from monitord.events.values.conversion import NEW, UNREADABLE
 from monitord.model import Array
 from monitord.model.model import Model
 from monitord.predictors.features.lacking import CAUSES
@@ -141,6 +142,10 @@ class Metrics:
         for attribute in model.columns.attributes:
             for cause in CAUSES:
                 self._lacking.labels(self.process, attribute, cause)
+        for sensor in model.columns.sensors:
+            self._lacking.labels(self.process, sensor, UNREADABLE)
+        if model.columns.sensor_name:
+            self._lacking.labels(self.process, model.columns.sensor_name, NEW)
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
 

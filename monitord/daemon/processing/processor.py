@@ -184,7 +184,7 @@ class Processor:
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, batch.origin, batch.parked_bytes)
         commit.accepted = events.height - len(refused) - outcome.duplicates
-        commit.lacking = self._lacking.count(events)
+        commit.lacking = self._lacking.count(events) + decoded.lacking
         if len(outcome.queued):
             commit.waiting = events["case"].gather(outcome.queued[:, 0]).to_list()
             due = pl.repeat(None, events.height, dtype=pl.Int64, eager=True).scatter(*outcome.queued.T)

@@ -16,7 +16,7 @@ from monitord.daemon.waiting import Unavailable, running, uncancelled
 from monitord.daemon.worker.worker import Worker
 from monitord.errors import InputError
 from monitord.events.columns.choice import Wishes
-from monitord.events.files.log import log_of
+from monitord.events.files.log import Log, log_of
 from monitord.events.fleets import is_fleet
 from monitord.events.messages.mapping import Fields
 from monitord.events.messages.table import table_of
@@ -94,9 +94,16 @@ async def _renew(control: ControlStore, claim: str) -> None:
 
 def _columns(records: Records, fields: Fields, wishes: Wishes) -> Columns:
     """As `monitord train` would choose them."""
-    newest = slice(None if wishes.chooses_attributes else -_SAMPLED, None)
-    table, wishes, _ = table_of(records.values[newest], records.keys[newest], fields, wishes)
-    log = log_of(table, wishes, origin="the topic")
+
+    def read(newest: slice) -> Log:
+        table, filled, _ = table_of(records.values[newest], records.keys[newest], fields, wishes)
+        return log_of(table, filled, origin="the topic")
+
+    # In long form, a slow sensor may have no reading among the newest records.
+    is_whole = wishes.chooses_attributes or wishes.sensor_name
+    log = read(slice(None if is_whole else -_SAMPLED, None))
+    if log.columns.sensor_name and not is_whole:
+        log = read(slice(None))
     columns = cases_with_attributes(log, ())[0].columns if wishes.chooses_attributes else log.columns
     return columns.replace(label=None)
 

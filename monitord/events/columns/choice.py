@@ -7,7 +7,9 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.column_spec import Columns
+from monitord.events.columns.long_form import listed, sensors_among
 from monitord.events.columns.names import find, find_parts, find_remembered, find_usual
+from monitord.events.values.cells import as_text
 from monitord.events.values.time_columns import TimeUnit
 from monitord.events.values.times import check_zone
 
@@ -24,6 +26,9 @@ class Wishes:
     time: str | None = None
     start: str | None = None
     sensors: tuple[str, ...] | None = None
+    sensor_name: str | None = None
+    """With `sensor_value`, the columns of readings in long form. `sensors` then chooses among the names."""
+    sensor_value: str | None = None
     attributes: tuple[str, ...] | None = None
     label: str | None = None
     event_id: str | None = None
@@ -49,6 +54,9 @@ class Wishes:
 NO_WISHES = Wishes()
 NO_TIME = "none"
 """As the wish for `time`, keeps the order of the file."""
+WIDE = "none"
+"""As the wish for `sensor_name`, says that each sensor has a column."""
+_LONG_FORM = ("sensor_name", "sensor_value")
 AUTO = "auto"
 """Among the `attributes`, has training choose further ones. `Auto` still finds a column of that name."""
 
@@ -79,7 +87,9 @@ class Choice:
             raise InputError("`end` is for training; give a trained model `Rules(end_activities=...)`")
         if wishes.endless and wishes.end:
             raise InputError("--endless says that no case ends, and --end names an ending; leave one out")
-        sensors, attributes = (self._measurements(role, known) for role in ("sensors", "attributes"))
+        name, value = self._long_form(known) or (None, None)
+        sensors = self._named_sensors(name) if name else self._measurements("sensors", known)
+        attributes = self._measurements("attributes", known)
         self.columns = Columns(
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
             ignored=wishes.ignore or self._known.ignored,
@@ -87,6 +97,8 @@ class Choice:
             ends=wishes.end or self._known.ends,
             endless=wishes.endless or self._known.endless,
             sensors=sensors,
+            sensor_name=name,
+            sensor_value=value,
             attributes=attributes,
             numeric=self._known.numeric,
             timezone=check_zone(wishes.timezone or self._known.timezone),
@@ -103,9 +115,10 @@ class Choice:
             raise self.lacking(f"no activity column; the model's is {self._known.activity[0]!r}", "activity")
 
     def lacking(self, complaint: str, flag: str) -> InputError:
-        listed = ", ".join(repr(name[:60]) for name in self._names[:60])
         flag = flag.replace("_", "-")
-        return InputError(f"there is {complaint}. Name one with --{flag}; the columns are {listed}")
+        return InputError(
+            f"there is {complaint}. Name one with --{flag}; the columns are {listed(self._names)}"
+        )
 
     def _wished(self, wish: str, flag: str) -> tuple[str, ...]:
         if parts := find_parts(self._names, wish):
@@ -192,6 +205,67 @@ class Choice:
     def _varies(self, name: str) -> bool:
         values = self._table[name].drop_nulls().unique().cast(pl.String)
         return len({value.strip().casefold() for value in values} - {""}) > 1
+
+    def _long_form(self, known: Columns | None) -> tuple[str, str] | None:
+        """The columns of the sensor's name and of its value, if the table has that form."""
+        wishes = self._wishes
+        if wishes.sensor_name == WIDE and WIDE not in self._names:
+            return None
+        name, value = map(self._parts_of, _LONG_FORM)
+        if wishes.sensor_name or wishes.sensor_value:
+            if known and not known.sensors:
+                raise InputError("the model reads no sensors; leave out --sensor-name and --sensor-value")
+        elif not (self._wants_long_form(known) if known else self._suggests_long_form(name, value)):
+            return None
+        if not name:
+            raise self.lacking("no column that names each reading's sensor", "sensor_name")
+        if not value:
+            raise self.lacking("no column of readings", "sensor_value")
+        if len(value) > 1 or value[0] in name:
+            raise InputError("--sensor-value takes one column, and another than --sensor-name")
+        if not (wishes.sensor_name or wishes.sensor_value or self._known.sensor_name):
+            self.notes.append(
+                f"each row is one reading, in {value[0]!r}, of the sensor named in {name[0]!r}; "
+                "--sensor-name none changes that"
+            )
+        return self._keep(name), self._keep(value)
+
+    def _parts_of(self, role: str) -> tuple[str, ...]:
+        if wish := getattr(self._wishes, role):
+            return self._wished(wish, role)
+        remembered = getattr(self._known, role)
+        return (find_parts(self._names, remembered) if remembered else ()) or find_usual(self._names, role)
+
+    def _wants_long_form(self, known: Columns) -> bool:
+        """A model reads either form, whichever it was trained on."""
+        if known.sensor_name and find_parts(self._names, known.sensor_name):
+            return True
+        if all(find(self._names, sensor) for sensor in known.sensors):
+            return False
+        return bool(known.sensor_name) or all(map(self._parts_of, _LONG_FORM))
+
+    def _suggests_long_form(self, name: tuple[str, ...], value: tuple[str, ...]) -> bool:
+        """Both have usual names, and no wish gives them another part or names another column as a sensor."""
+        wishes = self._wishes
+        if not (name and value) or wishes.activity or name[0] in find_parts(self._names, wishes.case or ""):
+            return False
+        if not wishes.sensors:
+            return not find_usual(self._names, "activity")
+        return self._wished_columns() in (set(), {*name, *value}) or (
+            self._wished_columns() == set(value) and self._varies(name[0])
+        )
+
+    def _wished_columns(self) -> set[str]:
+        return {part for wish in self._wishes.sensors or () for part in find_parts(self._names, wish)}
+
+    def _named_sensors(self, name: str) -> tuple[str, ...]:
+        if self._known.sensors:
+            return self._known.sensors
+        parts = [as_text(self._table[part]) for part in self.sources[name]]
+        names = pl.select(pl.concat_str(parts, separator="+").alias(name)).to_series()
+        own = {part for parts in self.sources.values() for part in parts}
+        names_the_columns = bool(self._wished_columns()) and self._wished_columns() <= own
+        return sensors_among(names, () if names_the_columns else self._wishes.sensors or ())
 
     def _measurements(self, role: str, known: Columns | None) -> tuple[str, ...]:
         if known is None:

@@ -20,6 +20,11 @@ USUAL = {
     ),
     "start": ("start timestamp", "start time", "start date", "started at", "start"),
     "lifecycle": ("lifecycle:transition", "lifecycle"),
+    "sensor_name": (
+        "sensor", "sensor name", "sensor id", "tag", "tag name", "tag id", "metric", "metric name", "signal",
+        "signal name", "channel", "variable", "parameter", "entity id", "field", "measurement",
+    ),
+    "sensor_value": ("value", "sensor value", "reading", "val", "state"),
 }  # fmt: skip
 """The names that need no flag, best first: XES's, ours, Disco's, Celonis's and other common ones."""
 _ENDS = ("end date", "completed at", "ended at", "finished at", "complete", "end", "finish", "stop")

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,15 @@ from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
-from monitord.events.files.spare import Spare, as_text, is_readable
+from monitord.events.columns.long_form import check_wide, listed
+from monitord.events.files.spare import Spare
 from monitord.events.files.tables import read_table
 from monitord.events.fleets import is_fleet
+from monitord.events.values.cells import as_text, is_readable
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.events.values.dates import shown_day_first
 from monitord.events.values.numbers import mostly_numbers, parse_numbers, settle_commas
+from monitord.events.values.readings import are_numbers, by_sensor
 from monitord.events.values.spans import split_rows
 from monitord.events.values.time_columns import settle_column
 from monitord.events.values.times import parse_times
@@ -65,6 +69,8 @@ class Reading:
             self._settle_numbers(decide=known is None)
             self._note_assumptions(table)
             events, self.rows = self._convert(len(table), self._settle_times(wishes))
+            if not (known or wishes.sensor_name or self._columns.sensor_name or self._columns.activity):
+                check_wide(events, self._columns)
             for end in wishes.end or ():
                 if "activity" not in events.columns or end not in events["activity"]:
                     raise InputError(f"--end names {end!r}, but no event has that activity")
@@ -90,29 +96,36 @@ class Reading:
         if not parts:
             return pl.Series(dtype=pl.String).extend_constant(None, len(table))
         if len(parts) > 1:
-            texts = [_as_text(table[part]) for part in parts]
+            texts = [as_text(table[part]) for part in parts]
             return pl.select(pl.concat_str(texts, separator=separator_for(name, self._columns))).to_series()
         column = table[parts[0]]
         is_time = name in self._time_columns
-        return column if is_time and column.dtype in (pl.Datetime, pl.Date) else _as_text(column)
+        return column if is_time and column.dtype in (pl.Datetime, pl.Date) else as_text(column)
 
     def _settle_numbers(self, decide: bool) -> None:
-        columns = self._columns
+        columns, source = self._columns, self.source
+        if columns.sensor_name and columns.sensor_value:
+            values = source[columns.sensor_value] = settle_commas(source[columns.sensor_value])
+            readings = dict(by_sensor(source[columns.sensor_name].str.strip_chars(), values, columns.sensors))
+        else:
+            readings = {}
         numeric = []
         for name in columns.sensors + columns.attributes if decide else columns.numeric:
-            settled = settle_commas(self.source[name])
-            if decide and (name in columns.sensors or not mostly_numbers(settled)):
-                _, problems = parse_numbers(settled)
-                if problems:
-                    if 2 * settled.str.contains(r"^\W*\d").sum() > settled.count():
-                        row, problem = next(iter(problems.items()))
-                        self._notes.append(
-                            f"{name!r} is read as text: {settled[row][:60]!r} in row {row + 1} {problem}"
-                        )
-                    continue
-            self.source[name] = settled
-            numeric.append(name)
+            settled = readings[name] if name in readings else settle_commas(source[name])
+            if not decide or self._is_numeric(name, settled):
+                numeric.append(name)
+                if name not in readings:
+                    source[name] = settled
         self._columns = columns.replace(numeric=tuple(numeric))
+
+    def _is_numeric(self, name: str, texts: pl.Series) -> bool:
+        if are_numbers(texts) if name in self._columns.sensors else mostly_numbers(texts):
+            return True
+        _, problems = parse_numbers(texts)
+        if problems and 2 * texts.str.contains(r"^\W*\d").sum() > texts.count():
+            row, problem = next(iter(problems.items()))
+            self._notes.append(f"{name!r} is read as text: {texts[row][:60]!r} in row {row + 1} {problem}")
+        return not problems
 
     def _note_assumptions(self, table: pl.DataFrame) -> None:
         if self._columns.case is None:
@@ -136,9 +149,10 @@ class Reading:
         if columns.start:
             self._note_reversed(events, rows)
         sound, wanted = conversion.sound_rows(), conversion.wanted_rows()
-        if ignored := int((sound & ~wanted).sum()):
+        self._note_readings(conversion, source, rows)
+        if ignored := int((sound & ~wanted & ~conversion.unknown).sum()):
             self._notes.append(f"left out {ignored:,} events of ignored activities")
-        if conversion.faults or ignored:
+        if not (sound & wanted).all():
             events, rows = events.filter(sound & wanted), rows[sound & wanted]
         if events.is_empty():
             raise InputError("; ".join(["there are no events", *self._notes]))
@@ -146,6 +160,26 @@ class Reading:
             order = np.argsort(events["time"].to_physical().to_numpy(), kind="stable")
             events, rows = events[order], rows[order]
         return events.rechunk(), rows
+
+    def _note_readings(self, conversion: Conversion, source: Mapping[str, pl.Series], origins: Array) -> None:
+        columns = self._columns
+        for name, rows in conversion.unreadable.items():
+            if len(rows):
+                first = source[columns.sensor_value or name][int(rows[0])]
+                self._notes.append(
+                    f"{name!r} cannot be read in {len(rows):,} of the rows, and is missing there; "
+                    f"the first is {first[:60]!r} in row {origins[rows[0]] + 1}"
+                )
+        if not columns.sensor_name:
+            return
+        names = source[columns.sensor_name].str.strip_chars()
+        if conversion.unknown.any():
+            self._notes.append(
+                f"left out {conversion.unknown.sum():,} readings of sensors that the model does not read: "
+                + listed(names.filter(conversion.unknown).unique().sort().to_list(), 10)
+            )
+        if absent := sorted(set(columns.sensors) - set(names.unique())):
+            self._notes.append(f"there is no reading of {listed(absent, 10)}")
 
     def _settle_times(self, wishes: Wishes) -> bool | None:
         """Returns whether the day comes first, as wished or as a column shows."""
@@ -183,12 +217,6 @@ class Reading:
             self._notes.append(
                 f"times name no zone and are read as {self._columns.timezone}; --timezone changes that"
             )
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    if not is_readable(column):
-        raise InputError(f"column {column.name!r} holds {column.dtype}; convert it to text or numbers")
-    return as_text(column)
 
 
 def _looks_like_times(column: pl.Series) -> bool:

@@ -7,6 +7,7 @@ import polars as pl
 
 from monitord.events.batch import measured
 from monitord.events.column_spec import Columns
+from monitord.events.values.cells import as_text
 from monitord.events.values.conversion import Conversion
 from monitord.events.values.numbers import mostly_numbers, settle_commas
 from monitord.parameters import Array
@@ -28,12 +29,3 @@ class Spare:
         columns = Columns(attributes=tuple(names), numeric=tuple(numbers))
         batch = Conversion(source | numbers, len(rows), columns, None).batch
         return [batch[measured(name)] for name in names]
-
-
-def is_readable(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration))
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    column = column.alias("")  # polars takes a name such as `*` for a pattern
-    return (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)

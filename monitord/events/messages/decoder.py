@@ -1,5 +1,6 @@
 """Messages, each one flat JSON object, as a batch. This is the daemon's hot path."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -29,6 +30,7 @@ from monitord.events.messages.translation import EventDecoder, translate
 from monitord.events.values.conversion import BAD_VALUE, MISSING_FIELD, Conversion
 from monitord.events.values.json_objects import JSON_ERRORS, text_column, text_of
 from monitord.events.values.logical_types import NOT_TEXT
+from monitord.events.values.readings import UNAVAILABLE
 from monitord.parameters import Array
 
 __all__ = ["MAX_MESSAGE_BYTES", "REASONS", "Decoded", "Decoder", "Rejection", "translated"]
@@ -41,7 +43,9 @@ class Decoded(NamedTuple):
     accepted: Array
     """int64: the position in the input of each row of the batch."""
     rejected: list[Rejection]
-    """A message that is in neither was passed over: it is a delete, or its activity is ignored."""
+    """A message that is in neither was passed over: it is a delete, or its activity or sensor is ignored."""
+    lacking: Counter[tuple[str, str]]
+    """Unreadable readings by sensor, and messages that named another sensor."""
 
 
 _RUN = 256
@@ -68,10 +72,17 @@ class Decoder:
         self.day_first = day_first
         self.plugin = plugin
         self._fields = by_column(fields or {}, columns)
-        required = [columns.case, columns.time, *columns.activity[:1], *columns.sensors[:1]]
+        self._readings = (columns.sensor_value,) if columns.sensor_value else columns.sensors
+        required = [
+            columns.case,
+            columns.time,
+            *columns.activity[:1],
+            columns.sensor_name,
+            *self._readings[:1],
+        ]
         optional = [
             *columns.activity,
-            *columns.sensors,
+            *self._readings,
             *columns.attributes,
             columns.event_id,
             columns.deadline,
@@ -81,6 +92,10 @@ class Decoder:
         self._getters = {name: attrgetter(f"f{index}") for index, name in enumerate(self._names)}
         textual = {columns.case, columns.time, columns.event_id, columns.deadline, *columns.activity}
         self._numeric = set(columns.numeric) - textual
+        if columns.sensor_value:
+            self._numeric &= set(columns.attributes)
+            if set(columns.sensors) <= set(columns.numeric):
+                self._numeric.add(columns.sensor_value)
 
         keys = {f"f{index}": self._fields.get(name, name) for index, name in enumerate(self._names)}
         self._record = msgspec.defstruct("Record", list(keys), gc=False)
@@ -108,6 +123,7 @@ class Decoder:
             pl.concat([part.batch for part in parts]),
             np.concatenate([part.accepted for part in parts]),
             [rejection for part in parts for rejection in part.rejected],
+            sum((part.lacking for part in parts), Counter()),
         )
 
     def _failed(self, failure: Failure) -> Decoded:
@@ -130,13 +146,16 @@ class Decoder:
             accepted = np.delete(accepted, passed + [rejection.position for rejection in rejected])
         source = dict(zip(self._names, map(_whole, zip(*blocks, strict=True)), strict=True))
         conversion = Conversion(source, len(accepted), self.columns, self.day_first)
-        if not (conversion.faults or self.columns.ignored or self.columns.included):
-            return Decoded(conversion.batch, accepted, rejected)
+        is_whole = not (conversion.faults or conversion.unreadable or conversion.unknown.any())
+        if is_whole and not (self.columns.ignored or self.columns.included):
+            return Decoded(conversion.batch, accepted, rejected, Counter())
         for row, fault in conversion.faults.items():
             detail = fault.describe(source[fault.column][row])
             rejected.append(Rejection(int(accepted[row]), fault.reason, detail))
         sound = conversion.sound_rows() & conversion.wanted_rows()
-        return Decoded(conversion.batch.filter(sound), accepted[sound], sorted(rejected))
+        return Decoded(
+            conversion.batch.filter(sound), accepted[sound], sorted(rejected), conversion.lacking(sound)
+        )
 
     def _records(
         self,
@@ -205,7 +224,10 @@ class Decoder:
                 sources[name] = sources[name] or find_usual(keys, role)
         for name, found in zip(columns.activity, remembered_activity(keys, columns.activity), strict=True):
             sources[name] = () if found is None else (found,)
-        if columns.sensors and not columns.activity and not any(sources[name] for name in columns.sensors):
+        for name in filter(None, (columns.sensor_name, columns.sensor_value)):
+            if not sources[name]:
+                raise Refused(MISSING_FIELD, f"{name!r} is missing")
+        if self._readings and not columns.activity and not any(sources[name] for name in self._readings):
             raise Refused(MISSING_FIELD, f"none of the sensors is there, such as {columns.sensors[0]!r}")
         return sources
 
@@ -215,6 +237,8 @@ class Decoder:
         except Refused:
             if name in self.columns.attributes:  # the event is worth having without it
                 return None
+            if name in self._readings:
+                return UNAVAILABLE
             raise
 
     def _joined(self, body: dict[str, Any], name: str, parts: tuple[str, ...]) -> str | None:
@@ -239,7 +263,7 @@ def _placed(part: Decoded, start: int) -> Decoded:
     if not start:
         return part
     rejected = [each._replace(position=each.position + start) for each in part.rejected]
-    return Decoded(part.batch, part.accepted + start, rejected)
+    return part._replace(accepted=part.accepted + start, rejected=rejected)
 
 
 def _whole(parts: Sequence[pl.Series]) -> pl.Series:

@@ -6,7 +6,7 @@ from typing import Any
 from monitord.events.column_spec import Columns
 
 Fields = Mapping[str, str]
-ROLES = ("case", "activity", "time", "start", "label", "event_id", "deadline")
+ROLES = ("case", "activity", "time", "start", "label", "event_id", "deadline", "sensor_name", "sensor_value")
 
 
 def column_for(target: str, columns: Columns) -> str | None:

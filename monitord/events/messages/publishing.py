@@ -35,7 +35,8 @@ def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = N
             table = table.with_columns(events[role].alias(name))
     if columns.start and columns.time:
         table = table.with_columns(own_times(events, columns.start, columns.time))
-    members = [_member(pl.nth(index), name in columns.sensors) for index, name in enumerate(table.columns)]
+    readings = (columns.sensor_value,) if columns.sensor_value else columns.sensors
+    members = [_member(pl.nth(index), name in readings) for index, name in enumerate(table.columns)]
     body = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
     return Messages(
         keys=events["case"].cast(pl.Binary).to_list(),

@@ -1,6 +1,7 @@
 """From raw columns to a batch. Files and messages both pass through here, so they cannot disagree."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
 import msgspec
@@ -11,8 +12,10 @@ from monitord.events.batch import STREAM, Batch, measured
 from monitord.events.column_spec import ACTIVITY_SEPARATOR, Columns
 from monitord.events.texts import FEW
 from monitord.events.values.numbers import parse_numbers
+from monitord.events.values.readings import by_sensor, without_placeholders
 from monitord.events.values.spans import with_transitions
 from monitord.events.values.times import parse_times
+from monitord.parameters import Array
 
 MAX_NAME_BYTES = 1024
 """The longest case id, activity, label, event id or text value."""
@@ -20,6 +23,8 @@ MAX_NAME_JSON_BYTES = 2048
 """The same as JSON spells it, so that an estimate fits a Kafka record of 16 KiB."""
 _SHORT_IN_JSON = MAX_NAME_JSON_BYTES // len(r"\u0000")
 MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE = "missing_field", "bad_time", "bad_value", "too_large"
+MISSING, NEW, UNREADABLE = "missing", "new", "unreadable"
+"""Why an event lacks a value."""
 
 
 class Fault(NamedTuple):
@@ -59,6 +64,10 @@ class Conversion:
         self.faults: dict[int, Fault] = {}
         """The first fault of each row that has one."""
         self.zoneless = False
+        self.unreadable: dict[str, Array] = {}
+        """By sensor, the rows whose reading was given and could not be read."""
+        self.unknown = np.zeros(height, np.bool_)
+        """[row] Whether it is in long form, and names a sensor that is not read."""
 
         batch, started = {}, None
         if columns.case is None:
@@ -80,8 +89,8 @@ class Conversion:
             batch["deadline"] = self._times(columns.deadline)
         for name in columns.attributes:
             batch[measured(name)] = _attribute(source[name], name in columns.numeric)
-        for name in columns.sensors:
-            batch[measured(name)] = self._numbers(name) if name in columns.numeric else self._text(name)
+        for name, given in self._by_sensor():
+            batch[measured(name)] = self._readings(name, given)
         self.batch: Batch = pl.DataFrame(batch)
         if started is not None:
             self.batch = with_transitions(self.batch, started)
@@ -92,13 +101,40 @@ class Conversion:
         return sound
 
     def wanted_rows(self) -> np.typing.NDArray[np.bool_]:
-        """Those that the model does not ignore, by their activity's whole name or by its first part."""
-        columns, wanted = self._columns, np.ones(len(self.batch), dtype=np.bool_)
+        """Those that the model does not ignore: by sensor, or by the activity's whole name or first part."""
+        columns, wanted = self._columns, ~self.unknown
         for listed, keep in ((columns.ignored, False), (columns.included, True)):
             if listed and columns.activity:
                 named = self.batch["activity"].is_in(listed) | self._text(columns.activity[0]).is_in(listed)
                 wanted &= named.fill_null(False).to_numpy() == keep
         return wanted
+
+    def lacking(self, kept: Array) -> Counter[tuple[str, str]]:
+        """Unreadable readings in the rows that are `kept` [row], and rows of other sensors, by name and cause."""
+        counts = Counter(
+            {(name, UNREADABLE): int(kept[rows].sum()) for name, rows in self.unreadable.items()}
+        )
+        if self._columns.sensor_name:
+            counts[self._columns.sensor_name, NEW] = int(self.unknown.sum())
+        return +counts
+
+    def _by_sensor(self) -> Iterator[tuple[str, pl.Series]]:
+        columns = self._columns
+        if not (columns.sensor_name and columns.sensor_value):
+            return ((name, self._source[name]) for name in columns.sensors)
+        names = self._required(columns.sensor_name, self._text(columns.sensor_name))
+        self.unknown = (~names.is_in(columns.sensors)).fill_null(False).to_numpy()
+        return by_sensor(names, self._source[columns.sensor_value], columns.sensors)
+
+    def _readings(self, name: str, given: pl.Series) -> pl.Series:
+        if name in self._columns.numeric:
+            readings = parse_numbers(given)[0]
+        else:
+            readings = without_placeholders(_attribute(given, numeric=False))
+        if readings.null_count() > given.null_count():
+            is_given = given.cast(pl.String).str.strip_chars() != ""
+            self.unreadable[name] = (readings.is_null() & is_given).arg_true().to_numpy()
+        return readings
 
     def _blame(self, reason: str, name: str, problems: dict[int, str]) -> None:
         for row, problem in problems.items():
@@ -152,8 +188,3 @@ class Conversion:
         self._blame(BAD_TIME, name, times.problems)
         self.zoneless |= times.zoneless
         return times.values
-
-    def _numbers(self, name: str) -> pl.Series:
-        numbers, problems = parse_numbers(self._source[name])
-        self._blame(BAD_VALUE, name, problems)
-        return numbers

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monitord.events.batch import Batch, measured
+from monitord.events.values.conversion import MISSING, NEW, UNREADABLE
 from monitord.hmm.filtering import UNKNOWN
 from monitord.predictors.features.attributes import AttributeReader
 
 if TYPE_CHECKING:
     from monitord.model import Model
 
-CAUSES = MISSING, NEW, UNREADABLE = "missing", "new", "unreadable"
+CAUSES = MISSING, NEW, UNREADABLE
 _WORDS = {
     MISSING: "is missing from {}",
     NEW: "has a value that training never saw in {}",

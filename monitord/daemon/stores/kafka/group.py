@@ -83,7 +83,7 @@ class KafkaGroup(Group):
         values: Raw = lines
         if self.worker.settings.messages.outside:
             _, values = await self.worker.opener.open([Record(None, line) for line in lines])
-        batch, accepted, rejected = self.worker.decoder.decode(values)
+        batch, accepted, rejected, _ = self.worker.decoder.decode(values)
         keyed = Records(batch["case"].cast(pl.Binary).to_list(), [values[position] for position in accepted])
         events, refused = oversized(keyed, self._limits.record(route.input), route.input)
         rejected = sorted(

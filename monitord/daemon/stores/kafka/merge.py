@@ -38,7 +38,7 @@ class Merge:
         """Keys each record by its case. A bad one goes on with its own key, to be parked by its reader."""
         keys = list(opened.keys)
         values = [value and value[: MAX_MESSAGE_BYTES + 1] for value in opened.values]
-        batch, accepted, _ = decoder.decode(values, keys)
+        batch, accepted, _, _ = decoder.decode(values, keys)
         for position, case in zip(accepted.tolist(), batch["case"].cast(pl.Binary).to_list(), strict=True):
             keys[position] = case
         times = pl.repeat(None, len(records), dtype=pl.Int64, eager=True)
