@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -78,12 +79,13 @@ def test_the_likeliest_path_leads_to_the_end(second, decision, chance):
 
 
 def test_a_long_silence_is_named_as_the_reason_for_an_outcome():
-    approval = after_the_offer("clear", 6)["outcomes"][0]
-    assert min(approval["factors"], key=lambda each: each["probability"])["reason"] in (
-        "Its last event came 6 days ago",
-        "It began 6.4 days ago",
-        "Its last activity is offer",
-    )
+    def of_time(days):
+        factors = after_the_offer("clear", days)["outcomes"][0]["factors"]
+        return sum(
+            each["probability"] for each in factors if re.search("ago|just now|is offer", each["reason"])
+        )
+
+    assert of_time(0) - of_time(6) > 0.3
 
 
 @pytest.mark.parametrize(("priority", "sign"), [("urgent", -1), ("low", 1)])

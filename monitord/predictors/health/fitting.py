@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
+from numpy.linalg import inv
 
 from monitord.events.batch import measured
 from monitord.events.cases import Cases
@@ -11,7 +12,16 @@ from monitord.parameters import Array
 from monitord.predictors.health.covariances import best_shrinkage, precisions
 from monitord.predictors.health.levels import Level, fit_level, stretches
 from monitord.predictors.health.modes import comparable, join_states, visits
-from monitord.predictors.health.parameters import CHARTS, NEVER, READING, Modes, Normal, Overall, Sensors
+from monitord.predictors.health.parameters import (
+    CHARTS,
+    NEVER,
+    READING,
+    SHIFT,
+    Modes,
+    Normal,
+    Overall,
+    Sensors,
+)
 from monitord.predictors.health.watching import MACHINE, Samples, Watch, unread, watch
 
 FEWEST_READINGS = 100
@@ -27,6 +37,8 @@ _OWN_LEVELS = 0.5
 _MOST_MACHINES = 1000
 _BLOCK = 25
 """Samples that count as one chance of a false alarm."""
+_DRIFT = 0.05
+"""Of the residuals' covariance, added to their averages': even a steady sensor drifts more than a log shows."""
 _SPIKES = (1.2, 1.2, 1.0)
 """[chart] A margin on the limit. Single samples have heavier tails than a short log shows, and averages do not."""
 _NEARLY_ALWAYS, _CALM = 0.99, (0.5, 0.8)
@@ -89,6 +101,7 @@ def fit_normal(cases: Cases, names: tuple[str, ...], beliefs: Array, allowed: fl
             precisions(each[rows], labels[rows], count, at)
             for each, at in zip(signals, shrinkages, strict=True)
         ]
+        found[SHIFT] = inv(inv(found[SHIFT]) + _DRIFT * inv(found[READING]))
         members = np.eye(count)[labels[rows]].T
         mean = modes.mean + modes.spread * (members @ signals[READING, rows]) / members.sum(
             axis=1, keepdims=True

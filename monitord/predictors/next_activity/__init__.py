@@ -116,8 +116,8 @@ class NextActivity(Predictor):
         steps, classes = Steps.of(cases, traced.records), classes_of(cases)
         ngrams, training.shared[HELD_OUT] = fit_ngrams(cases, traced.records, steps)
         model = model.replace(ngrams=ngrams)
-        forest = fit_trees(model, training, traced, steps, classes)
         waits = fit_waits(cases) if cases.columns.time and cases.gaps.any() else None
+        forest = fit_trees(model, training, traced, steps, classes, waits)
         found = NextSteps(classes=classes, forest=forest, waits=waits)
         return model.with_parameters(NextActivity.name, found) if forest or waits else model
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from monitord.events.cases import Cases
 from monitord.parameters import Array
@@ -18,6 +17,7 @@ from monitord.predictors.features.candidates import candidates
 from monitord.predictors.next_activity.backoff import find
 from monitord.predictors.next_activity.chances import Followers, class_weights
 from monitord.predictors.next_activity.fitting import Steps
+from monitord.predictors.next_activity.waits import Waits
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -27,8 +27,6 @@ _HALF_LIVES = (1.0, 0.3, 0.15)
 _MOST_CLASSES = 32
 """The rarest activities share the last."""
 _MOST_EVENTS = 40_000
-_SLOW = 0.95
-"""The quantile of the waits after an activity for which the log must go on."""
 _FOLDS = 4
 """Stretches of the log, so that the counts of the others are as stale as they will be in use."""
 
@@ -39,24 +37,15 @@ def classes_of(cases: Cases) -> Array:
     return np.asarray(np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CLASSES - 1))
 
 
-def _followed_up(cases: Cases) -> Array:
-    """The events that have a next one. Those near the log's end are left out, as only quick steps follow them."""
-    events = np.flatnonzero(~cases.is_last)
-    if not (cases.is_dated and len(events)):
-        return events
-    steps = pl.DataFrame({"symbol": cases.symbols[events], "gap": cases.gaps[events]})
-    slow = steps.select(pl.col("gap").quantile(_SLOW).over("symbol")).to_series().to_numpy()
-    followed = cases.silence_after(events)
-    return np.asarray(events[followed >= slow.clip(max=np.median(followed))])
-
-
 def fit_trees(
-    model: Model, training: Training, traced: Snapshots, steps: Steps, classes: Array
+    model: Model, training: Training, traced: Snapshots, steps: Steps, classes: Array, waits: Waits | None
 ) -> Forest | None:
     """`model` has the n-grams that were counted from `steps`."""
     assert model.ngrams
     cases, units = training.cases, held_out_units(training.cases)[0]
-    events = np.sort(np.random.default_rng(training.seed).permutation(_followed_up(cases))[:_MOST_EVENTS])
+    events = np.sort(
+        np.random.default_rng(training.seed).permutation(np.flatnonzero(~cases.is_last))[:_MOST_EVENTS]
+    )
     if len(np.unique(units[events])) < FEWEST_CASES or len(classes) < 2:
         return None
     fold, start = steps.unit * _FOLDS // (units.max() + 1), np.empty((classes.max() + 1, len(events)))
@@ -65,6 +54,11 @@ def fit_trees(
         rows = np.flatnonzero(fold[events] == each)
         contexts = find(others.backoff, steps.keys[events[rows] + 1])
         start[:, rows] = class_weights(others, traced.beliefs[events[rows]], contexts)
+    if (
+        waits and cases.is_dated
+    ):  # near the log's end only quick steps can be seen, which the trees must not learn
+        activities = np.tile(np.argsort(classes, kind="stable")[: len(start)], (len(events), 1))
+        start *= waits.within(cases.symbols[events], activities, cases.silence_after(events)).T
     names, values = training.feature_values(model, cases, candidates(model, cases), None)
     examples = Examples(
         Binned.of(names, values[:, events]),

@@ -31,14 +31,14 @@ class Waits(Part):
 
     def after(self, symbol: Array, activities: Array, chances: Array, waited: Array) -> Array:
         """What the `chances` [row, place] of some `activities` become in `waited` [row] seconds after `symbol`."""
-        shares, quantiles = self.shares[symbol], self.seconds[symbol].reshape(-1, len(LEVELS))
-        lasting = outlasting(quantiles, waited.repeat(shares.shape[1])).reshape(shares.shape) + _LEAST
-        # A step whose wait is not known is taken to wait like those that are.
-        usual = (shares * lasting).sum(axis=1) / shares.sum(axis=1).clip(min=1e-9) + 1e-9
-        known, step = self._places(symbol, activities)
-        weights = chances * np.where(known, np.take_along_axis(lasting, step, axis=1), usual[:, None])
-        total = weights.sum(axis=1) + (1 - chances.sum(axis=1)).clip(min=0) * usual
+        lasting, usual = self._outlasting(symbol, activities, waited)
+        weights = chances * (lasting + _LEAST)
+        total = weights.sum(axis=1) + (1 - chances.sum(axis=1)).clip(min=0) * (usual + _LEAST)
         return np.asarray(weights / total[:, None])
+
+    def within(self, symbol: Array, activities: Array, seconds: Array) -> Array:
+        """[row, place] The chance that each of those steps, if it is the next, comes within `seconds` [row]."""
+        return np.asarray(1 - self._outlasting(symbol, activities, seconds)[0] + _LEAST)
 
     def left(self, symbol: Array, activities: Array, waited: Array) -> Array:
         """[row, place, level] Quantiles of the seconds that each step has yet to wait. NaN for a rare step."""
@@ -47,6 +47,14 @@ class Waits(Part):
         waited = waited.repeat(step.shape[1])
         left = np.where(waited[:, None] > 0, left_after(quantiles, waited), quantiles)
         return np.where(known[:, :, None], left.reshape(*step.shape, -1), np.nan)
+
+    def _outlasting(self, symbol: Array, activities: Array, waited: Array) -> tuple[Array, Array]:
+        """[row, place] The chance of a longer wait; and [row] that for any step, which serves for a rare one."""
+        shares, quantiles = self.shares[symbol], self.seconds[symbol].reshape(-1, len(LEVELS))
+        lasting = outlasting(quantiles, waited.repeat(shares.shape[1])).reshape(shares.shape)
+        usual = (shares * lasting).sum(axis=1) / shares.sum(axis=1).clip(min=1e-9)
+        known, step = self._places(symbol, activities)
+        return np.where(known, np.take_along_axis(lasting, step, axis=1), usual[:, None]), usual
 
     def _places(self, symbol: Array, activities: Array) -> tuple[Array, Array]:
         """[row, place] Whether each is among the followers, and where."""
