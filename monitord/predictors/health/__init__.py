@@ -192,7 +192,10 @@ class Health(Predictor):
         mode, timed = Wording(self.model).intention(row), self._normal.timed
         if kind == OVERSTAY:
             return reasons.of_overstay(self._normal, row.machine.view(MACHINE)[0], mode, timed)
-        return reasons.of_sensors(kind, self._normal, _sensors(row.sensors), mode, timed)
+        has_modes = len(self._normal.modes.mean) > 1
+        return reasons.of_sensors(
+            kind, self._normal, _sensors(row.sensors), mode if has_modes else None, timed
+        )
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:

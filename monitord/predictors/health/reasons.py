@@ -24,7 +24,7 @@ def worst_first(sensors: Array) -> Array:
     return np.where(np.take_along_axis(sensors["condition"], order, axis=1) > 0, order, -1)
 
 
-def of_sensors(kind: Kind, normal: Normal, sensors: Array, mode: str, timed: bool) -> Note:
+def of_sensors(kind: Kind, normal: Normal, sensors: Array, mode: str | None, timed: bool) -> Note:
     """The pattern is that of the newest suspect, so that accepting one fault hides no other."""
     order = [
         each
@@ -35,13 +35,13 @@ def of_sensors(kind: Kind, normal: Normal, sensors: Array, mode: str, timed: boo
         return Note(kind, "The readings are back to normal.", kind, None)
     order.sort(key=lambda each: -sensors["announced_at"][each])
     clauses = [_clause(normal, sensors[each], each, timed) for each in order[:_MOST_NAMED]]
-    more = f"; so with {len(order) - _MOST_NAMED} more sensors" * (len(order) > _MOST_NAMED)
+    more = f"; and {len(order) - _MOST_NAMED} more" * (len(order) > _MOST_NAMED)
     first, pattern = sensors[order[0]], f"{kind}: {normal.sensors.names[order[0]]}"
     if first["condition"] in (UNEXPECTED, OUT_OF_RANGE):
         pattern += " high" if first["last"] > first["expected"] else " low"
-    if first["condition"] == UNEXPECTED:
+    if first["condition"] == UNEXPECTED and mode:
         pattern += f" in {mode}"
-    return Note(kind, f"During {mode}, {'; '.join(clauses)}{more}.", pattern, None)
+    return Note(kind, f"{f'During {mode}, ' if mode else ''}{'; '.join(clauses)}{more}.", pattern, None)
 
 
 def of_overstay(normal: Normal, machine: np.void, mode: str, timed: bool) -> Note:
