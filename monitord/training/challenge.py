@@ -64,6 +64,8 @@ def recent_cases(
             (pl.col("time") if is_stream else pl.col("time").first().over("case")) >= since
         )
     if is_stream:
+        if champion and events.height and not champion.hmm.activities:
+            events = _running_well(events, champion, updates)
         cut = round(events.height * (1 - _HELD_OUT))
         return Recent(events[:cut], events[cut:])
     if champion and events.height:
@@ -79,6 +81,28 @@ def recent_cases(
     first_held = int(np.quantile(finished, 1 - _HELD_OUT)) if len(finished) else len(names)
     is_early = pl.col("case").is_in(names[:first_held].implode())
     return Recent(events.filter(is_early), events.filter(~is_early))
+
+
+def _running_well(events: Batch, champion: Model, updates: Updates) -> Batch:
+    """Of each machine, the longest stretch without a condition, or else a lasting fault would be learned as normal.
+
+    One whose patterns were all accepted is a new normal. The stretch is one, since a hole would teach that silence is.
+    """
+    engine, parts = (
+        Engine(champion, Rules().for_whole_log()),
+        events.drop("event_id", strict=False).iter_slices(),
+    )
+    said = pl.concat(
+        engine.process(part).estimates.filter(trigger="event").select("case", "condition", "pattern")
+        for part in parts
+    )
+    holds, is_fault = pl.col("condition").is_not_null(), ~pl.col("pattern").is_in(updates.accepted)
+    said = said.with_columns(episode=holds.rle_id().over("case"))
+    said = said.with_columns(well=~(holds & is_fault.any().over("case", "episode")))
+    said = said.with_columns(stretch=pl.col("well").rle_id().over("case"))
+    said = said.with_columns(length=pl.col("well").sum().over("case", "stretch"))
+    longest = pl.col("stretch").get(pl.col("length").arg_max()).over("case")
+    return events.filter(said.select(pl.col("well") & (pl.col("stretch") == longest)).to_series())
 
 
 def finished_cases(events: Batch, columns: Columns, champion: Model | None = None) -> int:

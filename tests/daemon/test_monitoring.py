@@ -23,7 +23,8 @@ RULES = (PROMETHEUS / "rules.yml").read_text()
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/monitord.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 SCORES = "monitord_challenger_score"
-"""It has series only after a verdict, so the tests of retraining look for them."""
+OCCASIONAL = SCORES, "monitord_forecast_outcome_cases", "monitord_conditions"
+"""They have series only after a verdict, with outcomes and with sensors, so the tests of those look for them."""
 
 
 def check(*command, text=None):
@@ -151,7 +152,7 @@ def test_a_deviation_in_kafka_reaches_the_webhook_and_the_dashboard(
 
     for each in QUERIES:
         expression = each.replace("$process", "orders").replace("$__rate_interval", "1m")
-        assert query(prometheus, expression) or SCORES in each, each
+        assert query(prometheus, expression) or any(name in each for name in OCCASIONAL), each
 
     scraped = daemon.get("/metrics")
     check("promtool", "check", "metrics", text=scraped)
@@ -161,4 +162,4 @@ def test_a_deviation_in_kafka_reaches_the_webhook_and_the_dashboard(
     documented = re.findall(r"(?m)^\| `(monitord_\w+)", (ROOT / "docs/metrics.md").read_text())
     assert set(re.findall(r"# TYPE (monitord_\w+)", scraped)) == set(documented)
     queried = re.findall(r"(?<!:)monitord_\w+", RULES + json.dumps(DASHBOARD))
-    assert set(queried) - {SCORES} <= set(re.findall(r"(?m)^monitord_\w+", scraped))
+    assert set(queried) - set(OCCASIONAL) <= set(re.findall(r"(?m)^monitord_\w+", scraped))

@@ -12,8 +12,19 @@ import monitord
 from monitord import Engine, Rules
 from monitord.engine import Updates
 from monitord.predictors.health.charts import begin, eliminate
+from monitord.training.challenge import recent_cases
 from tests.engine.test_invariance import commit, pieces, same
-from tests.plants import MODES, SENSORS, as_log, changed, compressor, compressor_model, during, plant
+from tests.plants import (
+    MODES,
+    SENSORS,
+    as_log,
+    changed,
+    compressor,
+    compressor_model,
+    during,
+    long_form,
+    plant,
+)
 
 FIRST, LAST = 1000, 1960
 """Sixteen hours."""
@@ -200,3 +211,42 @@ def test_eliminating_sensors_leaves_the_distance_of_the_others_and_what_they_sug
     pull = np.linalg.solve(covariance[np.ix_(kept, kept)], signals[kept])
     assert distance == pytest.approx(signals[kept] @ pull)
     assert (signals - tableau[:, -1])[gone] == pytest.approx(covariance[np.ix_(gone, kept)] @ pull)
+
+
+@pytest.mark.parametrize("accepted", [False, True])
+def test_retraining_learns_a_lasting_change_only_once_it_is_accepted(accepted):
+    log = changed(compressor(6, seed=4), 2500, 10**6, temperature=TEMPERATURE + 8)
+    updates = Updates(accepted=tuple(raised(replayed(log))["pattern"]) * accepted)
+    kept = recent_cases(monitord.read(log, compressor_model().columns).events, compressor_model(), updates)
+    assert sum(map(len, kept)) == (log.height if accepted else 2500)
+
+
+def test_each_machine_of_a_fleet_has_its_own_level_and_a_new_one_settles_in():
+    offsets = np.random.default_rng(0).normal(0, 3, (6, 4))
+    fleet = pl.concat(compressor(2, number, f"M{number}", each) for number, each in enumerate(offsets))
+    model = monitord.train(fleet.sort("time").drop("mode"), sensors=SENSORS)
+    hot = compressor(0.3, 7, "M1", offsets[1] + [0, 0, 9, 0])
+    assert set(replayed(hot, model)["suspects"][1:]) == {"temperature"}
+    new = changed(
+        compressor(1.7, 8, "new", np.array([4, -3, 5, 2])), FIRST, LAST, temperature=TEMPERATURE + 9
+    )
+    assert raised(replayed(new, model)).select("index", "suspects").rows() == [(FIRST + 1, "temperature")]
+
+
+@pytest.mark.parametrize("every", [1, 5])
+def test_readings_in_long_form_at_different_rates_are_judged_as_well(every):
+    def thinned(log):
+        return long_form(log.with_columns(pl.when(pl.int_range(pl.len()) % every == 0).then(TEMPERATURE)))
+
+    model = monitord.train(thinned(compressor(5)), sensor_name="tag", sensor_value="value")
+    log = changed(faulty(temperature=TEMPERATURE + 17), 1400, 1700, pressure=pl.col("pressure") + 0.4)
+    estimates = monitord.replay(model, thinned(log))
+    first, second = raised(estimates).select("time", "deviation", "suspects").rows()
+    assert first == (log["time"][FIRST], "unexpected_reading", "temperature")
+    assert (second[0] - log["time"][1400]).total_seconds() < 1200
+    assert set(second[2].split(",")) == {"temperature", "pressure"}
+    assert (
+        estimates.filter(pl.col("time").is_between(log["time"][FIRST + 1], log["time"][LAST]))["condition"]
+        .is_not_null()
+        .all()
+    )
