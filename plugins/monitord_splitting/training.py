@@ -21,6 +21,7 @@ from monitord_splitting.evidence import Evidence, evidence_of
 from monitord_splitting.fitting import Steps, normalised
 from monitord_splitting.labels import learn_beneath, numbered
 from monitord_splitting.lifecycles import work_items
+from monitord_splitting.modes import mode_names, modes_of
 from monitord_splitting.ordering import in_sequence, places
 from monitord_splitting.phases import ordered_phases
 from monitord_splitting.refit import refit, shrunk
@@ -44,7 +45,7 @@ class _Hierarchy(NamedTuple):
     """[leaf] Each starts with the number of its intention."""
     counts: Counts
     given: tuple[str, ...] = ()
-    """A person's names for the first intentions."""
+    """Names for the first intentions: a person's, or those of modes."""
     allowed: Array | None = None
     """[intention, activity] Where the intentions are groups of activities."""
     is_ordered: bool = False
@@ -97,7 +98,7 @@ def _timed(hmm: Hmm, cases: Cases, step: Array) -> Hmm:
 
 
 def _learn(grower: Grower, cases: Cases, evidence: Evidence, traces: Traces) -> _Hierarchy:
-    """The top level is the labels, groups of activities, ordered phases, or else what splitting finds."""
+    """The top level is the labels, groups of activities, ordered phases, modes, or else what splitting finds."""
     settings = grower.settings
     if "label" in cases.events.columns and cases.events["label"].count():
         labels, label = numbered(cases.events["label"])
@@ -114,9 +115,22 @@ def _learn(grower: Grower, cases: Cases, evidence: Evidence, traces: Traces) -> 
     root = grower.intentions(traces)
     phase = ordered_phases(evidence, root.fit.counts, grower.settings)
     if phase is None:
-        return _Hierarchy(*_regrown(grower, root, traces))
+        draft = _Hierarchy(*_regrown(grower, root, traces))
+        has_numbers = cases.columns.sensors and not cases.columns.activity and evidence.clock == "events"
+        return _in_modes(grower, cases, evidence, draft) if has_numbers else draft
     # Held fixed, as labels are: a free refit would turn the phases back into what recurs.
     return _Hierarchy(*learn_beneath(grower, evidence, phase[evidence.step]), is_ordered=True)
+
+
+def _in_modes(grower: Grower, cases: Cases, evidence: Evidence, draft: _Hierarchy) -> _Hierarchy:
+    """The modes that the readings keep apart, if there are several, with the levels below grown again."""
+    grower.progress("joining states into modes")
+    table = grower.emitter.table(draft.counts.mass, grower.settings.smoothing)
+    leaf = viterbi(_floored(shrunk(draft.paths, draft.counts), draft.counts), table, evidence.traces)
+    mode = modes_of(cases, evidence.step, leaf)
+    if not 1 < mode.max() + 1 <= grower.settings.max_intentions:
+        return draft
+    return _Hierarchy(*learn_beneath(grower, evidence, mode), mode_names(cases, mode))
 
 
 def _staged(grower: Grower, cases: Cases, evidence: Evidence, work: pl.DataFrame) -> _Hierarchy:
