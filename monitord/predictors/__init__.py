@@ -10,6 +10,7 @@ from monitord.predictors.intention import Intention
 from monitord.predictors.next_activity import NextActivity
 from monitord.predictors.outcome import Outcome
 from monitord.predictors.remaining import Remaining
+from monitord.predictors.stay import Stay
 
 PREDICTORS: list[type[Predictor]] = [
     Intention,
@@ -21,5 +22,6 @@ PREDICTORS: list[type[Predictor]] = [
     Forecast,
     Explanation,
     Health,
+    Stay,
 ]
 """They are fitted, stepped and advanced in this order, so each may read the fields of those before it."""
