@@ -11,7 +11,6 @@ import polars as pl
 from monitord.events.batch import measured
 from monitord.events.output.estimate_batch import TEXT, Words
 from monitord.hmm.emissions import Gaussian
-from monitord.kernels.compiled import kernel
 from monitord.parameters import Array, require
 from monitord.predictors.base import (
     NO_DEVIATION,
@@ -32,14 +31,14 @@ from monitord.predictors.base import (
 from monitord.predictors.base.holding_out import held_out_units
 from monitord.predictors.deviation.reasons import UNEXPECTED_STEP
 from monitord.predictors.health import reasons, scoring
-from monitord.predictors.health.fitting import FEWEST_READINGS, FURTHEST, fit_normal
+from monitord.predictors.health.announcing import OVERSTAYING, announce
+from monitord.predictors.health.fitting import fit_normal
 from monitord.predictors.health.parameters import Normal
 from monitord.predictors.health.reasons import KIND_OF, OVERSTAY, worst_first
+from monitord.predictors.health.samples import SensorLog
 from monitord.predictors.health.watching import (
     MACHINE,
-    OUT_OF_RANGE,
     SENSOR,
-    UNEXPECTED,
     Samples,
     Watch,
     unread,
@@ -49,21 +48,25 @@ from monitord.predictors.health.watching import (
 if TYPE_CHECKING:
     from monitord.model import Model
 
-_OVERSTAY = OUT_OF_RANGE + 1
-_KINDS = KIND_OF | {_OVERSTAY: OVERSTAY}
+_KINDS = KIND_OF | {OVERSTAYING: OVERSTAY}
 """By their bits in `faults`."""
+_FEWEST_READINGS = 100
 _SHORTEST = 50
 """Events a case. Fewer are glimpses, which no chart can follow, and the chain judges them."""
 _MOST_COUNTED = 64
 """Sensors that are counted by name."""
 _SHARE = 0.6
 """Of the false alarms, for the charts. The limits on gaps, stays and equal readings lie far beyond any in training."""
-_NEWS, _NEWS_EVENTS = 1.5, 30
-"""While readings are unexpected already, a further sensor is raised from this score, and so many events on."""
+_FURTHEST = 10
+"""Limits are set for at most this many times as much running as the log holds."""
 
 
 def normal_of(model: Model) -> Normal | None:
     return cast(Normal | None, model.predictors.get(Health.name))
+
+
+def _numeric(model: Model) -> list[str]:
+    return [each.sensor for each in model.hmm.emissions if isinstance(each, Gaussian)]
 
 
 def _sensors(fields: Array) -> Array:
@@ -92,7 +95,7 @@ def faults_by_sensor(model: Model, cases: Snapshots) -> Counter[tuple[Kind, str]
         for code, kind in KIND_OF.items():
             for number, count in enumerate((conditions == code).sum(axis=0).tolist()):
                 counts[kind, normal.sensors.names[number] if number < _MOST_COUNTED else "(others)"] += count
-        counts[OVERSTAY, ""] = int(np.count_nonzero(cases["faults"] >> _OVERSTAY))
+        counts[OVERSTAY, ""] = int(np.count_nonzero(cases["faults"] >> OVERSTAYING))
     return counts
 
 
@@ -141,26 +144,24 @@ class Health(Predictor):
             sensors = [each.sensor for each in self.model.hmm.emissions]
             self._watch, self._columns = Watch.of(normal), list(map(sensors.index, normal.sensors.names))
             self._codes = np.array([NO_DEVIATION, *map(setup.kinds.index, _KINDS.values())])
-            self._has_others = not all(isinstance(each, Gaussian) for each in self.model.hmm.emissions)
+            self._has_others = len(_numeric(self.model)) < len(sensors)
 
     @staticmethod
     def fit(model: Model, training: Training) -> Model:
-        cases, numeric = (
-            training.cases,
-            (each.sensor for each in model.hmm.emissions if isinstance(each, Gaussian)),
+        cases = training.cases
+        names = tuple(
+            name for name in _numeric(model) if cases.events[measured(name)].count() >= _FEWEST_READINGS
         )
-        names = tuple(name for name in numeric if cases.events[measured(name)].count() >= FEWEST_READINGS)
         if not names or cases.lengths.mean() < _SHORTEST:
             return model
         training.progress("learning normal readings")
         exposure = held_out_units(cases)[1]
         allowed = _SHARE * training.false_alarms * exposure
-        if allowed < 1 / FURTHEST:
-            training.facts["supported_false_alarms"] = 1 / (FURTHEST * _SHARE * exposure)
+        if allowed < 1 / _FURTHEST:
+            training.facts["supported_false_alarms"] = 1 / (_FURTHEST * _SHARE * exposure)
         beliefs = training.trace(model.replace(readout=None, predictors={}), cases).beliefs
-        return model.with_parameters(
-            Health.name, fit_normal(cases, names, beliefs, max(allowed, 1 / FURTHEST))
-        )
+        normal = fit_normal(SensorLog(cases, names, beliefs), max(allowed, 1 / _FURTHEST))
+        return model.with_parameters(Health.name, normal)
 
     def step(self, step: Step) -> None:
         if not self._normal:
@@ -179,7 +180,7 @@ class Health(Predictor):
         # The chain judges sensors that are no numbers, unless a fault already explains its surprise.
         surprised = (new["deviation"] != NO_DEVIATION) & self._has_others
         new["deviation"] = np.where(surprised, self.setup.kinds.index(UNEXPECTED_STEP), NO_DEVIATION)
-        _announce(work.records, machines, sensors, previous, self._watch.longest_stay, self._codes)
+        announce(work.records, machines, sensors, previous, self._watch.longest_stay, self._codes)
         new["anomaly"] = np.maximum(scores, new["anomaly"] * self._has_others)
 
     def holding(self, records: Array) -> dict[Kind, Array]:
@@ -213,50 +214,8 @@ class Health(Predictor):
     @staticmethod
     def check(model: Model) -> None:
         if normal := normal_of(model):
-            numeric = {each.sensor for each in model.hmm.emissions if isinstance(each, Gaussian)}
-            require(set(normal.sensors.names) <= numeric, "a watched sensor is not among the numeric ones")
+            require(
+                set(normal.sensors.names) <= set(_numeric(model)),
+                "a watched sensor is not among the numeric ones",
+            )
             normal.check(model.hmm.size)
-
-
-@kernel
-def _announce(
-    records: Array, machines: Array, sensors: Array, previous: Array, longest_stay: Array, codes: Array
-) -> None:
-    """Notes which conditions hold, and raises the gravest that is new. Any other waits for the next event."""
-    first = len(records) - len(previous)
-    for event in range(len(previous)):
-        row, before = first + event, previous[event]
-        record, machine, faults, news, told = records[row], machines[row], 0, 0, -np.inf
-        for number in range(sensors.shape[1]):
-            sensor = sensors[row, number]
-            faults |= (1 << int(sensor.condition)) & ~1
-            if before >= 0:
-                sensor.announced, sensor.announced_at = (
-                    sensors[before, number].announced,
-                    sensors[before, number].announced_at - 1,
-                )
-            if sensor.announced == UNEXPECTED:
-                told = max(told, sensor.announced_at)
-        holds = faults >> UNEXPECTED & 1
-        for sensor in sensors[row]:
-            if sensor.condition != sensor.announced and not (
-                holds and sensor.announced == UNEXPECTED and not sensor.condition
-            ):
-                sensor.announced = 0
-                is_clear = told == -np.inf or (sensor.oddness >= _NEWS and told <= -_NEWS_EVENTS)
-                if sensor.condition != UNEXPECTED or is_clear:
-                    news = max(news, int(sensor.condition))
-        for sensor in sensors[row]:
-            if news and sensor.condition == news != sensor.announced:
-                sensor.announced, sensor.announced_at = news, 0
-        overstays = machine.stay > longest_stay[int(machine.mode)]
-        was_told = before >= 0 and machines[before].overstay > 0
-        if overstays and not (was_told or news):
-            news = _OVERSTAY
-        machine.overstay = overstays and (was_told or news == _OVERSTAY)
-        record.faults = faults | overstays << _OVERSTAY
-        if record.faults:
-            record.deviation = codes[news]
-        record.raised = (
-            record.index if record.deviation != NO_DEVIATION else records[before].raised if before >= 0 else 0
-        )

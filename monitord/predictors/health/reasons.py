@@ -33,7 +33,7 @@ def of_sensors(kind: Kind, normal: Normal, sensors: Array, mode: str | None, tim
     ]
     if not order:
         return Note(kind, "The readings are back to normal.", kind, None)
-    order.sort(key=lambda each: -sensors["announced_at"][each])
+    order.sort(key=lambda each: (sensors["announced"][each] == 0, sensors["announced_ago"][each]))
     clauses = [_clause(normal, sensors[each], each, timed) for each in order[:_MOST_NAMED]]
     more = f"; and {len(order) - _MOST_NAMED} more" * (len(order) > _MOST_NAMED)
     first, pattern = sensors[order[0]], f"{kind}: {normal.sensors.names[order[0]]}"

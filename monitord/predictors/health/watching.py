@@ -26,13 +26,13 @@ SENSOR = np.dtype(
         ("oddness", "f4"),  # orders the suspects
         ("condition", "f4"),
         ("announced", "f4"),  # the condition for which a deviation was raised
-        ("announced_at", "f4"),  # 0 at that event, and then 1 less at each
+        ("announced_ago", "f4"),  # events
     ]
 )
 MACHINE = np.dtype(
-    [("mode", "f4"), ("stay", "f4"), ("score", "f4"), ("scores", "f4", CHARTS), ("overstay", "f4")]
+    [("mode", "f4"), ("stay", "f4"), ("score", "f4"), ("scores", "f4", CHARTS), ("announced", "f4")]
 )
-"""`scores` are as `standardised`, and `score` is the highest as a share of its limit."""
+"""`scores` are as `standardised`, and `score` is the highest as a share of its limit. `announced` is of an overstay."""
 
 SETTLED, _JUDGED = 200, 30
 """Readings over which a new machine finds its levels, and from which it is judged by them."""

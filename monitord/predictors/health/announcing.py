@@ -1,0 +1,66 @@
+"""From the conditions of a machine's sensors to its records: which kinds hold, and which one an event raises."""
+
+from typing import Any
+
+import numpy as np
+
+from monitord.kernels.compiled import kernel
+from monitord.parameters import Array
+from monitord.predictors.base import NO_DEVIATION
+from monitord.predictors.health.watching import OUT_OF_RANGE, SOUND, UNEXPECTED
+
+OVERSTAYING = OUT_OF_RANGE + 1
+"""The code of the one condition that is the whole machine's. Each code is a bit of `faults`."""
+_CLEARLY, _LATER = 1.5, 30
+"""While readings are unexpected already, a further sensor is raised from this score, and so many events on."""
+
+
+@kernel
+def announce(
+    records: Array, machines: Array, sensors: Array, previous: Array, longest_stay: Array, kinds: Array
+) -> None:
+    """An event raises the gravest condition that is new, as `kinds` [code]. Any other waits for the next event."""
+    first = len(records) - len(previous)
+    for event in range(len(previous)):
+        row, before = first + event, previous[event]
+        record, machine, faults = records[row], machines[row], 0
+        for number, sensor in enumerate(sensors[row]):
+            faults |= (sensor.condition != SOUND) << int(sensor.condition)
+            if before >= 0:
+                sensor.announced = sensors[before, number].announced
+                sensor.announced_ago = sensors[before, number].announced_ago + 1
+        news = _news(sensors[row], bool(faults >> UNEXPECTED & 1))
+        overstays, was_told = (
+            machine.stay > longest_stay[int(machine.mode)],
+            before >= 0 and machines[before].announced > 0,
+        )
+        if overstays and not (was_told or news):
+            news = OVERSTAYING
+        machine.announced = overstays and (was_told or news == OVERSTAYING)
+        record.faults = faults | overstays << OVERSTAYING
+        if record.faults:
+            record.deviation = kinds[news]
+        record.raised = records[before].raised if before >= 0 else 0
+        if record.deviation != NO_DEVIATION:
+            record.raised = record.index
+
+
+@kernel
+def _news(sensors: Any, is_unexpected: bool) -> int:
+    """The gravest condition that a sensor has and was not announced for, or `SOUND`. Notes that it now is."""
+    since, news = np.inf, SOUND
+    for sensor in sensors:
+        if sensor.announced == UNEXPECTED:
+            since = min(since, sensor.announced_ago)
+    for sensor in sensors:
+        # Suspects come and go within one fault, and each is announced once.
+        is_resting = is_unexpected and sensor.announced == UNEXPECTED and sensor.condition == SOUND
+        if sensor.condition != sensor.announced and not is_resting:
+            sensor.announced = SOUND
+            is_clear = np.isinf(since) or (sensor.oddness >= _CLEARLY and since >= _LATER)
+            if sensor.condition != UNEXPECTED or is_clear:
+                news = max(news, int(sensor.condition))
+    for sensor in sensors:
+        if news and sensor.condition == news != sensor.announced:
+            sensor.announced, sensor.announced_ago = news, 0
+    return news
