@@ -31,7 +31,7 @@ _MOST_INTERRUPTIONS = 1000
 
 
 class Process(TomlTable):
-    activities: dict[str, Activity] = Field(min_length=1)
+    activities: dict[str, Activity] = Field(default_factory=dict)
     resources: dict[str, Count] = Field(default_factory=dict)
     """Capacities."""
     interruptions: dict[str, Interruption] = Field(default_factory=dict)
@@ -52,7 +52,8 @@ class Process(TomlTable):
         except UnicodeDecodeError as error:
             raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}") from error
+            hint = "; it holds no-break spaces, as pasted text may" if "\N{NO-BREAK SPACE}" in text else ""
+            raise InputError(f"{path} is not valid TOML: {error}{hint}") from error
         except ValidationError as error:
             first = error.errors()[0]
             place = (*first["loc"], *getattr(first.get("ctx", {}).get("error"), "place", ()))
@@ -79,6 +80,10 @@ class Process(TomlTable):
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
+        if not self.activities:
+            raise Fault(
+                'a process needs an activity, such as [activities.Dig] with mean = "5d"', "activities"
+            )
         Routing(self.activities)
         for name, activity in self.activities.items():
             require_known("resource", activity.needs, self.resources, "activities", name, "needs")

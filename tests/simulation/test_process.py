@@ -66,6 +66,19 @@ def test_a_fault_is_named_with_its_place(tmp_path, ending, expected):
         Process.load(tmp_path / "p.toml")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", "needs an activity"),
+        ('[activities.Dig]\nmean =\N{NO-BREAK SPACE}"2d"', "line 2.*no-break spaces"),
+    ],
+)
+def test_an_empty_or_pasted_file_is_told_what_is_wrong(tmp_path, text, expected):
+    (tmp_path / "p.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=expected):
+        Process.load(tmp_path / "p.toml")
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     example = ROOT / "examples" / "terminal.toml"
     (tmp_path / "p.toml").write_text(example.read_text(), encoding="utf-8-sig", newline="\r\n")
