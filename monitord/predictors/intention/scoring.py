@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,9 +23,9 @@ def score(model: Model, estimates: pl.DataFrame) -> dict[str, Any] | None:
     events = estimates.drop_nulls("label").with_columns(all=pl.lit(""))
     if events.is_empty():
         return None
-    truth, said = events["label"], events["intention"]
-    mapping = {} if _speaks_in(model, set(truth.unique())) else commonest(events, "label", "intention")
-    said = said.replace(mapping)
+    truth, known = events["label"], set(events["label"].unique())
+    mapping = {} if _speaks_in(model, known) else commonest(events, "label", "intention")
+    said = events["intention"].replace(mapping or _namesakes(model, known))
     baselines = {"commonest label": looked_up(events, "label", "all")}
     if model.hmm.activities:
         baselines["commonest label of the last activity"] = looked_up(events, "label", "reading")
@@ -46,6 +47,12 @@ def _speaks_in(model: Model, labels: set[str]) -> bool:
     """A model that was taught labels may know some that this log lacks."""
     known = [intention in labels for intention in model.hmm.intentions]
     return any(known) if model.columns.label else all(known) or sum(known) == len(labels)
+
+
+def _namesakes(model: Model, labels: set[str]) -> dict[str, str]:
+    """A second intention with the name of a label is numbered, as in `Charge (2)`, and stands for that label."""
+    plain = {name: re.sub(r" \(\d+\)$", "", name) for name in model.hmm.intentions if name not in labels}
+    return {name: label for name, label in plain.items() if label in labels}
 
 
 def _confusion(truth: pl.Series, said: pl.Series) -> tuple[list[str], Array]:
