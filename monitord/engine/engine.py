@@ -51,7 +51,7 @@ class Engine:
     def process(self, batch: Batch, midway: bool = False, wall: int | None = None) -> Result:
         """One `event` record for each accepted event, among the `silence` and `close` records that fell due.
 
-        With `midway`, a case that opens with an activity that cannot open one is taken to have begun earlier.
+        With `midway`, a case whose first event does not look like an opening is taken to have begun earlier.
         `wall` is the wall clock in microseconds, which the watermark then never passes.
         """
         return self._stepper.process(batch, midway, wall)

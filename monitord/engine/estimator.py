@@ -40,6 +40,8 @@ from monitord.predictors.features.values import Features
 P = TypeVar("P", bound=Predictor)
 _IMPLAUSIBLE_START = 1e-3
 """An activity that is less likely than this to open a case cannot open one."""
+_PAST_OPENING = 0.05
+"""Where cases may have begun earlier, a first sample with this chance of coming from a later step is taken to."""
 _LONG_WAIT = 0.01
 """The least chance that any state gives a wait, so that a stall does not hand the belief to a faint one."""
 _DOUBTFUL = 1e-3
@@ -57,7 +59,7 @@ class Doubts(NamedTuple):
     """Why a case's events so far may not be all that happened."""
 
     midway: Array
-    """[event] If it is its case's first and cannot open one, the case is taken to have begun earlier."""
+    """[event] If it is its case's first and does not look like an opening, the case is taken to have begun earlier."""
     lost: Array | None = None
     """[event] It is the first seen of a case whose beginning may be lost, and is not judged."""
     delays: Delays | None = None
@@ -88,7 +90,7 @@ class Estimator:
     def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
         """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
 
-        With `midway`, a case that opens with an activity that cannot open one is taken to have begun earlier.
+        With `midway`, a case whose first event does not look like an opening is taken to have begun earlier.
         """
         seen, times = self.observer.observe(batch), times_of(batch)
         steps = self.order(work, before, self.events(batch, seen, times, times, times))
@@ -199,6 +201,17 @@ class Estimator:
             snapshots.beliefs[rows] = weights / weights.sum(axis=1, keepdims=True)
         return None
 
+    def _began_earlier(self, seen: Observations, events: Array) -> Array:
+        """[event] For cases' first events, where cases may have begun earlier."""
+        if self._hmm.activities:
+            return np.asarray(self._cannot_open[seen.rows[events]])
+        likelihoods = seen.table[seen.rows[events]]
+        later, anywhere = (
+            expectation(likelihoods, each.astype(np.float32))
+            for each in (self._hmm.past_opening, self._hmm.occupancy)
+        )
+        return np.asarray(later > _PAST_OPENING * anywhere)
+
     def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: Array) -> Array:
         """Sets the beliefs. Returns the chain's chance of each event."""
         new, index = work.tail(len(seen.rows)), seen.rows
@@ -206,10 +219,10 @@ class Estimator:
         if self._hmm.midway:
             underway, either = (expectation(seen.table[index[first]], prior) for prior in self._chain.priors)
             new.records["midway"][first] = self._hmm.midway * underway > either / 2
-        if self._hmm.activities and midway.any():
+        if midway.any():
             first = first[midway[first]]
-            new.records["midway"][first] = begun = self._cannot_open[index[first]]
-            steps.previous[first[begun]] = MIDWAY
+            begun = first[self._began_earlier(seen, first)]
+            new.records["midway"][begun], steps.previous[begun] = True, MIDWAY
         new.records["midway"] = work.records["midway"][steps.origin]
         if self._hmm.clock == "changes":
             new["readings"][:] = seen.readings

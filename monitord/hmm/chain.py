@@ -33,6 +33,11 @@ class Hmm(Part):
     """One for the activity, or one for each sensor."""
     midway: float = Field(default=0.0, ge=0, le=1)
     """The chance that a case's first sample is taken after it began. Sensor models only."""
+    jump_rate: float = Field(default=0.0, ge=0)
+    """Per second, under the "time" clock: how often a case goes where no transition leads.
+
+    Only the filter allows for it, so that readings can overrule a description that is wrong.
+    """
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -107,3 +112,9 @@ class Hmm(Part):
         slight = 1e-9 * (np.abs(self.generator).max() or 1.0)
         visits = np.linalg.solve(slight * np.eye(self.size) - self.generator.T, self.start).clip(min=0)
         return np.asarray(visits / visits.sum())
+
+    @cached_property
+    def past_opening(self) -> Array:
+        """[state] The part of `occupancy` by which the state's leaf is commoner in a case's life than at its start."""
+        opening, later = (np.bincount(self.leaf_of, each) for each in (self.start, self.occupancy))
+        return np.asarray(self.occupancy * (1 - opening / later.clip(min=1e-300)).clip(min=0)[self.leaf_of])

@@ -21,6 +21,10 @@ UNKNOWN, REPEAT = -1, -2
 
 _NEGLIGIBLE = np.float32(1e-18)  # smaller weights become zero, before they turn denormal and slow
 _LONGEST_SECONDS = 4e11  # the years 1 to 9999
+_CONTRADICTION = 2.0
+"""A sample contradicts a belief if a blind guess at the state makes it this many times likelier."""
+_GLITCH = 1e-5
+"""Where a case may jump, the chance that a sample says nothing of its state. So it takes more than one to move it."""
 
 
 class Chain(NamedTuple):
@@ -38,6 +42,7 @@ class Chain(NamedTuple):
     """[k, from] The chance that it does, relative to that from the most lasting state."""
     log_lasting: Array
     """[k] The log of the most lasting state's chance."""
+    jump_rate: float = 0.0
 
     @classmethod
     def of(cls, hmm: Hmm) -> "Chain":
@@ -55,9 +60,8 @@ class Chain(NamedTuple):
         # Within so short a tick, interpolating linearly is exact to about 1e-7.
         tick = float(1e-3 / max(np.abs(hmm.generator).max(), 1e-12))
         step = scipy.linalg.expm(hmm.generator * tick).clip(min=0)
-        return cls(
-            priors, padded(_single(step)), tick, *_squarings(step, int(np.log2(_LONGEST_SECONDS / tick)) + 1)
-        )
+        squarings = _squarings(step, int(np.log2(_LONGEST_SECONDS / tick)) + 1)
+        return cls(priors, padded(_single(step)), tick, *squarings, hmm.jump_rate)
 
 
 def _single(array: Array) -> Array:
@@ -144,6 +148,30 @@ def _recover(
 
 
 @kernel
+def _contradicts(chain: Chain, table: Array, seen: int, chance: float) -> bool:
+    """`chance`: that of the sample under the belief."""
+    blind = 0.0
+    for state in range(table.shape[1]):
+        blind += chain.priors[MIDWAY, state] * table[seen, state]
+    return blind > _CONTRADICTION * chance
+
+
+@kernel
+def _weigh_with_jumps(
+    chain: Chain, table: Array, seen: int, seconds: float, onward: Array, beliefs: Array, row: int
+) -> None:
+    """Puts a little belief in every state, from which readings that go on contradicting the rest can build."""
+    jumped, total = -np.expm1(-chain.jump_rate * seconds), 0.0
+    for state in range(beliefs.shape[1]):
+        prior = (1 - jumped) * onward[state] + jumped * chain.priors[MIDWAY, state]
+        beliefs[row, state] = prior * (table[seen, state] + _GLITCH)
+        total += beliefs[row, state]
+    for state in range(beliefs.shape[1]):
+        weight = beliefs[row, state] / total
+        beliefs[row, state] = weight if weight > _NEGLIGIBLE else 0
+
+
+@kernel
 def filter_events(
     chain: Chain, table: Array, index: Array, previous: Array, gaps: Array, doubt: float, beliefs: Array
 ) -> Array:
@@ -174,7 +202,14 @@ def filter_events(
             for state in range(states):
                 total += onward[state] * table[seen, state]
         evidence[event] = total
-        if total > doubt and total > _NEGLIGIBLE:
+        if (
+            chain.jump_rate > 0
+            and before >= 0
+            and seen != UNKNOWN
+            and _contradicts(chain, table, seen, float(total))
+        ):
+            _weigh_with_jumps(chain, table, seen, gaps[event], onward, beliefs, row)
+        elif total > doubt and total > _NEGLIGIBLE:
             scale = np.float32(1) / total
             for state in range(states):
                 weight = onward[state] * table[seen, state] * scale

@@ -16,6 +16,9 @@ from monitord.simulation.process import Process
 from monitord.simulation.routing import Routing
 from monitord.simulation.run import Run, SuperActivity
 
+_STRAYING = 1e-4
+"""The share of real runs that are taken to leave their description."""
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -32,6 +35,11 @@ class Ensemble:
     def lengths(self) -> Array:
         """[run] Seconds."""
         return observing.lengths_of(self.stretches)
+
+
+def jump_rate(process: Process, seed: int) -> float:
+    """`Hmm.jump_rate` for real runs of a process."""
+    return float(_STRAYING / run_ensemble(process, 100, seed).lengths.mean())
 
 
 def run_ensemble(process: Process, runs: int, seed: int) -> Ensemble:

@@ -14,6 +14,7 @@ from monitord.model.readout import Readout
 from monitord.predictors import PREDICTORS
 from monitord.predictors.base import Training
 from monitord.predictors.features.calendar import fit_calendar
+from monitord.simulation.ensemble import jump_rate
 from monitord.training.attributes.encoding import encode
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import advance, feature_values, trace
@@ -59,4 +60,8 @@ def learn(
     )
     for predictor in PREDICTORS:
         model = predictor.fit(model, training)
+    if (
+        task.process and hmm.clock == "time"
+    ):  # simulated runs keep to their description, and real ones may not
+        model = model.replace(hmm=model.hmm.replace(jump_rate=jump_rate(task.process, task.seed)))
     return model.replace(training=training.facts | {"held_out": training.held_out} | task.notes)

@@ -59,6 +59,8 @@ def _forecaster_of(model: Model, features: list[Feature]) -> Forecaster | None:
     readout = model.readout.time if model.readout else TimeReadout()
     if hazards := _hazards_of(model):
         return HazardForecaster(model.durations, readout, features, hazards)
+    if not (model.hmm.activities or model.hmm.midway):  # no case in training can have been midway
+        readout = readout.replace(knows_midway=False)
     return Forecaster(model.durations, readout, features, bool(model.hmm.activities))
 
 

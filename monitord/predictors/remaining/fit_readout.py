@@ -124,7 +124,8 @@ def fit_time_readout(model: Model, cases: Cases, training: Training) -> tuple[Ti
         durations=fit_durations(model.hmm, past, training.trace(model, past)) or model.durations
     )
     trial = _Sample(past_model, cases, events, first_later / len(cases), training)
-    plan, median = _choose(trial, cases.is_dated, may_drift(cases, first_later))
+    is_simulated = "remaining" in training.cases.events.columns
+    plan, median = _choose(trial, cases.is_dated, may_drift(cases, first_later), is_simulated)
     interval = trial.interval(plan, median)
     later = trial.later
     stretch, coverage = _stretch(median.scores[0, later], interval.scores[:, later], trial.truth[later] ** 2)
@@ -140,6 +141,7 @@ def fit_time_readout(model: Model, cases: Cases, training: Training) -> tuple[Ti
         interval=whole.interval(plan, middle, interval.trees).booster.forest(),
         stretch=stretch,
         unseen=unseen,
+        knows_midway=bool(model.hmm.activities or whole.lead.any()),
     )
     return readout, {
         "remaining_error_seconds": round(2 * median.error, 3),
@@ -147,14 +149,15 @@ def fit_time_readout(model: Model, cases: Cases, training: Training) -> tuple[Ti
     }
 
 
-def _choose(trial: _Sample, dated: bool, drifts: bool) -> tuple[_Plan, _Fit]:
+def _choose(trial: _Sample, dated: bool, drifts: bool, is_simulated: bool) -> tuple[_Plan, _Fit]:
     names = trial.data.names
     plan = _Plan(_MEDIAN, np.ones(len(names), bool), HALF_LIVES[0] if dated else np.inf)
     best = trial.median(plan)
     plan = _narrowed(plan, best)
-    if any(each.source == BLEND for each in names):
+    if not is_simulated and any(each.source == BLEND for each in names):
         # Numeric readings identify a case, and trees and states then learn a few cases by heart.
         # A trend has lost the case's own level, and shows the ways of wearing that one sum blurs.
+        # Simulated cases have no level of their own, and there this plan would only lose what the chain knows.
         lean = np.array(
             [each.source == BLEND or each.kind in ("index", "elapsed", "trend") for each in names]
         )

@@ -52,6 +52,7 @@ class Forecaster:
         self._lifetime = Mixture.of(durations.lifetime) if durations.lifetime else None
         self._lifetime_weight = np.float32(durations.lifetime_weight)
         self._anchor, self._stretch = readout.anchor, readout.stretch
+        self._knows_midway = readout.knows_midway
         self._median, self._interval, self._unseen = (
             Trees.of(forest, features) if forest else None
             for forest in (readout.median, readout.interval, readout.unseen)
@@ -76,12 +77,18 @@ class Forecaster:
 
     def at_event(self, by_durations: Array, values: Array, stretch: float) -> TimeLeft:
         """From the features' `values` [feature, row], for cases that go on."""
+        quantiles = self._corrected(by_durations, values, stretch)
+        if not self._knows_midway and (midway := by_durations[3] > 0).any():
+            quantiles[midway] = spread(by_durations[1, midway], by_durations[0:3:2, midway], stretch)
+        return LogLogistic(np.zeros(len(quantiles)), quantiles)
+
+    def _corrected(self, by_durations: Array, values: Array, stretch: float) -> Array:
         if self._anchor:
             by_durations = np.tile(np.array(self._anchor, np.float32)[:, None], by_durations.shape[1])
         median = by_durations[1] + predict(self._median, values)[0] if self._median else by_durations[1]
         ends = interval_start(by_durations, median)
         ends = ends + predict(self._interval, values) if self._interval else ends
-        return LogLogistic(np.zeros(len(median)), spread(median, ends, self._stretch * stretch))
+        return spread(median, ends, self._stretch * stretch)
 
     def unseen(self, by_durations: Array, values: Array) -> Array:
         """[row] Seconds that a case first seen midway ran before that."""

@@ -71,6 +71,8 @@ class TimeReadout(Part):
     """Widens the interval, so that it held 80% of held-out truths."""
     unseen: Forest | None = None
     """For the time before the first sample of a case seen midway."""
+    knows_midway: bool = True
+    """False if all its cases were seen from their start, so that it takes the time since the first sample for age."""
 
     @property
     def forests(self) -> list[Forest]:
