@@ -113,10 +113,10 @@ def _select(task: Task, settings: Settings, moments: Moments) -> tuple[list[Cand
         if settings.states:
             given = fit(settings.states)
             return [given], Choice(given, None)
-        # States beyond a process's super-activities would only be phases of durations that are not exponential.
-        enough = task.cases.events["label"].n_unique() if task.process else np.inf
-        candidates = list(survey(moments, int(min(settings.max_states, enough)), fit))
-    choice = choose(moments, candidates)
+        candidates = list(survey(moments, settings.max_states, fit))
+    # States beyond a process's super-activities would only be phases of durations that are not exponential.
+    enough = task.cases.events["label"].n_unique() if task.process else None
+    choice = choose(moments, candidates[:enough])
     return candidates, choice._replace(doubt=None) if choice.chosen.size == enough else choice
 
 
