@@ -27,7 +27,10 @@ class _Paths(NamedTuple):
 def next_steps(estimator: Estimator, silence: Silence) -> list[dict[str, Any]]:
     """Each with its chance if the case goes on, and the seconds that it has yet to wait if it does come."""
     names = activity_words(estimator.model)[1:]
-    activities, chances, waits = (each[0] for each in _choices(estimator, silence.at_event, silence.seconds))
+    activities, chances, waits = (
+        each[0]
+        for each in _choices(estimator, silence.at_event, silence.seconds, silence.snapshots["remaining"])
+    )
     return [
         {"activity": names[activities[place]], "probability": round(float(chances[place]), 4)}
         | {
@@ -43,8 +46,10 @@ def likeliest_path(estimator: Estimator, silence: Silence) -> dict[str, Any] | N
     """If the case goes on. A beam search feeds the model one imagined event after another, each at its median wait."""
     paths, waited = _Paths(silence.at_event, np.ones(1), [()]), silence.seconds
     best, most = None, 0.0
-    for _ in range(_LONGEST if estimator.model.limits.ends else 0):
-        paths = _extended(estimator, paths, waited)
+    for step in range(_LONGEST if estimator.model.limits.ends else 0):
+        paths = _extended(
+            estimator, paths, waited, paths.cases["remaining"] if step else silence.snapshots["remaining"]
+        )
         finished = paths.cases["finished"]
         if (ending := paths.chances * finished).max() > most:
             best, most = paths.steps[ending.argmax()], float(ending.max())
@@ -58,14 +63,19 @@ def likeliest_path(estimator: Estimator, silence: Silence) -> dict[str, Any] | N
     return {"probability": float(f"{most:.3g}"), "steps": steps}
 
 
-def _choices(estimator: Estimator, cases: Snapshots, waited: Array) -> tuple[Array, Array, Array]:
+def _choices(
+    estimator: Estimator, cases: Snapshots, waited: Array, left: Array
+) -> tuple[Array, Array, Array]:
+    """No wait is longer than the time `left` [row, level] allows, which knows more of a case than its last activity."""
     predictor = estimator.predictor(NextActivity)
     activities, chances = predictor.choices(cases, estimator.inputs(cases).values, waited)
-    return activities, chances, predictor.waits(cases, activities, waited)
+    most = np.where(chances[:, :, None] > 0.5, left[:, None], left[:, None, -1:])
+    waits = predictor.waits(cases, activities, waited)
+    return activities, chances, np.where(waits > most, most, waits)
 
 
-def _extended(estimator: Estimator, paths: _Paths, waited: Array) -> _Paths:
-    activities, chances, waits = _choices(estimator, paths.cases, waited)
+def _extended(estimator: Estimator, paths: _Paths, waited: Array, left: Array) -> _Paths:
+    activities, chances, waits = _choices(estimator, paths.cases, waited, left)
     chances = chances * paths.chances[:, None]
     kept = np.argsort(-chances, axis=None, kind="stable")[: min(_BEAM, np.count_nonzero(chances))]
     parent, place = np.unravel_index(kept, chances.shape)

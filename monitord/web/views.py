@@ -84,6 +84,8 @@ async def get_timeline(request: web.Request) -> web.Response:
 @routes.get("/api/v1/cases/{id:[^/]+}/explanation")
 async def get_explanation(request: web.Request) -> web.Response:
     """A case's likeliest next steps and way to the end, and what moves its time left and its outcome, as of now."""
+    if request.query.get("at", "now") != "now":
+        raise InputError("an explanation is as of now; `monitord explain --at` gives one for another time")
     return await _of_case(request, views.explanation)
 
 

@@ -40,3 +40,16 @@ def test_each_alert_lasts_as_long_as_its_fault_and_over_a_restart(tmp_path, monk
     assert all(each == {"out_of_range", "unexpected_reading"} for each in firing[40:60])
     partition.wait_for("stalled")
     assert partition.firing() == {("C1", "stalled")}
+
+
+def test_a_fault_that_began_in_a_backfill_alerts_once_it_is_seen_to_hold_now(tmp_path, monkeypatch):
+    partition = Partition(compressor_model(), tmp_path)
+    monkeypatch.setattr("monitord.daemon.processing.processor.time", partition)
+    log = changed(compressor(0.2, seed=1), 50, 60, pressure=pl.lit(-999.0))
+    log = changed(log, 100, 300, vibration=pl.col("vibration") + 1)
+    log = log.with_columns(time=pl.col("time") - pl.last("time") + datetime.fromtimestamp(partition.now, UTC))
+    partition.commit(process(partition.processor, lines(log[:200])))
+    assert not partition.firing()
+    partition.restart()
+    partition.commit(process(partition.processor, lines(log[200:])))
+    assert partition.firing() == {("C1", "unexpected_reading")}

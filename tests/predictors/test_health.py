@@ -12,6 +12,7 @@ import monitord
 from monitord import Engine, Rules
 from monitord.engine import Updates
 from monitord.predictors.health.charts import begin, eliminate
+from monitord.predictors.health.modes import join_states
 from monitord.training.challenge import recent_cases
 from tests.engine.test_invariance import commit, pieces, same
 from tests.plants import (
@@ -242,11 +243,56 @@ def test_readings_in_long_form_at_different_rates_are_judged_as_well(every):
     log = changed(faulty(temperature=TEMPERATURE + 17), 1400, 1700, pressure=pl.col("pressure") + 0.4)
     estimates = monitord.replay(model, thinned(log))
     first, second = raised(estimates).select("time", "deviation", "suspects").rows()
-    assert first == (log["time"][FIRST], "unexpected_reading", "temperature")
+    assert first[1:] == ("unexpected_reading", "temperature")
+    assert log["time"][FIRST] <= first[0] <= log["time"][FIRST + 2 * every]
     assert (second[0] - log["time"][1400]).total_seconds() < 1200
     assert set(second[2].split(",")) == {"temperature", "pressure"}
     assert (
-        estimates.filter(pl.col("time").is_between(log["time"][FIRST + 1], log["time"][LAST]))["condition"]
+        estimates.filter(pl.col("time").is_between(log["time"][FIRST + 11], log["time"][LAST]))["condition"]
         .is_not_null()
         .all()
     )
+
+
+@cache
+def slow_model():
+    """Its log has one outage of eight hours."""
+    log = compressor(5, warming=0.05).filter(~during(3000, 3480))
+    return monitord.train(log.drop("mode"), sensors=SENSORS)
+
+
+@pytest.mark.parametrize("upset", ["dropped", "null", "twice"])
+def test_a_slow_sensor_goes_by_time_and_not_by_readings(upset):
+    log, some = compressor(4, seed=1, warming=0.05), pl.int_range(pl.len()) % 200 < 7
+    upsets = {
+        "dropped": log.filter(~some),
+        "null": log.with_columns(pl.when(~some).then(TEMPERATURE)),
+        "twice": pl.concat([log, log]).sort("time"),
+    }
+    assert raised(replayed(upsets[upset], slow_model())).is_empty()
+
+
+def test_one_outage_in_training_does_not_excuse_silence():
+    log = changed(compressor(1, seed=1, warming=0.05), 200, 300, pressure=None).filter(~during(600, 700))
+    assert raised(replayed(log, slow_model()))["deviation"].to_list() == ["missing", "stalled"]
+
+
+def test_a_wandering_sensor_may_neither_jump_nor_drift_far():
+    def wandering(days, seed):
+        cycle = 6 * (2 * np.pi * pl.int_range(pl.len()) / 1440).sin()
+        return compressor(days, seed).with_columns(TEMPERATURE + cycle)
+
+    model = monitord.train(wandering(2, 0).drop("mode"), sensors=SENSORS)
+    assert model.predictors["health"].sensors.wandering[2] > 0
+    stepped = replayed(changed(wandering(1.7, 1), FIRST, 1400, temperature=TEMPERATURE + 40), model)
+    assert (raised(stepped).height, stepped["condition"][FIRST:1400].null_count()) == (1, 0)
+    drifting = replayed(wandering(1.7, 1).with_columns(TEMPERATURE + pl.int_range(pl.len()) / 15), model)
+    assert set(drifting["suspects"][-200:]) == {"temperature"}
+
+
+def test_the_swings_of_slow_noise_are_no_modes():
+    random = np.random.default_rng(0)
+    causes = lingering(random, (500, 4), 0.98)
+    readings = causes @ random.normal(size=(4, 52)) + 0.3 * random.normal(size=(500, 52))
+    state = (causes[:, :3] > 0) @ [1, 2, 4]
+    assert set(join_states(state, 8, readings / readings.std(axis=0), state * 0)) == {0}

@@ -148,3 +148,11 @@ def test_the_auc_is_the_share_of_pairs_in_the_right_order():
     random = np.random.default_rng(0)
     chances, came = random.integers(0, 6, 60) / 5, random.random(60) < 0.4
     assert auc(chances, came) == pytest.approx(np.sign(chances[came, None] - chances[~came]).mean() / 2 + 0.5)
+
+
+def test_a_case_that_silence_closes_without_an_outcome_has_other():
+    log = pl.concat([opening("a", "flag"), batch(("b", 3 * DAY, "apply"))])
+    closed = monitord.replay(loans_model(), log, rules=Rules(idle_seconds=DAY)).filter(
+        case="a", trigger="close"
+    )
+    assert closed.select("outcome", "outcome_probability").rows() == [("other", 1.0)]

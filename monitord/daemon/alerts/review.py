@@ -31,5 +31,5 @@ class Review:
                 self._reasons |= {each: reasons[each.case] for each in due if each.case in reasons}
         for each in held:
             reason = self._reasons.get(each, each.reason)
-            if each.holds(now) and reason is not None:
+            if each.holds(now) and not each.muted and reason is not None:
                 yield replace(each, reason=reason[:LONGEST_REASON])

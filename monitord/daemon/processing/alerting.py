@@ -6,7 +6,7 @@ That is stored in the same transaction as the cases, so the partition's next own
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import compress
+from itertools import compress, islice
 from typing import Any
 
 import msgspec
@@ -19,9 +19,11 @@ from monitord.engine.state.layout import CONDITIONS
 from monitord.events.batch import SECOND
 from monitord.events.output.estimate_batch import NULL, EstimateBatch
 from monitord.model import Array
+from monitord.predictors.health import Health
 
 MOST_HELD = 250
 """They share one record of the store."""
+_OF_MACHINES = Health.conditions
 _OF_ORDER = ("unexpected_step", "unexpected_intention", "ended_early")
 """The kinds that a missing event can cause."""
 _FIELDS = ("case", "time", "trigger", "observed", "intention", "deviation", "reason")
@@ -47,6 +49,8 @@ class CaseAlert(msgspec.Struct, frozen=True):
     """The event time of its record."""
     despite: tuple[str, ...] = ()
     """The activities that were known to be late as it was raised. Their absence does not explain it."""
+    muted: bool = False
+    """A machine's condition began in a backfill. It fires if it still holds at a fresh record."""
 
     def is_explained_by(self, estimate: dict[str, Any]) -> bool:
         """Whether `estimate` is of an event that should have come before it."""
@@ -92,9 +96,9 @@ class AlertState:
             self._overall = replace(overall, backfill=not (late or (fresh & events).any()))
         known = engine.knows([each.case for each in held]) if held else ()
         self._held = tuple(each for each in compress(held, known) if each.holds(now))
-        raising = fresh & ~estimates.holds("deviation", None)
+        raising = (fresh | estimates.holds("deviation", *_OF_MACHINES)) & ~estimates.holds("deviation", None)
         if (self._held and estimates) or raising.any():
-            self._follow(estimates, raising, engine, now)
+            self._follow(estimates, raising, fresh, engine, now)
         records = [(_HELD, held, self._held), (_PARTITION, overall, self._overall)]
         return {key: msgspec.json.encode(new) for key, old, new in records if new != old}
 
@@ -106,11 +110,14 @@ class AlertState:
         behind = now - engine.watermark.now / SECOND - engine.rules.grace_seconds
         return engine.late_activities() if behind <= self._settings.backfill_seconds else {}
 
-    def _follow(self, estimates: EstimateBatch, raising: Array, engine: Engine, now: float) -> None:
+    def _follow(
+        self, estimates: EstimateBatch, raising: Array, fresh: Array, engine: Engine, now: float
+    ) -> None:
         late = tuple(engine.late_activities())[:_MOST_LATE]
         cases = [*(each.case for each in self._held), *estimates.take(raising).values("case")]
         involved = estimates.holds("case", *cases)
         records = estimates.take(involved).select(*_FIELDS).dicts()
+        is_fresh = fresh[involved].tolist()
         closed = {each["case"]: row for row, each in enumerate(records) if each["trigger"] == "close"}
         lasting = [
             *((each.case, each.kind) for each in self._held),
@@ -141,7 +148,7 @@ class AlertState:
             (case, kind): row
             for row in np.flatnonzero(raising[involved]).tolist()
             for case, kind in [(records[row]["case"], records[row]["deviation"])]
-            if holds.get((case, kind), True)
+            if holds.get((case, kind), is_fresh[row])
         }
         new = {
             key: self._ended(alert, now) if ends_after(row, *key) else alert
@@ -153,9 +160,16 @@ class AlertState:
             ]
             if not explained_after(row, alert)
         }
+        live = {record["case"] for record in compress(records, is_fresh)}
+        muted = {key: replace(alert, muted=True) for key, alert in new.items() if key[0] not in live}
+        new = {
+            key: replace(alert, muted=False) for key, alert in held.items() if alert.muted and key[0] in live
+        } | new
+        new = {key: alert for key, alert in new.items() if key not in muted}
+        held = {key: alert for key, alert in held.items() if not (alert.muted and key in new)}
         if self._admits(len(new.keys() - held.keys()), len(held), now):
             held |= new
-        self._held = tuple(held.values())
+        self._held = tuple((dict(islice(muted.items(), max(MOST_HELD // 2 - len(held), 0))) | held).values())
 
     def _raised(
         self, record: dict[str, Any], began: float, late: tuple[str, ...], now: float | None

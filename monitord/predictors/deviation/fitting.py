@@ -10,7 +10,7 @@ from monitord.events.cases import Cases
 from monitord.hmm.summaries import MOST_SURPRISE
 from monitord.parameters import Array
 from monitord.predictors.base import Training
-from monitord.predictors.base.holding_out import held_out_units
+from monitord.predictors.base.holding_out import held_out_units, recurring
 from monitord.predictors.deviation.parameters import Limits, Silences
 from monitord.predictors.next_activity import HELD_OUT
 from monitord.predictors.next_activity.fitting import HeldOut
@@ -81,7 +81,7 @@ def fit_silences(cases: Cases) -> Silences | None:
     if cases.ended.any() or not (cases.columns.time and cases.gaps.any()):
         return None
     usual = float(np.median(cases.gaps[cases.gaps > 0]))
-    return Silences(usual=usual, limit=max(3 * cases.gaps.max(), 10 * usual, MINUTE * cases.is_dated))
+    return Silences(usual=usual, limit=max(3 * recurring(cases.gaps), 10 * usual, MINUTE * cases.is_dated))
 
 
 def _anomalous_from(worst: Array, steps: Array, false_alarms: float) -> float:

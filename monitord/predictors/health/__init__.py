@@ -36,14 +36,8 @@ from monitord.predictors.health.fitting import fit_normal
 from monitord.predictors.health.parameters import Normal
 from monitord.predictors.health.reasons import KIND_OF, OVERSTAY, worst_first
 from monitord.predictors.health.samples import SensorLog
-from monitord.predictors.health.watching import (
-    MACHINE,
-    SENSOR,
-    Samples,
-    Watch,
-    unread,
-    watch,
-)
+from monitord.predictors.health.state import MACHINE, SENSOR, Watch, unread
+from monitord.predictors.health.watching import Samples, watch
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -174,7 +168,8 @@ class Health(Predictor):
         if len(starts := np.flatnonzero(previous < 0)):
             sensors[first + starts] = unread(self._normal.levels_of(step.batch["case"].gather(starts)))
         gaps = step.order.gaps if self._normal.timed else np.ones(len(new))
-        readings = np.ascontiguousarray(step.seen.readings[:, self._columns])
+        readings = step.seen.readings.take(self._columns, axis=1)
+        readings[new["time"] < new["latest"]] = np.nan  # a late one says nothing of the present
         samples = Samples(readings, step.new.beliefs, gaps, first + np.arange(len(new)), previous)
         scores = watch(self._watch, samples, machines, sensors)["score"]
         # The chain judges sensors that are no numbers, unless a fault already explains its surprise.

@@ -7,7 +7,7 @@ import numpy as np
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
 from monitord.predictors.base import NO_DEVIATION
-from monitord.predictors.health.watching import OUT_OF_RANGE, SOUND, UNEXPECTED
+from monitord.predictors.health.state import OUT_OF_RANGE, SOUND, UNEXPECTED
 
 OVERSTAYING = OUT_OF_RANGE + 1
 """The code of the one condition that is the whole machine's. Each code is a bit of `faults`."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitord.parameters import Array
+from monitord.predictors.base.holding_out import recurring
 from monitord.predictors.health.levels import Level, fit_level
 from monitord.predictors.health.modes import visits
 from monitord.predictors.health.parameters import CHARTS, NEVER, Modes, Normal, Overall, Sensors
@@ -34,9 +35,12 @@ class _Sensor(NamedTuple):
     """[case]"""
     low: float
     high: float
+    counts_up: bool
+    pace: float
     response: float
     lingering: float
     wandering: float
+    reach: float
     longest_gap: float
 
 
@@ -67,7 +71,7 @@ def describe(log: SensorLog, of_state: Array, mode: Array) -> Normal:
         ),
         overall=_overall(log),
         limits=[NEVER] * CHARTS,
-        longest_silence=_MARGIN * log.gaps.max(),
+        pause=log.pause,
         settles=own,
         machines=dict(islice(known, _MOST_MACHINES)),
     )
@@ -76,10 +80,13 @@ def describe(log: SensorLog, of_state: Array, mode: Array) -> Normal:
 def _sensor(log: SensorLog, column: Array, mode: Array, count: int) -> _Sensor:
     read, bounds = np.flatnonzero(~np.isnan(column)), log.cases.bounds
     values, case, mode = column[read].astype(float), log.cases.case[read], mode[read]
-    level = fit_level(values, mode, case, count, len(log.cases))
+    apart = np.diff(np.cumsum(log.gaps)[read], prepend=0)
+    pace = float(np.median(apart[apart > 0])) if apart.any() else 1.0
+    level = fit_level(values, apart / pace, mode, case, count, len(log.cases))
     spread = _spreads(level, values, mode, count)
     scaled = level.residuals / spread[mode]
-    gaps = np.diff(np.cumsum(log.gaps)[np.unique(np.concatenate([read, bounds[:-1], bounds[1:] - 1]))])
+    gaps = np.diff(log.clock[np.unique(np.concatenate([read, bounds[:-1], bounds[1:] - 1]))])
+    counts_up = bool(level.wandering and (np.diff(values)[np.diff(case) == 0] >= 0).all())
     return _Sensor(
         level.means,
         spread,
@@ -87,10 +94,13 @@ def _sensor(log: SensorLog, column: Array, mode: Array, count: int) -> _Sensor:
         level.offsets,
         low=values.min(),
         high=values.max(),
+        counts_up=counts_up,
+        pace=pace,
         response=level.response,
         lingering=max(float(scaled[1:] @ scaled[:-1] / (scaled @ scaled + 1e-9)), 0.0),
         wandering=level.wandering,
-        longest_gap=max(_MARGIN * gaps.max(), _FEWEST_MISSED * np.median(log.gaps[log.gaps > 0])),
+        reach=NEVER if counts_up else level.reach,
+        longest_gap=max(_MARGIN * recurring(gaps), _FEWEST_MISSED * np.median(log.gaps[log.gaps > 0])),
     )
 
 
@@ -113,13 +123,13 @@ def _longest_runs(values: Array, mode: Array, case: Array, count: int) -> Array:
 
 def _stays(log: SensorLog, mode: Array, count: int) -> tuple[Array, Array]:
     """[mode] The median, and a limit that lies further beyond the longest the more they vary."""
-    bounds, clock = visits(mode, log.cases.case), np.cumsum(log.gaps)
+    bounds, clock = visits(mode, log.cases.case), log.clock
     stays, visited = clock[bounds[1:] - 1] - clock[bounds[:-1]], mode[bounds[:-1]]
     usual, longest = np.zeros(count), np.full(count, NEVER)
     for each in np.flatnonzero(np.bincount(visited, minlength=count) >= _FEWEST_VISITS) if count > 1 else ():
         own = stays[visited == each]
         usual[each] = np.median(own)
-        longest[each] = 1.5 * own.max() + _MARGIN * (own.std() + log.gaps.max())
+        longest[each] = 1.5 * own.max() + _MARGIN * own.std() + log.pause
     return usual, longest
 
 

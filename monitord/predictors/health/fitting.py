@@ -35,6 +35,7 @@ def fit_normal(log: SensorLog, allowed: float) -> Normal:
 
     fold = cases.case % _FOLDS if len(cases) >= 2 * _FOLDS else stretches(cases.case, _FOLDS)
     signals = sensors["signals"].transpose(2, 0, 1).astype(float)  # [chart, sample, sensor]
+    signals[:, (sensors["sound"] == 0) | (sensors["age"] > 2 * normal.sensors.pace)] = np.nan
     modes, folds = mode[log.some], fold[log.some]
     shrinkages = [best_shrinkage(each, modes, len(normal.modes.mean), folds) for each in signals]
     scores = np.empty((len(fold), CHARTS))
@@ -54,7 +55,7 @@ def _learned(normal: Normal, signals: Array, mode: Array, shrinkages: list[float
     found = [precisions(each, mode, count, at) for each, at in zip(signals, shrinkages, strict=True)]
     found[SHIFT] = inv(inv(found[SHIFT]) + _DRIFT * inv(found[READING]))
     members = np.eye(count)[mode].T
-    shifts = members @ signals[READING] / members.sum(axis=1, keepdims=True).clip(min=1)
+    shifts = members @ np.nan_to_num(signals[READING]) / (members @ np.isfinite(signals[READING])).clip(min=1)
     mean = modes.mean + modes.spread * shifts
     return normal.replace(modes=modes.replace(precision=np.stack(found, axis=1), mean=mean))
 

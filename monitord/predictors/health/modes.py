@@ -8,6 +8,8 @@ from monitord.parameters import Array
 
 _APART = 4.5
 """Standard deviations between two modes. The halves of a steady drift lie 3.5 apart."""
+_RECURS, _FAR_APART = 4, 12.0
+"""A mode with fewer visits may be a swing of slow noise, and must lie further from all others."""
 _FEWEST = 30
 """Samples in a mode."""
 _BRIEFEST = 3
@@ -41,8 +43,9 @@ def join_states(state: Array, states: int, readings: Array, case: Array) -> Arra
             lengths[visited == each].sum() < _FEWEST or np.median(lengths[visited == each]) < _BRIEFEST
             for each in used
         ]
-        if distances.min() >= _APART:
-            distances[np.logical_not(slight)] = np.inf
+        is_rare = np.bincount(np.searchsorted(used, visited)) < _RECURS
+        too_close = distances < np.where(is_rare, _FAR_APART, _APART)[:, None]
+        distances[~too_close if too_close.any() else np.logical_not(slight)] = np.inf
         if np.isinf(distances.min()):
             break
         one, other = np.unravel_index(distances.argmin(), distances.shape)
@@ -51,15 +54,14 @@ def join_states(state: Array, states: int, readings: Array, case: Array) -> Arra
 
 
 def _distances(groups: list[Array]) -> Array:
-    """[group, group] Mahalanobis distances, under the mean of both covariances. Infinite on the diagonal."""
-    means, size = [each.mean(axis=0) for each in groups], groups[0].shape[1]
-    covariances = []
-    for each, mean in zip(groups, means, strict=True):
-        covariance, weight = (each - mean).T @ (each - mean) / len(each), min(2 * size / len(each), 1)
-        covariances.append((1 - weight) * covariance + np.diag(weight * covariance.diagonal() + 1e-6))
-    distances = np.full((len(groups), len(groups)), np.inf)
-    for one, other in zip(*np.triu_indices(len(groups), 1), strict=True):
-        gap = means[one] - means[other]
-        squared = gap @ np.linalg.solve((covariances[one] + covariances[other]) / 2, gap)
-        distances[one, other] = distances[other, one] = np.sqrt(squared)
-    return distances
+    """[group, group] In spreads, by the sensor that tells two apart best. Infinite on the diagonal.
+
+    Among many sensors together, some direction would keep any two groups apart.
+    """
+    low, middle, high = np.array([np.quantile(each, [0.1, 0.5, 0.9], axis=0) for each in groups]).transpose(
+        1, 0, 2
+    )
+    variances = ((high - low) / 2.56) ** 2 + 1e-4
+    distances = (np.abs(middle[:, None] - middle) / np.sqrt((variances[:, None] + variances) / 2)).max(axis=2)
+    np.fill_diagonal(distances, np.inf)
+    return np.asarray(distances)

@@ -38,12 +38,18 @@ class Sensors(Part):
     low: Floats
     high: Floats
     """The extremes in training."""
+    counts_up: Floats
+    """1 for one that only ever rose, such as a meter."""
+    pace: Floats
+    """The usual seconds between its readings."""
     response: Floats
-    """The share of the way to its mode's mean that it goes with each reading."""
+    """The share of the way to its mode's mean that it goes in that time."""
     lingering: Floats
     """The correlation of one residual with the next."""
     wandering: Floats
     """The share of each residual by which its normal level follows. 0 for a steady sensor."""
+    reach: Floats
+    """How far that level may go from the modes' means."""
     longest_gap: Floats
     """Seconds without a reading, while other sensors give some."""
 
@@ -65,8 +71,8 @@ class Normal(Part):
     """[chart]"""
     calm: float = Field(default=1.0, gt=0, le=1)
     """The share of the limits below which normal running nearly always stays."""
-    longest_silence: float = Field(gt=0)
-    """Seconds."""
+    pause: float = Field(gt=0)
+    """Seconds without any reading, from which the machine was not running as far as its sensors can tell."""
     settles: bool = False
     """Whether each machine has levels of its own, which a new one takes from its first readings."""
     machines: dict[str, Floats] = {}  # noqa: RUF012 - pydantic copies defaults
@@ -92,5 +98,11 @@ class Normal(Part):
         require_shape("the modes' precisions", modes.precision, count, CHARTS, size, size)
         require_shape("the charts' limits", self.limits, CHARTS)
         require(bool(((modes.of_state >= 0) & (modes.of_state < count)).all()), "a state has no mode")
-        positive = modes.spread, modes.longest_run, self.limits, modes.precision.diagonal(axis1=2, axis2=3)
+        positive = (
+            modes.spread,
+            modes.longest_run,
+            self.limits,
+            self.sensors.pace,
+            modes.precision.diagonal(axis1=2, axis2=3),
+        )
         require(all((each > 0).all() for each in positive), "a spread or a limit is not above 0")

@@ -5,7 +5,7 @@ import numpy as np
 from monitord.parameters import Array
 from monitord.predictors.base import Kind, Note
 from monitord.predictors.health.parameters import Normal
-from monitord.predictors.health.watching import FROZEN, MISSING, OUT_OF_RANGE, UNEXPECTED
+from monitord.predictors.health.state import FROZEN, MISSING, OUT_OF_RANGE, UNEXPECTED
 from monitord.units import spell_duration
 
 KIND_OF = {

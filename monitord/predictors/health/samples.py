@@ -7,9 +7,12 @@ from monitord.events.batch import measured
 from monitord.events.cases import Cases
 from monitord.parameters import Array
 from monitord.predictors.health.parameters import Normal
-from monitord.predictors.health.watching import MACHINE, Samples, Watch, unread, watch
+from monitord.predictors.health.state import MACHINE, Watch, unread
+from monitord.predictors.health.watching import Samples, watch
 
 _MOST_SAMPLES = 20_000
+_PAUSE = 10
+"""Usual gaps."""
 _RARE, _WILD = 0.002, 10
 """A reading is a glitch if it lies beyond all but this share of the others, by so many times their range."""
 
@@ -25,12 +28,19 @@ class SensorLog:
         self.timed = bool(cases.columns.time and cases.gaps.any())
         self.gaps = np.roll(cases.gaps, 1) if self.timed else 1.0 * ~self._first
         """[event] Since its case's last: seconds, or else events."""
+        steps = self.gaps[self.gaps > 0]
+        self.pause = float(max(_PAUSE * np.median(steps), 3 * np.quantile(steps, 0.95)))
+        self.clock = np.cumsum(self.gaps * (self.gaps < self.pause))
+        """[event] It stands still in a pause, such as a night or an outage."""
         self.samples = np.flatnonzero(cases.is_last | (np.roll(self.gaps, -1) > 0))
         """The last event of a case at each time, so that readings in long form count as one sample."""
         self.some = self.samples[:: len(self.samples) // _MOST_SAMPLES + 1]
 
     def watch(self, normal: Normal, kept: Array) -> tuple[Array, Array]:
-        """Each event's machine, and the sensors [kept, sensor] at the events `kept`. Other events share their rows."""
+        """Each event's machine, and the sensors [kept, sensor] at the events `kept`.
+
+        To save memory, an event overwrites the row of its case's last, unless that one is kept.
+        """
         rows = np.cumsum(self._first | np.isin(np.arange(len(self._first)) - 1, kept)) - 1
         previous = np.where(self._first, -1, np.roll(rows, 1))
         sensors = unread(np.zeros((rows[-1] + 1, len(self.sensors))))

@@ -158,7 +158,10 @@ class NextActivity(Predictor):
         activities, chances = self._likeliest(cases, values, _CHOICES)
         is_told = activities == told
         rest = (1 - chance) / (1 - (chances * is_told).sum(axis=1, keepdims=True)).clip(min=1e-6)
-        activities, chances = np.hstack([told, activities]), np.hstack([chance, chances * ~is_told * rest])
+        activities, chances = (
+            np.hstack([told, activities]),
+            np.hstack([chance, (chances * ~is_told * rest).clip(max=chance)]),
+        )
         if self._waits and waited.any():
             chances = self._waits.after(cases["symbol"], activities, chances, waited)
         return activities, chances

@@ -148,7 +148,7 @@ class Outcome(Predictor):
             at_event = silence.at_event.take(rows)
             values = silence.inputs(at_event).values
             later = self.setup.features.after(values, at_event["latest"], silence.seconds[rows])
-            self._tell(cases, rows, self.chances(later, cases["finished"][rows]))
+            self._tell(cases, rows, self.chances(later, np.maximum(cases["finished"], silence.closed)[rows]))
         cases["outcome_risk"][silence.closed] = np.nan
 
     def chances(self, values: Array, finished: Array) -> Array:
