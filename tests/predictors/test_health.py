@@ -23,6 +23,7 @@ from tests.plants import (
     compressor,
     compressor_model,
     during,
+    lingering,
     long_form,
     plant,
 )

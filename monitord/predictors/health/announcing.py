@@ -11,8 +11,8 @@ from monitord.predictors.health.state import OUT_OF_RANGE, SOUND, UNEXPECTED
 
 OVERSTAYING = OUT_OF_RANGE + 1
 """The code of the one condition that is the whole machine's. Each code is a bit of `faults`."""
-_CLEARLY, _LATER = 1.5, 30
-"""While readings are unexpected already, a further sensor is raised from this score, and so many events on."""
+_CLEARLY, _LATER, _MUCH_LATER = 1.5, 30, 300
+"""While readings are unexpected already, a further sensor is raised so many events on: sooner from this score."""
 
 
 @kernel
@@ -57,7 +57,7 @@ def _news(sensors: Any, is_unexpected: bool) -> int:
         is_resting = is_unexpected and sensor.announced == UNEXPECTED and sensor.condition == SOUND
         if sensor.condition != sensor.announced and not is_resting:
             sensor.announced = SOUND
-            is_clear = np.isinf(since) or (sensor.oddness >= _CLEARLY and since >= _LATER)
+            is_clear = since >= (_LATER if sensor.oddness >= _CLEARLY else _MUCH_LATER)
             if sensor.condition != UNEXPECTED or is_clear:
                 news = max(news, int(sensor.condition))
     for sensor in sensors:
