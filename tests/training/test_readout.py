@@ -77,6 +77,7 @@ def test_features_equal_their_definitions():
         Feature("first", "activity", "Pick item"): time - pl.when(on).then(time).cum_min().forward_fill(),
         Feature("last", "gap"): gap,
         Feature("early", "gap"): pl.when(place < 20).then(gap.cum_sum() / (place + 1)).forward_fill(),
+        Feature("long", "gap"): gap.cum_sum() / (place + 1),
         Feature("hour"): local.hour() + local.minute() / 60 + local.second() / 3600,
         Feature("weekday"): local.weekday() - 1,
     }

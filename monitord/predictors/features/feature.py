@@ -2,9 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-Remembered = Literal["last", "count", "steps", "ago", "first", "fast", "slow", "early", "rise", "trend"]
+Remembered = Literal[
+    "last", "count", "steps", "ago", "first", "fast", "slow", "long", "early", "rise", "trend"
+]
 """What is kept of a signal: its last value, its sum, events and seconds since it was last on, seconds since it
-was first on, a fast and a slow average, its early mean, and the fast average less the early and the slow one."""
+was first on, a fast, a slow and a long average, its early mean, and the fast average less the early and the
+slow one."""
 Present = Literal["index", "elapsed", "wait", "hour", "weekday", "week", "off", "belief", "clock"]
 OfAttribute = Literal["known", "value", "until", "is", "statistic"]
 """Read from an attribute's last value: whether it has one, the number or the seconds from the case's start to the date,

@@ -7,13 +7,13 @@ import numpy as np
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
 
-KINDS = ("last", "count", "steps", "ago", "first", "fast", "slow", "early", "rise", "trend")
-_LAST, _COUNT, _STEPS, _AGO, _FIRST, _FAST, _SLOW, _EARLY = range(8)
+KINDS = ("last", "count", "steps", "ago", "first", "fast", "slow", "long", "early", "rise", "trend")
+_LAST, _COUNT, _STEPS, _AGO, _FIRST, _FAST, _SLOW, _LONG, _EARLY = range(9)
 DIFFERENCES = {"rise": ("fast", "early"), "trend": ("fast", "slow")}
 
 # Stored models were trained with these.
 _NEVER = np.float32(1e30)
-_FAST_EVENTS, _SLOW_EVENTS, _EARLY_EVENTS = 8, 30, 20
+_FAST_EVENTS, _SLOW_EVENTS, _LONG_EVENTS, _EARLY_EVENTS = 8, 30, 1000, 20
 
 
 class Slots(NamedTuple):
@@ -64,7 +64,13 @@ def remember(slots: Slots, signals: Array, previous: Array, gaps: Array, index: 
             memory[row, slot] = np.float32(0) if now[slot] > 0 and old[slot] == _NEVER else old[slot] + gap
         for slot in range(bounds[_FAST], direct):
             # Each average starts as a plain mean, so that the first reading does not linger.
-            span = _FAST_EVENTS if slot < bounds[_SLOW] else _SLOW_EVENTS
+            span = (
+                _FAST_EVENTS
+                if slot < bounds[_SLOW]
+                else _SLOW_EVENTS
+                if slot < bounds[_LONG]
+                else _LONG_EVENTS
+            )
             rate = (
                 0.0
                 if slot >= bounds[_EARLY] and index[event] > _EARLY_EVENTS

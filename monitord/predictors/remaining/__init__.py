@@ -168,8 +168,8 @@ class Remaining(Predictor):
     @staticmethod
     def features(model: Model) -> Iterable[Feature]:
         hazards = _hazards_of(model)
-        forests = [*(model.readout.time.forests if model.readout else ()), hazards and hazards.forest]
-        return [each for forest in forests if forest for each in forest.features]
+        learners = [*(model.readout.time.learners if model.readout else ()), hazards and hazards.forest]
+        return [each for learner in learners if learner for each in learner.features]
 
     def supply(self, snapshots: Snapshots) -> dict[str, Array]:
         if not self._forecaster:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from monitord.predictors.boosting.pinball import Pinball
 from monitord.predictors.features.candidates import BY_DURATIONS, MOST_FEATURES, candidates
 from monitord.predictors.features.values import BLEND
 from monitord.predictors.remaining.fit_durations import fit_durations
+from monitord.predictors.remaining.fit_wear import Wear
 from monitord.predictors.remaining.forecast import interval_start, root, spread
+from monitord.predictors.remaining.network import Layers, Network, forward
 from monitord.predictors.remaining.parameters import TimeReadout
 from monitord.predictors.remaining.recency import CLEARLY, HALF_LIVES, may_drift
 
@@ -28,6 +31,8 @@ _HELD_OUT = 0.2
 _MOST_ROWS = 120_000
 _HEAD_START = 1.1
 """The chain has seen the later cases, which flatters a plan that uses its belief."""
+_SMOOTH_HEAD_START = 1.1
+"""The later cases chose the number of trees, which flatters trees beside a network."""
 _SIGNIFICANT = 1.0
 """Standard errors, over the later cases, by which a forest must help."""
 _PATIENCE = 40
@@ -58,10 +63,12 @@ class _Sample:
     """Some events with all their features. Those placed before `cut` are fitted, and the others judge the fit."""
 
     def __init__(self, model: Model, cases: Cases, events: Array, cut: float, training: Training) -> None:
-        names, values = training.feature_values(
-            model, cases, [*candidates(model, cases), *BY_DURATIONS], None
-        )
-        values = values[:, events]
+        self._wear = Wear(model.readout.blend if model.readout else (), cases)
+        for_trees = [*candidates(model, cases), *BY_DURATIONS]
+        names, values = training.feature_values(model, cases, [*for_trees, *self._wear.features], None)
+        self._worn = values[[names.index(each) for each in self._wear.features]][:, events]
+        is_offered = [each.kind != "long" for each in names]
+        names, values = list(compress(names, is_offered)), values[:, events][is_offered]
         self.data, self._seed = Binned.of(names, values), training.seed
         self.by_durations = values[[names.index(each) for each in BY_DURATIONS]]
         self.truth, self.lead = root(cases.remaining[events]), root(cases.lead[cases.case[events]])
@@ -72,15 +79,25 @@ class _Sample:
     def median(self, plan: _Plan, trees: int | None = None) -> _Fit:
         return self.fit(self.truth, (0.5,), self._start(plan)[1:2], plan, trees)
 
-    def interval(self, plan: _Plan, median: _Fit, trees: int | None = None) -> _Fit:
-        start = interval_start(self._start(plan), median.scores[0])
+    def network(self, plan: _Plan) -> tuple[Network, Array]:
+        """For the median, with its scores [event]."""
+        rows = self._age > 0
+        found = self._wear.fit(self._worn[:, rows], self.truth[rows], self._weights(plan)[rows], self._seed)
+        return found, forward(Layers.of(found, self._wear.features), self._worn)
+
+    def error(self, median: Array) -> float:
+        """Of these scores [event] on the later cases, as `_Fit.error` is."""
+        return float(np.abs(median.clip(min=0) ** 2 - self.truth**2)[self.later].mean() / 2)
+
+    def interval(self, plan: _Plan, median: Array, trees: int | None = None) -> _Fit:
+        start = interval_start(self._start(plan), median)
         return self.fit(self.truth, LEVELS[::2], start, replace(plan, recipe=_INTERVAL), trees)
 
     def fit(
         self, truth: Array, levels: tuple[float, ...], start: Array, plan: _Plan, trees: int | None
     ) -> _Fit:
         """Grows that many `trees`, or else as long as they help on the later cases."""
-        rows, weights = np.flatnonzero(self._age > 0), 2 ** (-self._age.clip(min=0) / plan.half_life)
+        rows, weights = np.flatnonzero(self._age > 0), self._weights(plan)
         loss = Pinball(truth, weights / weights[rows].mean(), levels, prior=plan.recipe.smallest_leaf)
         booster = Booster(self.data, loss, start, rows, plan.recipe, self._seed, plan.usable)
         if trees is not None:
@@ -100,6 +117,9 @@ class _Sample:
         if plan.anchor is None and gains.sum() < _SIGNIFICANT * np.sqrt(len(gains)) * gains.std():
             return _Fit(booster, 0, float(before.mean()), start)
         return best
+
+    def _weights(self, plan: _Plan) -> Array:
+        return np.asarray(2 ** (-self._age.clip(min=0) / plan.half_life))
 
     def _start(self, plan: _Plan) -> Array:
         return (
@@ -126,25 +146,34 @@ def fit_time_readout(model: Model, cases: Cases, training: Training) -> tuple[Ti
     trial = _Sample(past_model, cases, events, first_later / len(cases), training)
     is_simulated = "remaining" in training.cases.events.columns
     plan, median = _choose(trial, cases.is_dated, may_drift(cases, first_later), is_simulated)
-    interval = trial.interval(plan, median)
-    later = trial.later
-    stretch, coverage = _stretch(median.scores[0, later], interval.scores[:, later], trial.truth[later] ** 2)
+    smooth = trial.network(plan)[1] if plan.anchor else None
+    if smooth is not None and trial.error(smooth) > _SMOOTH_HEAD_START * median.error:
+        smooth = None
+    tried = median.scores[0] if smooth is None else smooth
+    interval, later = trial.interval(plan, tried), trial.later
+    stretch, coverage = _stretch(tried[later], interval.scores[:, later], trial.truth[later] ** 2)
 
     whole = _Sample(model, cases, events, 1.0, training)
-    middle, unseen = whole.median(plan, median.trees), None
+    network = forest = unseen = None
+    if smooth is None:
+        fit = whole.median(plan, median.trees)
+        forest, middle = fit.booster.forest(), fit.scores[0]
+    else:
+        network, middle = whole.network(plan)
     if whole.lead.any():
         trees = trial.fit(trial.lead, (0.5,), trial.by_durations[3:], plan, None).trees
         unseen = whole.fit(whole.lead, (0.5,), whole.by_durations[3:], plan, trees).booster.forest()
     readout = TimeReadout(
         anchor=plan.anchor,
-        median=middle.booster.forest(),
+        network=network,
+        median=forest,
         interval=whole.interval(plan, middle, interval.trees).booster.forest(),
         stretch=stretch,
         unseen=unseen,
         knows_midway=bool(model.hmm.activities or whole.lead.any()),
     )
     return readout, {
-        "remaining_error_seconds": round(2 * median.error, 3),
+        "remaining_error_seconds": round(2 * (median.error if smooth is None else trial.error(smooth)), 3),
         "interval_coverage": round(coverage, 4),
     }
 

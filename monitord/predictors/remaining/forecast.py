@@ -10,6 +10,7 @@ from monitord.predictors.base import Snapshots, log_logistic
 from monitord.predictors.base.log_logistic import LEVELS
 from monitord.predictors.boosting.forest import Trees, predict
 from monitord.predictors.features.feature import Feature
+from monitord.predictors.remaining.network import Layers, forward
 from monitord.predictors.remaining.parameters import DurationModel, TimeReadout
 from monitord.predictors.remaining.quantiles import Mixture, quantiles
 from monitord.predictors.remaining.time_left import LogLogistic, TimeLeft
@@ -53,6 +54,7 @@ class Forecaster:
         self._lifetime_weight = np.float32(durations.lifetime_weight)
         self._anchor, self._stretch = readout.anchor, readout.stretch
         self._knows_midway = readout.knows_midway
+        self._network = Layers.of(readout.network, features) if readout.network else None
         self._median, self._interval, self._unseen = (
             Trees.of(forest, features) if forest else None
             for forest in (readout.median, readout.interval, readout.unseen)
@@ -85,7 +87,8 @@ class Forecaster:
     def _corrected(self, by_durations: Array, values: Array, stretch: float) -> Array:
         if self._anchor:
             by_durations = np.tile(np.array(self._anchor, np.float32)[:, None], by_durations.shape[1])
-        median = by_durations[1] + predict(self._median, values)[0] if self._median else by_durations[1]
+        median = forward(self._network, values) if self._network else by_durations[1]
+        median = median + predict(self._median, values)[0] if self._median else median
         ends = interval_start(by_durations, median)
         ends = ends + predict(self._interval, values) if self._interval else ends
         return spread(median, ends, self._stretch * stretch)

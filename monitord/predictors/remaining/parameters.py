@@ -1,10 +1,13 @@
 """The duration model and its read-out in the model file, as `clocks` and `readout.time`."""
 
+from operator import not_
+
 import numpy as np
 from pydantic import Field
 
 from monitord.parameters import Array, Floats, Part, require, require_shape
 from monitord.predictors.boosting.forest import Forest
+from monitord.predictors.remaining.network import Network
 
 
 class Durations(Part):
@@ -64,6 +67,8 @@ class TimeReadout(Part):
 
     anchor: tuple[float, float, float] | None = None
     """Constants to correct in place of the duration model's quantiles, where those only misled."""
+    network: Network | None = Field(default=None, exclude_if=not_)
+    """For cases that wear out, it gives the median in place of the anchor's."""
     median: Forest | None = None
     interval: Forest | None = None
     """For the 10th and the 90th percentile."""
@@ -71,12 +76,12 @@ class TimeReadout(Part):
     """Widens the interval, so that it held 80% of held-out truths."""
     unseen: Forest | None = None
     """For the time before the first sample of a case seen midway."""
-    knows_midway: bool = True
+    knows_midway: bool = Field(default=True, exclude_if=bool)
     """False if all its cases were seen from their start, so that it takes the time since the first sample for age."""
 
     @property
-    def forests(self) -> list[Forest]:
-        return [each for each in (self.median, self.interval, self.unseen) if each]
+    def learners(self) -> list[Forest | Network]:
+        return [each for each in (self.network, self.median, self.interval, self.unseen) if each]
 
     def check(self) -> None:
         for forest, outputs in ((self.median, 1), (self.interval, 2), (self.unseen, 1)):
