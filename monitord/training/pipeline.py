@@ -47,7 +47,7 @@ def learn(
         name=name, columns=cases.columns, hmm=hmm, calendar=calendar, readout=readout, attributes=attributes
     )
     facts = {"method": trainer.name, "seed": task.seed, "cases": len(cases), "events": cases.events.height}
-    facts["open_cases"] = int((~cases.ended).sum())
+    facts["open_cases"] = 0 if cases.columns.endless else int((~cases.ended).sum())
     facts["every_seconds"] = task.every
     if chosen := checked.model_dump(mode="json", by_alias=True, exclude_defaults=True, round_trip=True):
         facts["settings"] = chosen  # for retraining

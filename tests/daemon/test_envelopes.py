@@ -123,7 +123,7 @@ def test_framed_values_and_keys_are_read_with_one_request_a_schema(registry):
 )
 def test_bad_avro_is_refused_alone(registry, value, detail):
     records = [Record(b"7", each) for each in (value, avro(STEP))]
-    batch, _, [rejection] = decode(records, **access(registry))
+    batch, _, [rejection], _ = decode(records, **access(registry))
     assert batch.equals(EXPECTED)
     assert rejection.reason == "undecodable"
     assert detail in rejection.detail

@@ -184,7 +184,7 @@ def test_debezium_gives_its_rows_and_passes_over_deletes(registry, tmp_path, kin
     columns = COSTED.replace(timezone="Europe/Amsterdam")
     event = ("7", datetime.fromisoformat(meant).replace(tzinfo=UTC), "pay", 12.5)
     for fields in {}, {"time": "after.time"}, {"time": "payload.after.time", "event_id": "record:key"}:
-        batch, accepted, rejected = decode(records, columns, fields=fields, **access(registry))
+        batch, accepted, rejected, _ = decode(records, columns, fields=fields, **access(registry))
         assert (batch.rows(), accepted.tolist(), rejected) == ([event] * 4, [0, 2, 3, 5], [])
 
     (dump := tmp_path / "dump.jsonl").write_bytes(b"\n".join(lines))
@@ -214,5 +214,5 @@ def test_debezium_without_its_wrapper():
     ],
 )
 def test_a_null_value_is_a_tombstone_only_in_a_change_log(record, reasons):
-    batch, _, rejected = decode([record])
+    batch, _, rejected, _ = decode([record])
     assert (batch.height, [each.reason for each in rejected]) == (0, reasons)

@@ -84,6 +84,12 @@ def test_other_sensors_are_passed_over_with_a_word():
     assert [each.detail for each in decoded.rejected] == ["'value' is missing", "'sensor' is missing"]
 
 
+def test_a_stray_spelling_is_no_sensor():
+    log = log_of(pl.DataFrame({"tag": ["heat"] * 10 + ["HEAT", "heat.", "T", "t"], "value": 1}))
+    assert log.columns.sensors == ("T", "heat", "t")
+    assert any(note.endswith("does not read: 'HEAT', 'heat.'") for note in log.notes)
+
+
 def test_fields_may_say_where_the_name_is():
     decoder = Decoder(log_of(LONG).columns, fields={"sensor_name": "tag.id", "sensor_value": "v"})
     batch = decoder.decode(messages({"time": 1, "tag": {"id": "heat"}, "v": 2})).batch

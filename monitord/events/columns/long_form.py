@@ -11,13 +11,16 @@ from monitord.events.columns.names import Names, find_parts
 
 MOST_SENSORS = 500
 """Each is a column of every event, and more are likelier to be ids than names."""
+_MISSPELT = 10
+"""A spelling is a slip if another is this many times as common. `T` and `t` may well be two sensors."""
 _FEWEST_ROWS = 20
 """Of each name, on average, to judge by."""
 
 
 def sensors_among(column: pl.Series, wishes: Collection[str]) -> tuple[str, ...]:
     """The sensors that `column` names: those wished for, or else all."""
-    names = column.str.strip_chars().replace("", None).drop_nulls().unique().sort().to_list()
+    given = column.str.strip_chars().replace("", None).drop_nulls()
+    names = given.unique().sort().to_list()
     if not names:
         raise InputError(f"{column.name!r} is empty, so it names no sensor")
     if not wishes and len(names) > MOST_SENSORS:
@@ -30,7 +33,18 @@ def sensors_among(column: pl.Series, wishes: Collection[str]) -> tuple[str, ...]
         if not (parts := find_parts(Names(names), wish)):
             raise InputError(f"--sensors names {wish!r}, but those in {column.name!r} are {listed(names)}")
         chosen += parts
-    return tuple(dict.fromkeys(chosen or names))
+    return tuple(dict.fromkeys(chosen or _without_misspellings(given)))
+
+
+def _without_misspellings(given: pl.Series) -> list[str]:
+    """The distinct names, but for those that differ from a far commoner one only in letter case or punctuation."""
+    plain = pl.col("name").str.normalize("NFKC").str.to_lowercase().str.strip_chars(".,;: ")
+    counts = given.alias("name").value_counts()
+    return (
+        counts.filter(_MISSPELT * pl.col("count") > pl.col("count").max().over(plain))["name"]
+        .sort()
+        .to_list()
+    )
 
 
 def listed(names: list[str], most: int = 60) -> str:

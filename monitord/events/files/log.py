@@ -63,7 +63,9 @@ class Reading:
         try:
             choice = Choice(table, wishes, known)
             if observed and not (choice.columns.activity or choice.columns.sensors):
-                raise choice.lacking("no activity column, and no --sensors were named", "activity")
+                raise choice.lacking(
+                    "no activity column, and no --sensors or --sensor-name were named", "activity"
+                )
             self._columns, self._notes = choice.columns, choice.notes
             self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
             self._settle_numbers(decide=known is None)
