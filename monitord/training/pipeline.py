@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
 
 from monitord.errors import InputError, explain
 from monitord.events.cases import Cases
@@ -58,10 +59,12 @@ def learn(
     training = Training(
         cases, task.seed, false_alarms, task.progress, refit, trace, feature_values, advance, outcomes, facts
     )
-    for predictor in PREDICTORS:
-        model = predictor.fit(model, training)
-    if (
-        task.process and hmm.clock == "time"
-    ):  # simulated runs keep to their description, and real ones may not
+    with threadpool_limits(
+        1, "blas"
+    ):  # or the last digits, and so the hash, would depend on the number of cores
+        for predictor in PREDICTORS:
+            model = predictor.fit(model, training)
+    # Simulated runs keep to their description, and real ones may not.
+    if task.process and hmm.clock == "time":
         model = model.replace(hmm=model.hmm.replace(jump_rate=jump_rate(task.process, task.seed)))
     return model.replace(training=training.facts | {"held_out": training.held_out} | task.notes)

@@ -38,10 +38,11 @@ def test_silence_moves_the_time_left_on_without_counting_down_to_zero():
     engine, estimates = run(*case("a", WHOLE[:2]))
     left = [
         engine.latest(["a"], at=int((START + 0.8 + wait) * SECOND))["remaining_seconds"][0]
-        for wait in (0, 0.001, 10)
+        for wait in (0, 0.001, 10, 60)
     ]
     assert left[0] == estimates["remaining_seconds"][-1] == pytest.approx(left[1], abs=0.01)
-    assert left[2] > left[0]
+    assert left[0] - 5 < left[2] < left[3]
+    assert left[3] > left[0]
 
 
 def test_the_distribution_passes_through_its_quantiles():

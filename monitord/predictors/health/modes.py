@@ -29,7 +29,8 @@ def comparable(cases: Cases, readings: Array) -> Array:
     )
     if not cases.ended.any():  # the middle of its range depends little on how much a machine is used
         filled = filled.with_columns(each - ((each.quantile(0.02) + each.quantile(0.98)) / 2).over("case"))
-    return filled.select(((each - each.mean()) / each.std()).fill_nan(0).fill_null(0)).to_numpy()
+    standardised = pl.when(each.max() > each.min()).then((each - each.mean()) / each.std())
+    return filled.select(standardised.fill_null(0)).to_numpy()
 
 
 def join_states(state: Array, states: int, readings: Array, case: Array) -> Array:
