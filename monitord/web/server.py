@@ -19,7 +19,6 @@ from monitord.daemon.runtime.startup import (
     create_group,
     favour_loop,
     quieten_collector,
-    reuse_memory,
     run_groups,
 )
 from monitord.daemon.runtime.supervisor import supervise
@@ -109,7 +108,6 @@ async def _work(
             await web.UnixSite(await runner_of(private), siblings.sockets[siblings.own]).start()
         await web.SockSite(await runner_of(public), listener).start()
         quieten_collector()
-        reuse_memory()
         favour_loop()
         if announce:
             announce()

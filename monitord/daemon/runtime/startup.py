@@ -1,9 +1,7 @@
 """From settings to a worker that is ready to be run."""
 
 import asyncio
-import ctypes
 import gc
-import platform
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Sequence
@@ -26,8 +24,6 @@ from monitord.model.model import Model
 from monitord.predictors.outcome.parameters import check_unwanted
 
 LOOK_SECONDS = 0.1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-"""Parameters of mallopt(3)."""
 
 
 async def create_group(settings: Settings) -> Group:
@@ -113,14 +109,6 @@ def stop_on_signals() -> asyncio.Event:
 def favour_loop() -> None:
     """Each kernel gives up the interpreter's lock, and a busy thread would keep it for 5 ms every time."""
     sys.setswitchinterval(0.0002)
-
-
-def reuse_memory() -> None:
-    """glibc would give a batch's arrays back to the system, and the next batch would fault each page in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it takes
-        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def quieten_collector() -> None:
