@@ -18,7 +18,7 @@ from monitord.model import Array
 class Checkpoint:
     """The state after exactly the input before `offset`."""
 
-    state: Mapping[str, bytes] = field(default_factory=dict)
+    state: dict[str, bytes] = field(default_factory=dict)
     offset: int = 0
     input: str = "http"
     history: str = "http"

@@ -14,6 +14,8 @@ Safety rests on these steps alone. The group only keeps workers from fencing one
 """
 
 import asyncio
+import ctypes
+import platform
 import time
 from collections.abc import Callable
 
@@ -73,7 +75,8 @@ class PartitionLoop:
             processor = await worker.restore(checkpoint)
             if checkpoint.moved:
                 await self._commit(store, processor, processor.checkpoint())  # 3. Commit a new offset.
-            del checkpoint  # it holds a second copy of every case
+            checkpoint.state.clear()  # it holds a second copy of every case
+            await asyncio.to_thread(_release_freed_memory)
             open_cases = processor.engine.open_cases()
             worker.metrics.restored(self._number, open_cases)
             self._log.info("restored", offset=processor.committed, open_cases=sum(open_cases.values()))
@@ -114,3 +117,9 @@ class PartitionLoop:
         if self._session is None:
             raise Unavailable(f"partition {self._number} has to be restored")
         return self._session
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what lies between blocks still in use, which after a restore is as much as the cases take."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
