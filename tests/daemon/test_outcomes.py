@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import monitord
+from monitord.units import DAY
 from tests.daemon.harness import replayed, until
 from tests.daemon.stream import Stream
 from tests.daemon.test_alerts import Partition
@@ -56,8 +57,9 @@ def test_the_alert_of_an_unwanted_outcome_holds_until_it_is_settled(tmp_path, mo
     partition = Partition(loans_model(), tmp_path)
     monkeypatch.setattr("monitord.daemon.processing.processor.time", partition)
     partition.restart(unwanted_outcomes=["decline"], outcome_risk=0.7)
-    partition.send(("a", "apply"), ("a", "flag"), ("b", "apply"), ("b", "clear"))
-    partition.send(("a", "check"), ("a", "score"), ("a", "offer"))
+    for flagged, cleared in zip(opening("a", "flag")["activity"], opening("b")["activity"], strict=True):
+        partition.now += 0.1 * DAY
+        partition.send(("a", flagged), ("b", cleared))
     assert partition.firing() == {("a", "outcome_at_risk")}
     partition.send(("a", "approve+complete"))
     assert ("a", "outcome_at_risk") not in partition.firing()
