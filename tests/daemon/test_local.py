@@ -88,6 +88,7 @@ def test_a_full_disk_is_refused_and_said_and_loses_nothing(start, flags, orders,
     assert events_by_case(estimates(start(*flags).ready())) == orders.expected
 
 
+@pytest.mark.takes(5)
 def test_the_state_folder_stops_growing_while_cases_open_and_close(start, flags, tmp_path):
     config = tmp_path / "config.toml"
     config.write_text("cases.retention_seconds = 86_400\nlocal.keep_estimates = 2000")

@@ -147,6 +147,7 @@ def test_a_reload_applies_good_settings_and_refuses_bad_ones(start, orders, tmp_
     assert daemon.request("/api/v1/events", lines("c")[0], token)[1]["reasons"] == {"too_many_cases": 1}
 
 
+@pytest.mark.takes(5)
 def test_check_names_each_fault_and_changes_nothing(orders, tmp_path):
     said = monitord("check", "--model", orders.model, "--state-dir", tmp_path / "state").stdout
     assert Model.load(orders.model).id in said

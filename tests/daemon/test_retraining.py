@@ -52,6 +52,7 @@ def order(daemon, what, **body):
     )
 
 
+@pytest.mark.takes(9)
 def test_a_better_challenger_waits_is_promoted_by_hand_and_rolled_back(local):
     daemon, first = local(), order_model().id
     daemon.post(lines(changed(300, 2, START)))

@@ -40,6 +40,7 @@ def config(tmp_path, monkeypatch):
     return config
 
 
+@pytest.mark.takes(5)
 def test_the_example_works_from_its_wheel_with_the_guides_configuration(start, config, tmp_path):
     listed = monitord("plugins", "-c", config).stdout
     for line in "example (monitord-example 1.0.0)", "trainer chain", "decoder delimited", "sink file":

@@ -38,6 +38,7 @@ def test_false_alarms_are_as_asked_even_if_training_held_scattered_anomalies(fau
     assert flagged(model, spoiled(order_log(300, faulty=0, seed=4), 1, 1)) > 0.8
 
 
+@pytest.mark.takes(5)
 def test_open_cases_are_counted_and_do_not_shorten_the_estimates():
     whole = order_log(1500, faulty=0, seed=5)
     # Squeezing the arrivals into one case's lifetime leaves many open at the cut.
@@ -60,6 +61,7 @@ def test_open_cases_are_counted_and_do_not_shorten_the_estimates():
     assert estimate == pytest.approx(lifetime["time"].median(), rel=0.08)
 
 
+@pytest.mark.takes(5)
 def test_intervals_hold_four_in_five_and_the_error_beats_a_lookup_table():
     scores = monitord.evaluate(monitord.train(order_log(1500, 0, seed=6)), order_log(1500, 0, seed=7))[
         "time_remaining"

@@ -7,6 +7,7 @@ from tests.daemon.test_retraining import changed, lines, local, model  # noqa: F
 from tests.models import START, order_model
 
 
+@pytest.mark.takes(19)
 def test_the_buttons_retrain_promote_and_roll_back(local):  # noqa: F811
     browsers = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
