@@ -187,9 +187,7 @@ def replay_parts(
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())
     if at is not None:
-        if not model.durations:
-            raise InputError(f"{model.id} was trained without times, so it cannot project to one")
-        moment = parse_time(str(at), log.columns.timezone, columns.get("day_first"))
+        moment = _moment(model, log, at, columns)
         events = events.filter(pl.col("time").to_physical() <= moment)
     yield from _estimates(engine, events, midway)
     if at is not None:
@@ -248,17 +246,20 @@ def explain(
     return explaining.explain(engine, str(case_id), moment)
 
 
+def _moment(model: Model, log: Log, at: str | datetime, columns: dict[str, Any]) -> int:
+    """The time to project to, read as the log's times are."""
+    if not model.durations:
+        raise InputError(f"{model.id} was trained without times, so it cannot project to one")
+    return parse_time(str(at), log.columns.timezone, columns.get("day_first"))
+
+
 def _engine_at(
     model: Model, log: Log, at: str | datetime | None, rules: Rules | None, columns: dict[str, Any]
 ) -> tuple[Engine, int]:
     """After the events up to a time, and that time."""
-    if at is not None and not model.durations:
-        raise InputError(f"{model.id} was trained without times, so it cannot project to one")
-    engine, times = Engine(model, (rules or Rules()).for_whole_log()), times_of(log.events)
-    moment = (
-        int(times[-1]) if at is None else parse_time(str(at), log.columns.timezone, columns.get("day_first"))
-    )
-    for events in log.events.filter(times <= moment).iter_slices(_FRAME_EVENTS):
+    moment = int(times_of(log.events)[-1]) if at is None else _moment(model, log, at, columns)
+    engine = Engine(model, (rules or Rules()).for_whole_log())
+    for events in log.events.filter(times_of(log.events) <= moment).iter_slices(_FRAME_EVENTS):
         engine.process(events)
     engine.advance_to(moment)
     return engine, moment

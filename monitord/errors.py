@@ -22,10 +22,17 @@ def explain(error: "ValidationError") -> str:
     )
 
 
+def suggestion(name: str, known: Iterable[str]) -> str | None:
+    """The question that offers the nearest of those `known`, if one is near."""
+    by_folded = {each.casefold(): each for each in known}
+    near = difflib.get_close_matches(name.casefold(), by_folded, 1)
+    return f"did you mean {by_folded[near[0]]!r}?" if near else None
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The complaint about a name that is not among those `known`."""
     by_folded = {each.casefold(): each for each in known}
-    if near := difflib.get_close_matches(name.casefold(), by_folded, 1):
-        return f"unknown {kind} {name!r}; did you mean {by_folded[near[0]]!r}?"
+    if near := suggestion(name, by_folded.values()):
+        return f"unknown {kind} {name!r}; {near}"
     listed = ", ".join([*by_folded.values()][:_MOST_LISTED]) + ", ..." * (len(by_folded) > _MOST_LISTED)
     return f"unknown {kind} {name!r}; there are: {listed or 'none'}"

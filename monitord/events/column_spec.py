@@ -11,6 +11,12 @@ from monitord.parameters import Part, require
 ACTIVITY_SEPARATOR = "+"
 
 
+def names_of(activity: str) -> list[str]:
+    """What it goes by: its first part, its first two, and so on."""
+    parts = activity.split(ACTIVITY_SEPARATOR)
+    return [ACTIVITY_SEPARATOR.join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
 class Columns(Part):
     case: str | None = None
     """None: all events belong to one stream."""

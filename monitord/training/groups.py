@@ -3,7 +3,6 @@
 They reach the trainer as its setting `intentions`, so the model keeps them and retraining passes them on.
 """
 
-import difflib
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from monitord.errors import InputError
+from monitord.errors import InputError, suggestion
 from monitord.events.cases import Cases
-from monitord.events.column_spec import ACTIVITY_SEPARATOR
+from monitord.events.column_spec import names_of
 from monitord.model import Array
 
 Groups = Mapping[str, Sequence[str]]
@@ -52,7 +51,7 @@ def check_groups(groups: Groups, cases: Cases) -> None:
         )
     if cases.columns.label:
         raise InputError("--intentions and --label both say what the intentions are; pass one of them")
-    known = dict.fromkeys(name for activity in cases.activities for name in _names(activity))
+    known = dict.fromkeys(name for activity in cases.activities for name in names_of(activity))
     for name, members in groups.items():
         if unknown := [each for each in members if each not in known]:
             raise InputError(
@@ -66,7 +65,7 @@ def numbered_groups(groups: Groups, activities: Sequence[str]) -> tuple[tuple[st
     group = np.full(len(activities), UNGROUPED)
     members = {name: set(listed) for name, listed in groups.items()}
     for row, activity in enumerate(activities):
-        owners = [name for name in groups if not members[name].isdisjoint(_names(activity))]
+        owners = [name for name in groups if not members[name].isdisjoint(names_of(activity))]
         if len(owners) > 1:
             raise InputError(
                 f"{activity!r} is in both {owners[0]!r} and {owners[1]!r}; keep it in one intention"
@@ -76,16 +75,9 @@ def numbered_groups(groups: Groups, activities: Sequence[str]) -> tuple[tuple[st
     return tuple(numbers), group
 
 
-def _names(activity: str) -> list[str]:
-    """What it goes by: its first part, its first two, and so on."""
-    parts = activity.split(ACTIVITY_SEPARATOR)
-    return [ACTIVITY_SEPARATOR.join(parts[:count]) for count in range(1, len(parts) + 1)]
-
-
 def _hint(name: str, known: Iterable[str]) -> str:
-    by_folded = {each.casefold(): each for each in known}
-    if near := difflib.get_close_matches(name.casefold(), by_folded, 1):
-        return f"did you mean {by_folded[near[0]]!r}?"
+    if near := suggestion(name, known):
+        return near
     return f"its activities include {', '.join(map(repr, list(known)[:10]))}"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitord.errors import InputError, unknown
 from monitord.events.cases import Cases
-from monitord.events.column_spec import ACTIVITY_SEPARATOR
+from monitord.events.column_spec import ACTIVITY_SEPARATOR, names_of
 from monitord.parameters import Array
 from monitord.units import HOUR
 
@@ -32,11 +32,7 @@ def outcome_of(activities: Sequence[str], outcomes: Sequence[str]) -> Array:
     """[activity] A name without a lifecycle stands for any, but gives way to a whole name."""
 
     def number(activity: str) -> int:
-        fitting = [
-            each
-            for each in outcomes
-            if f"{activity}{ACTIVITY_SEPARATOR}".startswith(each + ACTIVITY_SEPARATOR)
-        ]
+        fitting = [name for name in names_of(activity) if name in outcomes]
         return outcomes.index(max(fitting, key=len)) if fitting else len(outcomes)
 
     return np.array([number(activity) for activity in activities], np.int64)
