@@ -77,6 +77,7 @@ def train(
     every: float | str | None = None,
     seed: int = 0,
     false_alarms: float = 0.01,
+    contamination: float | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     intentions: groups.Groups | str | Path | None = None,
@@ -90,6 +91,7 @@ def train(
 
     The `method` is by default `splitting` for a log, and `reference` for a process or the path of its `.toml`.
     `every` is the time between samples, in seconds or such as `"20h"`.
+    `contamination` is the share of the log's cases that are anomalous, from 0 to 0.5.
     `intentions` groups some or all activities, as in `{"Ordering": ["Create", "Pay"]}`, or is a TOML file that does.
     Intentions that match those of the model `names_from` take their names.
     `attributes="auto"` takes the further columns that help, and none that gives away the future.
@@ -130,7 +132,7 @@ def train(
         _notes.warning("note: no names are taken from %s, which reads other activities or sensors", old.id)
         old = None
     task = Task(cases, seed, progress, report.facts(), process, every)
-    model = learn(task, trainer, settings or {}, name, false_alarms, holidays, outcomes)
+    model = learn(task, trainer, settings or {}, name, false_alarms, holidays, outcomes, contamination)
     if old:
         progress("matching names")
         return naming.inherit_names(model, old, cases)

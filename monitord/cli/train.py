@@ -35,6 +35,9 @@ def train(
     false_alarms: Annotated[
         float, typer.Option(metavar="RATE", help="The share of normal cases to flag.")
     ] = 0.01,
+    contamination: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share of the log's cases that are anomalous.")
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="What estimates call the model. Default: the input's name.")
     ] = None,
@@ -123,6 +126,7 @@ def train(
             every=every,
             seed=seed,
             false_alarms=false_alarms,
+            contamination=contamination,
             name=name,
             settings=settings,
             intentions=intentions,

@@ -30,11 +30,18 @@ def learn(
     false_alarms: float,
     holidays: Iterable[date] = (),
     outcomes: tuple[str, ...] = (),
+    contamination: float | None = None,
 ) -> Model:
     if not 0 < false_alarms < 1:
         raise InputError(
             f"the rate of false alarms is a share between 0 and 1, such as 0.01, not {false_alarms}"
         )
+    if contamination is not None and not 0 <= contamination <= 0.5:
+        raise InputError(
+            f"contamination is the share of anomalous cases, from 0 to 0.5, such as 0.1, not {contamination}"
+        )
+    if contamination and not task.cases.columns.activity:
+        raise InputError("--contamination is for logs of activities; train sensors on normal running")
     try:
         checked = trainer.Settings.model_validate(settings)
     except ValidationError as error:
@@ -52,6 +59,8 @@ def learn(
     facts["every_seconds"] = task.every
     if chosen := checked.model_dump(mode="json", by_alias=True, exclude_defaults=True, round_trip=True):
         facts["settings"] = chosen  # for retraining
+    if contamination is not None:
+        facts["contamination"] = float(contamination)  # likewise
 
     def refit(part: Cases) -> Hmm:
         return trainer.fit(Task(part, task.seed, every=task.every), checked)
@@ -59,6 +68,7 @@ def learn(
     training = Training(
         cases, task.seed, false_alarms, task.progress, refit, trace, feature_values, advance, outcomes, facts
     )
+    training = replace(training, contamination=contamination)
     with threadpool_limits(
         1, "blas"
     ):  # or the last digits, and so the hash, would depend on the number of cores

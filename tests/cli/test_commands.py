@@ -60,6 +60,8 @@ def test_simulated_cases_follow_the_inspected_model(monitord, tmp_path):
         ("train orders.csv -o m --method magic", "splitting"),
         ("train orders.csv -o m --set omega9=1", "omega1"),
         ("train orders.csv -o m --false-alarms 5", "between 0 and 1"),
+        ("train orders.csv -o m --contamination 30", "from 0 to 0.5"),
+        ("train orders.csv -o m --contamination nan", "from 0 to 0.5"),
         ("train orders.csv -o m --case Order", "Order"),
         ("replay orders.csv orders.model", "not a monitord model"),
         ("demo --for 30", "30s"),

@@ -25,12 +25,18 @@ def intentions(model, log):
 def test_a_challenger_is_trained_as_its_champion_was():
     holiday = date(2023, 12, 25)
     champion = monitord.train(
-        plain(60, 1), seed=7, false_alarms=0.05, holidays=[holiday], settings={"max_leaves": "3"}
+        plain(60, 1),
+        seed=7,
+        false_alarms=0.05,
+        contamination=0.1,
+        holidays=[holiday],
+        settings={"max_leaves": "3"},
     )
     model = retrain(champion, plain(80, 2)).challenger
     assert len(model.hmm.leaves) <= 3 < len(order_model().hmm.leaves)
     assert (model.training["seed"], model.training["settings"]) == (7, {"max_leaves": 3})
     assert (model.limits.false_alarms, model.calendar.holidays) == (0.05, (holiday,))
+    assert model.training["contamination"] == 0.1
 
 
 def test_another_method_gets_none_of_the_champions_settings():

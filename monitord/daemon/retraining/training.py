@@ -84,6 +84,7 @@ def _successor(champion: Model, cases: Cases, method: str | None) -> Model:
         champion.limits.false_alarms,
         champion.calendar.holidays,
         outcome_names(champion)[:-1],
+        facts.get("contamination"),
     )
     model = inherit_names(model, champion, cases)
     # Agreement with the champion is no accuracy.

@@ -63,6 +63,8 @@ class Training:
     """Scores on held-out cases, likewise."""
     shared: dict[str, Any] = field(default_factory=dict)
     """What a predictor leaves for later ones."""
+    contamination: float | None = None
+    """The share of the cases that are anomalous, if the user has said."""
 
 
 class Predictor:

@@ -44,7 +44,10 @@ def fit_limits(model: Model, training: Training) -> Limits:
     # The step at which each unit was oddest: the activity, the one before, and whether it was the ending.
     oddest = np.lexsort([-oddness, units])[starts]
     steps = (symbol[oddest] << 32) + 2 * symbol[oddest - 1] + (held_out.ending[oddest] > 0)
-    normal = worst < _anomalous_from(worst, steps, false_alarms)
+    if training.contamination is None:
+        normal = worst < _anomalous_from(worst, steps, false_alarms)
+    else:
+        normal = worst <= np.quantile(worst, 1 - training.contamination)
     exposure *= normal.mean()
 
     can_stall = bool(model.durations and model.hmm.activities)
