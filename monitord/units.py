@@ -6,30 +6,27 @@ from monitord.errors import InputError
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
 YEAR = 365.25 * DAY
-_SECONDS_IN = {
-    name: seconds
-    for seconds, names in (
+_TERM = r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+
+
+def parse_duration(text: str, day: float = DAY, week: float = 7 * DAY) -> float:
+    """Seconds, from `90s`, `1.5 hours` or `2d 4h`. In business hours, a `day` and a `week` are shorter."""
+    units = (
         (1e-3, "ms millisecond milliseconds"),
         (1.0, "s sec secs second seconds"),
         (MINUTE, "m min mins minute minutes"),
         (HOUR, "h hr hrs hour hours"),
-        (DAY, "d day days"),
-        (7 * DAY, "w week weeks"),
-        (YEAR, "y year years"),
+        (day, "d day days"),
+        (week, "w week weeks"),
+        (YEAR * (week / (7 * DAY)), "y year years"),
     )
-    for name in names.split()
-}
-_TERM = r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
-
-
-def parse_duration(text: str) -> float:
-    """Seconds, from `90s`, `1.5 hours` or `2d 4h`."""
+    seconds_in = {name: seconds for seconds, names in units for name in names.split()}
     terms = re.findall(_TERM, text.lower())
-    if not terms or re.sub(_TERM, "", text.lower()) or any(unit not in _SECONDS_IN for _, unit in terms):
+    if not terms or re.sub(_TERM, "", text.lower()) or any(unit not in seconds_in for _, unit in terms):
         raise InputError(
             f"{text!r} is not a duration; write a number and a unit, such as 30s, 15m, 20h or 3d"
         )
-    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in terms)
+    return sum(float(amount) * seconds_in[unit] for amount, unit in terms)
 
 
 def spell_duration(seconds: float) -> str:

@@ -53,10 +53,9 @@ class Presenter:
                 np.copyto(cells[column], 0 if OUTPUTS[column].kind == TEXT else NULL, where=null)
         batch = EstimateBatch(FIELDS, cells, words)
         batch["case"][:], batch["revision"][:] = np.arange(len(records)), revision
-        holding = self._holding(records)
-        for code, kind in enumerate(CONDITIONS, 1):
-            if kind in holding:
-                batch["condition"][holding[kind]] = code
+        gravest = batch["condition"]
+        for condition, holds in self._holding(rows).items():
+            np.maximum(gravest, CONDITIONS.index(condition.kind) + 1, out=gravest, where=holds)
         for name, said in zip(Note._fields, zip(*notes.values(), strict=True), strict=False):
             batch[name][list(notes)] = len(words[name]) + np.arange(len(notes))
             words[name] = (*words[name], *said)

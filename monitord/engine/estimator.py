@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from monitord.engine.present import PROBABLY
-from monitord.engine.state.layout import FIRST_TIMER, KINDS, RISKS, ROW, TIMER_NAMES, TIMERS, no_rows
+from monitord.engine.state.layout import FIRST_TIMER, KINDS, RISKS, TIMER_NAMES, TIMERS, no_rows
 from monitord.engine.state.ordering import NEVER, Events, order
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.hmm.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
@@ -18,8 +18,8 @@ from monitord.predictors import PREDICTORS
 from monitord.predictors.base import (
     CLOSE,
     NO_DEVIATION,
+    Condition,
     Inputs,
-    Kind,
     Note,
     Order,
     Predictor,
@@ -82,10 +82,8 @@ class Estimator:
         self.setup = Setup(model, self._chain, rules, features, Absence(model), KINDS, TIMER_NAMES)
         self._predictors = [predictor(self.setup) for predictor in PREDICTORS]
         self._raised_by = {kind: each for each in reversed(self._predictors) for kind in each.kinds}
-        self._raised_by |= {
-            kind: each for each in self._predictors for kind in each.holding(np.zeros(0, ROW))
-        }
         self.empty = no_rows(self.setup)
+        self._raised_by |= {held.kind: each for each in self._predictors for held in each.holding(self.empty)}
 
     def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
         """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
@@ -157,16 +155,22 @@ class Estimator:
             predictor.advance(silence)
         return silence
 
-    def holding(self, records: Array) -> dict[Kind, Array]:
-        """[row] For each kind that is a condition under this model, whether it holds. None does of a closed case."""
-        found = {kind: records[risk.state] >= risk.level(self._rules) for kind, risk in RISKS.items()}
+    def holding(self, cases: Snapshots) -> dict[Condition, Array]:
+        """[row] For each condition under this model, whether it holds. None does of a closed case."""
+        found = {
+            Condition(kind): cases[risk.state] >= risk.level(self._rules) for kind, risk in RISKS.items()
+        }
         for predictor in self._predictors:
-            found |= predictor.holding(records)
-        for kind, holds in found.items():
+            found |= predictor.holding(cases)
+        for condition, holds in found.items():
             if holds.any():
-                over = kind in RISKS and self.model.limits.ends and records["finished"] > PROBABLY
-                holds &= (records["timer"] != CLOSE) & np.logical_not(over)
+                over = condition.kind in RISKS and self.model.limits.ends and cases["finished"] > PROBABLY
+                holds &= (cases["timer"] != CLOSE) & np.logical_not(over)
         return found
+
+    def describe(self, condition: Condition, row: Row, before: Row | None) -> Note:
+        """Words one that holds of `row`. Between events, `before` is the row of the case's last."""
+        return self._raised_by[condition.kind].describe(condition, row, before)
 
     def explain(self, row: Row, before: Row | None, observed: str | None = None) -> Note:
         """Has the predictor that raised the deviation of `row` word it."""

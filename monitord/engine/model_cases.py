@@ -190,8 +190,8 @@ class ModelCases:
 
     def conditions(self, rows: Array) -> Iterator[tuple[tuple[str, str], bool]]:
         """By case and kind, whether it holds at the case's latest record."""
-        records = self.estimator.advance(self.table.snapshots.take(rows)).snapshots.records
-        for kind, holds in self.estimator.holding(records).items():
+        cases = self.estimator.advance(self.table.snapshots.take(rows)).snapshots
+        for (kind, _), holds in self.estimator.holding(cases).items():
             yield from (
                 ((case, kind), bool(each))
                 for case, each in zip(self.table.names.at(rows).strings(), holds, strict=True)

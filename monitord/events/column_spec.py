@@ -1,10 +1,10 @@
 """Which columns of a log, or fields of a message, a model reads."""
 
 from operator import not_
-from typing import Self
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from monitord.parameters import Part, require
 
@@ -15,6 +15,14 @@ def names_of(activity: str) -> list[str]:
     """What it goes by: its first part, its first two, and so on."""
     parts = activity.split(ACTIVITY_SEPARATOR)
     return [ACTIVITY_SEPARATOR.join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise ValueError(f"unknown time zone {name!r}; use a name such as Europe/Amsterdam") from error
+    return name
 
 
 class Columns(Part):
@@ -43,7 +51,7 @@ class Columns(Part):
     """Tells a sender's retry from a new event."""
     deadline: str | None = None
     """The time by which the case should end."""
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     """The zone of times that name none, and of the calendar."""
     # The fields below are stored only when set, so that a model which does not use them keeps its hash.
     endless: bool = Field(default=False, exclude_if=not_)
@@ -56,12 +64,3 @@ class Columns(Part):
     def _both_or_neither(self) -> Self:
         require((self.sensor_name is None) == (self.sensor_value is None), "long form takes two columns")
         return self
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-            raise ValueError(f"unknown time zone {name!r}; use a name such as Europe/Amsterdam") from error
-        return name

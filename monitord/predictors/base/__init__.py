@@ -2,6 +2,7 @@
 
 from monitord.predictors.base.declarations import (
     Carry,
+    Condition,
     Kind,
     Output,
     Risk,
@@ -21,6 +22,7 @@ __all__ = [
     "CLOSE",
     "NO_DEVIATION",
     "Carry",
+    "Condition",
     "Inputs",
     "Kind",
     "Note",

@@ -22,6 +22,14 @@ Kind = str
 """A kind of deviation, as the estimate names it."""
 
 
+class Condition(NamedTuple):
+    """What can hold of a case, or be raised."""
+
+    kind: Kind
+    rule: str | None = None
+    """The service level or rule that it concerns."""
+
+
 class Carry(NamedTuple):
     """Cases on their way from one model to another."""
 

@@ -11,7 +11,7 @@ from monitord.hmm.chain import Hmm
 from monitord.hmm.filtering import Chain
 from monitord.parameters import Array, Part
 from monitord.predictors.base.absence import Absence
-from monitord.predictors.base.declarations import Kind, Output, Risk, State, Timer
+from monitord.predictors.base.declarations import Condition, Kind, Output, Risk, State, Timer
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.scoring import Scored, Scores
 from monitord.predictors.base.snapshots import Snapshots
@@ -120,13 +120,17 @@ class Predictor:
         """The lines that show its sections among `scores`."""
         return []
 
-    def holding(self, records: Array) -> dict[Kind, Array]:
+    def holding(self, cases: Snapshots) -> dict[Condition, Array]:
         """[row] Whether each of its `conditions` holds. It leaves out those that are none under this model."""
         return {}
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         """Words a deviation of one of its `kinds`. `before` is the row of the case's event before it, if any."""
         raise NotImplementedError
+
+    def describe(self, condition: Condition, row: Row, before: Row | None) -> Note:
+        """Words one that holds. Between events, `before` is the row of the case's last."""
+        return self.explain(condition.kind, row, before, None)
 
     @staticmethod
     def check(model: Model) -> None:

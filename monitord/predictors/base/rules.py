@@ -1,15 +1,23 @@
-"""When cases end, and how many are kept."""
+"""When cases end, what is promised of them, and how many are kept."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from monitord.units import DAY, HOUR
+from monitord.errors import unknown
+from monitord.events.column_spec import Columns
+from monitord.parameters import require
+from monitord.predictors.base.commitments import MOST_COMMITMENTS, Commitment, Rule, ServiceLevel, Severity
+from monitord.predictors.base.hours import Hours
+from monitord.units import DAY, HOUR, parse_duration
 
 if TYPE_CHECKING:
     from monitord.model import Model
+
+_OWN_LABELS = ("alertname", "severity", "process", "case", "kind", "rule")
 
 
 class Rules(BaseModel):
@@ -45,6 +53,73 @@ class Rules(BaseModel):
     """Open cases in a partition. An event that would open one more is refused."""
     max_closed: int = Field(default=250_000, gt=0)
     """Closed cases that a partition remembers. Beyond it the oldest go, and finished ones first."""
+
+    service_levels: tuple[ServiceLevel, ...] = Field(default=(), max_length=MOST_COMMITMENTS)
+    rules: tuple[Rule, ...] = Field(default=(), max_length=MOST_COMMITMENTS)
+    hours: dict[str, Hours] = {}
+    """Business hours by name, for service levels and rules."""
+    new_activities: tuple[str, ...] = ()
+    """Those that they may name although the model has never seen them."""
+    labels: dict[str, str] = Field(default={}, max_length=8)
+    """By label, an attribute that a case's estimates and alerts carry. A list of attributes names each by itself."""
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _named(cls, given: object) -> object:
+        if not isinstance(given, list | tuple):
+            return given
+        named = {re.sub("[^A-Za-z0-9]+", "_", str(each)).strip("_"): each for each in given}
+        require(len(named) == len(given), "two would get the same name; name them in a table")
+        return named
+
+    @field_validator("labels")
+    @classmethod
+    def _fit_for_alerts(cls, labels: dict[str, str]) -> dict[str, str]:
+        for name, column in labels.items():
+            remedy = f"name it in a table, such as labels = {{ team = {column!r} }}"
+            require(bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)), f"{name!r} is no label; {remedy}")
+            require(name not in _OWN_LABELS, f"alerts have a label {name!r} already; {remedy}")
+        return labels
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [each.name for each in self.commitments]
+        for each in self.commitments:
+            require(names.count(each.name) == 1, f"two service levels or rules are named {each.name!r}")
+            if each.hours is not None:
+                require(each.hours in self.hours, f"{each.name}: {unknown('hours', each.hours, self.hours)}")
+                self.allowed_seconds(each)
+        return self
+
+    @property
+    def commitments(self) -> tuple[Commitment, ...]:
+        return *self.service_levels, *self.rules
+
+    def allowed_seconds(self, commitment: Commitment) -> float:
+        """Its `within`."""
+        read = self.hours[commitment.hours].seconds if commitment.hours else parse_duration
+        return read(str(commitment.within))
+
+    def severity_of(self, kind: str, rule: str | None) -> Severity | None:
+        """What the service level or rule of that name says."""
+        named = next((each for each in self.commitments if each.name == rule), None)
+        if isinstance(named, ServiceLevel) and kind == "deadline_at_risk":
+            return named.risk_severity
+        return named.severity if named else None
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The columns that these settings read."""
+        named = (name for each in self.commitments for name in each.attributes)
+        return tuple(dict.fromkeys([*named, *self.labels.values()]))
+
+    def columns(self, model: Model) -> Columns:
+        """The model's, and those `attributes`."""
+        own = model.columns
+        added = tuple(name for name in self.attributes if name not in own.sensors + own.attributes)
+        bounded = {name for each in self.commitments for name, choice in each.when.items() if choice.bounds}
+        numeric = tuple(name for name in added if name in bounded)
+        return own.replace(attributes=own.attributes + added, numeric=own.numeric + numeric)
 
     def ends(self, model: Model) -> tuple[str, ...]:
         return self.end_activities + model.columns.ends

@@ -20,6 +20,8 @@ class Note(NamedTuple):
     pattern: str | None
     """What recurring deviations have in common. None for a late event, whose note only names its activity."""
     observed: str | None
+    rule: str | None = None
+    """The service level or rule that it concerns."""
 
 
 class Wording:

@@ -11,6 +11,7 @@ from monitord.hmm.filtering import UNKNOWN
 from monitord.hmm.summaries import nats
 from monitord.parameters import Array
 from monitord.predictors.base import (
+    Condition,
     Kind,
     Note,
     Output,
@@ -20,6 +21,7 @@ from monitord.predictors.base import (
     Scores,
     Setup,
     Silence,
+    Snapshots,
     State,
     Step,
     Timer,
@@ -77,6 +79,7 @@ class Deviation(Predictor):
         Output("deviation", TEXT, "The kind of deviation that this record raises, or null."),
         Output("reason", TEXT, "That deviation in a sentence."),
         Output("pattern", TEXT, "What that deviation has in common with others of its sort."),
+        Output("rule", TEXT, "The service level or rule that the deviation concerns, or null."),
     )
     timers, conditions = (_STALL,), (STALLING,)
     kinds = (
@@ -147,8 +150,8 @@ class Deviation(Predictor):
         surprise = f"Mean surprise: {scores['surprise']['mean_nats']:.3f} nats an event. Lower is better."
         return [*scoring.text(scores["deviations"]), "", surprise]
 
-    def holding(self, records: Array) -> dict[Kind, Array]:
-        return {STALLING: records["waited"] >= records["stall_after"]}
+    def holding(self, cases: Snapshots) -> dict[Condition, Array]:
+        return {Condition(STALLING): cases["waited"] >= cases["stall_after"]}
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         if kind == STALLING and self._silences:

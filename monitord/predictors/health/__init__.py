@@ -14,6 +14,7 @@ from monitord.hmm.emissions import Gaussian
 from monitord.parameters import Array, require
 from monitord.predictors.base import (
     NO_DEVIATION,
+    Condition,
     Kind,
     Note,
     Output,
@@ -178,10 +179,9 @@ class Health(Predictor):
         announce(work.records, machines, sensors, previous, self._watch.longest_stay, self._codes)
         new["anomaly"] = np.maximum(scores, new["anomaly"] * self._has_others)
 
-    def holding(self, records: Array) -> dict[Kind, Array]:
-        return (
-            {kind: records["faults"] >> bit & 1 == 1 for bit, kind in _KINDS.items()} if self._normal else {}
-        )
+    def holding(self, cases: Snapshots) -> dict[Condition, Array]:
+        kinds = _KINDS if self._normal else {}
+        return {Condition(kind): cases["faults"] >> bit & 1 == 1 for bit, kind in kinds.items()}
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         assert self._normal
