@@ -65,7 +65,10 @@ class Engine:
         return self._stepper.advance_to(time)
 
     def close(self, cases: Iterable[str] | None = None, final: bool = False) -> Result:
-        """Closes the named cases, or all. After a `final` close, an event under the same id begins a new case."""
+        """Closes the named cases, or all.
+
+        A `final` close is one by hand. It raises nothing, and an event under the same id then begins a new case.
+        """
         return self._stepper.close(cases, final)
 
     def keep_behind(self, wall: int | None) -> None:

@@ -313,7 +313,9 @@ class ModelCases:
         }
         if self.checks:
             estimates = self._presenter.present(work.tail(len(names)), names, plain | notes, 0)
-            notes = checked(self.checks, batch, estimates.frame()) | notes
+            for event, found in checked(self.checks, batch, estimates.frame()).items():
+                rivals = (notes.get(event, found), found)
+                notes[event] = max(rivals, key=lambda note: self._updates.gravity(note.pattern))
         return plain | self._without_accepted(notes)
 
     def _announce(self, snapshots: Snapshots, rows: Array) -> EstimateBatch:

@@ -62,12 +62,15 @@ class Partition:
 
     @property
     def source_silent(self) -> bool:
-        """Whether many cases have all been silent for far longer than the source ever is. None stalls meanwhile."""
-        usual = max(self.model.durations.quiet_seconds, _SHORTEST_OUTAGE) if self.model.durations else np.inf
-        return (
-            self.watermark.silent > max(usual * SECOND, 3 * self.watermark.pause)
-            and self.open_count >= _CROWD
-        )
+        """Whether the watermark has stopped, and for longer than a source that sends in bursts would explain."""
+        return self.watermark.silent > max(self.longest_silence, 3 * self.watermark.pause)
+
+    @property
+    def longest_silence(self) -> int:
+        """Microseconds without events after which the watermark stops, so that an outage stalls and closes nothing."""
+        if not self.model.durations or self.open_count < _CROWD:
+            return NEVER
+        return int(min(max(self.model.durations.quiet_seconds, _SHORTEST_OUTAGE) * SECOND, NEVER))
 
     def use(self, model: Model) -> None:
         """Gives `model` to new cases. The others keep the model that they began with, where they can.

@@ -53,10 +53,8 @@ class Stepper:
         self.keep_behind(wall)
         state, passed = self._state, int(microseconds)
         waited = state.grace.tick(passed, state.wall) if self._rules.grace_seconds else state.grace.flush()
-        if waited is None and state.source_silent:
-            state.watermark.silent += passed
-        elif waited is None:
-            state.watermark.tick(passed, state.wall)
+        if waited is None:
+            state.watermark.tick(passed, state.wall, state.longest_silence)
         result = self._apply(waited)
         make_room(self._state)
         return result

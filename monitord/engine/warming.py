@@ -8,6 +8,7 @@ from monitord.events.output.writers import json_lines
 from monitord.events.values.times import parse_time
 from monitord.model import Model
 from monitord.predictors.base.rules import Rules
+from monitord.predictors.base.updates import Updates
 
 
 def warm_up(model: Model) -> None:
@@ -24,6 +25,7 @@ def warm_up(model: Model) -> None:
         activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
     )
     engine = Engine(model, Rules(deadline_seconds=1))  # the last event is late
+    engine.update(Updates(accepted=("any pattern",)))
     json_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).batch)
     engine.latest(at=parse_time("1970-01-01T00:00:01Z"))
     list(engine.refreshing())

@@ -67,12 +67,13 @@ class Watermark(msgspec.Struct):
             self.claimant = None if self.claim == NEVER else cases[-1]
         return Marks(marks, times)
 
-    def tick(self, microseconds: int, wall: int = NEVER) -> None:
-        self.silent += microseconds
+    def tick(self, microseconds: int, wall: int = NEVER, longest_silence: int = NEVER) -> None:
+        """Time passes without events. The watermark follows for the first `longest_silence` of it."""
         if self.now == -NEVER and self.claimant is not None:  # no other time is known
             self.now, self.claimant = self.claim, None
-        if self.now > -NEVER:
-            self.now = min(self.now + microseconds, wall)
+        if self.now > -NEVER:  # the wait for the first event says nothing of the source
+            self.now = min(self.now + min(microseconds, max(longest_silence - self.silent, 0)), wall)
+            self.silent += microseconds
         if self.coasting is not None:
             self.coasting = wall
 

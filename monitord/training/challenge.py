@@ -69,7 +69,9 @@ def recent_cases(
         cut = round(events.height * (1 - _HELD_OUT))
         return Recent(events[:cut], events[cut:])
     if champion and events.height:
-        estimates = Engine(champion, Rules().for_whole_log()).process(events).estimates
+        engine = Engine(champion, Rules().for_whole_log())
+        engine.update(updates)
+        estimates = engine.process(events).estimates
         faulty = estimates.filter(pl.col("pattern").is_in(updates.faults))["case"]
         events = events.filter(~pl.col("case").is_in(pl.concat([_headless(estimates), faulty]).implode()))
     names = events["case"].unique(maintain_order=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from polars.testing import assert_frame_equal
 
@@ -78,3 +79,24 @@ def test_a_silent_source_closes_no_case():
     assert "ended_early" not in silent["deviation"].to_list()
     engine.process(order_log(200, faulty=0)[1500:1501])
     assert not engine.source_silent
+
+
+@pytest.mark.parametrize("earlier", [0, 1, 3])
+@pytest.mark.parametrize("tick", [1, 200])
+def test_an_outage_closes_no_case_whatever_silences_came_before(earlier, tick):
+    engine = Engine(order_model())
+    for number in range(earlier):
+        engine.advance(600 * SECOND)
+        engine.process(batch((f"early {number}", 600 * number, "Place order")))
+    engine.advance(600 * SECOND)
+    engine.process(batch(*((str(number), 600 * earlier, "Place order") for number in range(30))))
+    silent = pl.concat(engine.advance(tick * SECOND).estimates for _ in range(400 // tick))
+    assert "close" not in silent["trigger"]
+    assert engine.source_silent
+
+
+def test_the_wait_for_the_first_event_is_no_pause_of_the_source():
+    engine = Engine(order_model())
+    engine.advance(600 * SECOND)
+    engine.process(batch(*((str(number), 0, "Place order") for number in range(30))))
+    assert engine.watermark.pause == 0

@@ -132,3 +132,12 @@ def test_a_model_that_cannot_feed_the_stored_cases_is_refused():
     untimed = model_of(random_hmm(0))
     with pytest.raises(InputError, match="stored cases"):
         engine.use(untimed.replace(columns=untimed.columns.replace(time=None)))
+
+
+@pytest.mark.parametrize(("by_hand", "deviation"), [(True, None), (False, "ended_early")])
+def test_an_ending_is_judged_unless_the_case_was_closed_by_hand(by_hand, deviation):
+    engine, _ = run(*case("a", WHOLE[:2]))
+    for closed in (engine.close(["a"], final=by_hand).estimates, engine.latest(["a"])):
+        assert closed["deviation"].item() == deviation
+        assert (closed["anomaly_score"].item() < 1) == by_hand
+    assert len(engine.patterns) == (not by_hand)

@@ -20,6 +20,10 @@ class Updates(BaseModel):
     faults: tuple[str, ...] = ()
     """Patterns that are real faults. Their cases are kept out of retraining."""
 
+    def gravity(self, pattern: str | None) -> int:
+        """Of two deviations at one event, the graver is raised."""
+        return (pattern in self.faults) - (pattern in self.accepted)
+
     @classmethod
     def load(cls, path: Path) -> Self:
         try:

@@ -40,6 +40,7 @@ from monitord.predictors.deviation.reasons import (
     UNKNOWN_ACTIVITY,
     Reasons,
 )
+from monitord.predictors.deviation.verdicts import NOWHERE, Verdicts
 from monitord.predictors.next_activity import CHANCES
 from monitord.predictors.remaining import USUAL_GAP
 
@@ -61,6 +62,13 @@ class Deviation(Predictor):
         State("score", "<f4"),
         State("anomaly", "<f4"),  # of this record, as a share of the limit
         State("raised", "<i8"),  # the index of the last event that deviated, or 0
+        State(
+            "detour", "i1", carry=lambda *_: 0
+        ),  # events to come that have an accepted step in their context
+        State("bypassed", "<i4", absent=NOWHERE),  # meanwhile, another activity from which the case may go on
+        State(
+            "miscounted", "?"
+        ),  # an accepted step has left its counts of activities unlike those in training
         State("stall_after", "<f8", absent=np.inf),
     )
     outputs = (
@@ -96,6 +104,7 @@ class Deviation(Predictor):
         hmm, self._limits = self.model.hmm, self.model.limits
         self._reasons, self._foreign, self._code = Reasons(self.model), foreign(hmm), setup.kinds.index
         self._silences = cast(Silences | None, self.model.predictors.get(self.name))
+        self._verdicts: Verdicts | None = None
         self._judges_endings = self._limits.ends and hmm.clock != "time" and hmm.end.astype(np.float32).any()
 
     @staticmethod
@@ -111,8 +120,10 @@ class Deviation(Predictor):
     def step(self, step: Step) -> None:
         self._set_stalls(step)
         surprises, order = self._surprises(step), step.order
+        waiting = excused = np.zeros(len(order.previous), bool)
         if step.delays:
-            over = excuse_late(
+            waiting = step.delays.seconds.any(axis=1).repeat(np.diff(step.delays.starts, append=len(waiting)))
+            excused, over = excuse_late(
                 self.setup.absence,
                 bool(self.model.ngrams),
                 step.work.records,
@@ -123,22 +134,34 @@ class Deviation(Predictor):
             )
             step.new["stall_after"][over] = np.inf
         step.keep_when_late("stall_after", unless_final=True)
-        kinds, unknown = self._kinds(step, surprises[0]), self._code(UNKNOWN_ACTIVITY)
-        judge(step.work.records, order.previous, order.gaps, surprises, kinds, unknown, self._limits.surprise)
-        step.new["anomaly"][:] = step.new["surprise"] / self._limits.surprise
+        kinds, limit = self._kinds(step, surprises[0]), self._limits.surprise
+        unknown = kinds == self._code(UNKNOWN_ACTIVITY)
+        verdicts = np.zeros((2, len(kinds)), np.int8)
+        if step.updates.accepted or step.updates.faults:
+            if not (self._verdicts and self._verdicts.updates is step.updates):
+                self._verdicts = Verdicts(self.setup, step.updates)
+            verdicts = self._verdicts.apply(step, surprises, kinds, waiting, excused)
+        if not self._judges_endings:
+            surprises[1::2] = 0
+        judge(step.work.records, order.previous, order.gaps, surprises, kinds, unknown, verdicts, limit)
+        step.new["anomaly"][:] = step.new["surprise"] / limit
 
     def advance(self, silence: Silence) -> None:
         records, closed = silence.snapshots.records, silence.closed
         stalled = records["timer"] == self.setup.timers.index(_STALL.name)
-        records["deviation"][closed & records["ends_early"]] = self._code(ENDED_EARLY)
-        oddness = np.where(closed, records["ending"], stalled * self._limits.surprise)
+        judged = (
+            closed & ~records["final"]
+        )  # an end activity or a close by hand says that the case is meant to end
+        ending = judged * records["ending"]
+        records["deviation"][judged & records["ends_early"]] = self._code(ENDED_EARLY)
+        oddness = np.where(closed, ending, stalled * self._limits.surprise)
         records["score"] = np.maximum(records["score"], oddness)
         by_silence = np.where(
-            closed, records["ending"] / self._limits.surprise, silence.seconds / records["stall_after"]
+            closed, ending / self._limits.surprise, silence.seconds / records["stall_after"]
         )
         records["anomaly"] = np.maximum(records["anomaly"], by_silence)
         if self.model.ngrams:
-            records["score"] += self.model.ngrams.novelty * (closed & records["novel"] & ~records["final"])
+            records["score"] += self.model.ngrams.novelty * (judged & records["novel"])
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
@@ -177,9 +200,7 @@ class Deviation(Predictor):
     def _surprises(self, step: Step) -> Array:
         """[4, event] As `judge` takes them, without what is no fault of the case."""
         surprises, records = nats(step.shared[CHANCES]), step.new.records
-        of_steps, of_endings = surprises[::2], surprises[1::2]
-        if not self._judges_endings:
-            of_endings[:] = 0
+        of_steps = surprises[::2]
         if not self.model.hmm.activities:
             of_steps += step.seen.misfit
         elif (behind := records["time"] < records["latest"]).any():

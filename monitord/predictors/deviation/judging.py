@@ -10,8 +10,9 @@ from monitord.predictors.base import NO_DEVIATION
 from monitord.predictors.base.absence import END, Absence, activity_before
 from monitord.predictors.base.steps import Delays
 
-_ECHO = 3
+ECHO = 3
 """Events after a deviation that raise no other: they still have it in their context."""
+NO_VERDICT, ACCEPTED, FAULT = range(3)
 _USUAL_MOVE = 0.05
 """The share of the moves out of an intention from which their target is near it."""
 _HARDLY = 0.1
@@ -38,18 +39,21 @@ def judge(
     gaps: Array,
     surprises: Array,
     kinds: Array,
-    unknown_kind: int,
+    unknown: Array,
+    verdicts: Array,
     limit: float,
 ) -> None:
     """Scores the last `len(previous)` records, and raises `kinds` [event] where the surprise exceeds `limit`.
 
     `surprises` [4, event] are those of the step and of ending after it, and both again without regard to
     counts. One wrong event leaves the counts wrong for good, so they raise nothing after it.
+    `verdicts` [2, event] are the operator's, on the step and on ending after it. An accepted step keeps its kind,
+    so that its pattern is counted, but the case has not deviated.
     """
     first = len(records) - len(previous)
     for event in range(len(previous)):
-        record, unknown = records[first + event], kinds[event] == unknown_kind
-        surprise = MOST_SURPRISE if unknown else surprises[0, event]
+        record, is_fault = records[first + event], verdicts[0, event] == FAULT
+        surprise = MOST_SURPRISE if unknown[event] else surprises[0, event]
         record.surprise, record.mean_surprise, record.score, raised = surprise, surprise, surprise, 0
         if previous[event] >= 0:
             last = records[previous[event]]
@@ -57,17 +61,19 @@ def judge(
             record.mean_surprise = last.mean_surprise + (surprise - last.mean_surprise) / record.index
             if gaps[event] > last.stall_after:  # silence raised the alarm; the event only adds to the score
                 record.score = max(record.score, limit + np.log(gaps[event] / last.stall_after))
-        odd = unknown or (surprise > limit and (raised == 0 or surprises[2, event] > limit))
-        echoes = raised > 0 and record.index <= raised + _ECHO
-        record.deviation = kinds[event] if unknown or (odd and not echoes) else NO_DEVIATION
-        record.raised = record.index if odd else raised
+        always, counts_hold = unknown[event] or is_fault, raised == 0 and not record.miscounted
+        is_accepted = verdicts[0, event] == ACCEPTED
+        odd = always or is_accepted or (surprise > limit and (counts_hold or surprises[2, event] > limit))
+        echoes = raised > 0 and record.index <= raised + ECHO
+        record.deviation = kinds[event] if always or (odd and not echoes) else NO_DEVIATION
+        record.raised = record.index if odd and not is_accepted else raised
         record.ending = 0 if record.final else surprises[1, event]
-        echoes = record.raised > 0 and record.index < record.raised + _ECHO
+        echoes = record.raised > 0 and record.index < record.raised + ECHO
         if previous[event] >= 0 and record.time < record.latest:  # a late event only lowers it
             record.ending = min(record.ending, records[previous[event]].ending)
-        record.ends_early = (
-            record.ending > limit and not echoes and (record.raised == 0 or surprises[3, event] > limit)
-        )
+        counts_hold &= record.raised == 0
+        odd = record.ending > limit and (counts_hold or surprises[3, event] > limit)
+        record.ends_early = (odd and not echoes) or (verdicts[1, event] == FAULT and not record.final)
 
 
 def excuse_late(
@@ -78,12 +84,13 @@ def excuse_late(
     symbols: Array,
     delays: Delays,
     surprises: Array,
-) -> Array:
+) -> tuple[Array, Array]:
     """Lowers the `surprises` that `judge` takes to what they are if late activities are yet to come.
 
-    Returns [event] whether its case may well be over once they have.
+    Returns [event] whether late activities may lie before it, and whether its case may well be over once they come.
     """
     new, over = records[len(records) - len(previous) :], np.zeros(len(previous), bool)
+    excused = over.copy()
     for events, _, gaps in absence.periods(delays, symbols):
         (before, known), symbol = activity_before(records, previous[events]), symbols[events]
         seen = np.where(previous[events] >= 0, records["seen"][previous[events].clip(min=0)], 0)
@@ -91,5 +98,5 @@ def excuse_late(
         step = known * (gaps.across[before, symbol] + incomplete * absence.follows[before, symbol])
         ending = incomplete * absence.follows[new["symbol"][events], END] * (new["symbol"][events] >= 0)
         surprises[:, events] = np.minimum(surprises[:, events], nats(np.stack([step, ending] * 2)))
-        over[events] = ending >= 0.5
-    return over
+        excused[events], over[events] = known & (gaps.across[before, symbol] > 0), ending >= 0.5
+    return excused, over

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from monitord.hmm.filtering import UNKNOWN
 from monitord.predictors.base import Kind, Note, Row, Wording
+from monitord.predictors.base.absence import START
 from monitord.predictors.base.wording import percent
 from monitord.predictors.deviation.parameters import Silences
 from monitord.units import spell_duration
@@ -22,6 +23,8 @@ UNEXPECTED_INTENTION = "unexpected_intention"
 UNEXPECTED_READING = "unexpected_reading"
 STALLING = "stalled"
 ENDED_EARLY = "ended_early"
+OPENING = "(start)"
+"""In a pattern, what comes before a case's first activity."""
 
 
 class Reasons:
@@ -62,7 +65,10 @@ class Reasons:
         if last is None:
             seen, expected, pattern = f"The case began with {observed}", "", f"{kind}: (start) → {observed}"
         else:
-            pattern = f"{kind}: {self._words.activity(last)} → {observed}"
+            source = self._words.activity(last)
+            if last.symbol < 0 and last.detour and last.bypassed >= START:
+                source = (*self._activities.symbols, OPENING)[last.bypassed]
+            pattern = f"{kind}: {source} → {observed}"
             seen = f"{observed} came {self._how(record, last)}during {self._words.intention(last)}"
             seen += f" after {self._words.activity(last)}"
             expected = f"; {self._expected(last)}"
