@@ -11,6 +11,7 @@ from monitord.predictors.next_activity import NextActivity
 from monitord.predictors.outcome import Outcome
 from monitord.predictors.remaining import Remaining
 from monitord.predictors.stay import Stay
+from monitord.predictors.waiting_times import WaitingTimes
 
 PREDICTORS: list[type[Predictor]] = [
     Intention,
@@ -23,5 +24,6 @@ PREDICTORS: list[type[Predictor]] = [
     Explanation,
     Health,
     Stay,
+    WaitingTimes,
 ]
 """They are fitted, stepped and advanced in this order, so each may read the fields of those before it."""

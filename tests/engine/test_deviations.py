@@ -13,13 +13,17 @@ from tests.models import START, batch, order_log, order_model
 @pytest.mark.parametrize(
     ("activities", "kind", "words"),
     [
-        ([*WHOLE[:3], *WHOLE[4:]], "unexpected_step", "Receive payment next, which may have been skipped"),
-        ([*WHOLE[:4], *WHOLE[3:]], "unexpected_step", "Receive payment came again"),
-        ([*WHOLE[:6], WHOLE[7], WHOLE[6], *WHOLE[8:]], "unexpected_step", "Print label came during"),
+        ([*WHOLE[:3], *WHOLE[4:]], "unexpected_step", "went to Receive payment, which may have been skipped"),
+        ([*WHOLE[:4], *WHOLE[3:]], "unexpected_step", "Receive payment was repeated"),
+        (
+            [*WHOLE[:6], WHOLE[7], WHOLE[6], *WHOLE[8:]],
+            "unexpected_step",
+            "Print label came after Pick item.",
+        ),
         (
             [*WHOLE[:2], "Scan at depot", *WHOLE[2:]],
             "unexpected_intention",
-            "over 99% of cases go to Send invoice next",
+            "all went to Send invoice",
         ),
         (WHOLE[1:], "unexpected_step", "The case began with Confirm order"),
     ],
@@ -29,7 +33,7 @@ def test_one_fault_raises_one_deviation_that_explains_itself(activities, kind, w
     (found, reason), *others = estimates.drop_nulls("deviation").select("deviation", "reason").rows()
     assert (found, others) == (kind, [])
     assert words in reason
-    assert "less than once in 500 times" in reason
+    assert "In training, 0 of " in reason
     assert estimates["trigger"][-1] == "close"
     assert estimates["deviation_score"][-1] > order_model().limits.surprise
 

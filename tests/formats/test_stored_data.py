@@ -23,12 +23,14 @@ def read(path):
 
 def comparable(estimates):
     """Without what is not stored but worked out, and better now than when these were written: the risk to a
-    deadline, and a closed case's chance of having finished. That a case has a deadline is stored."""
+    deadline, a closed case's chance of having finished, and the words of a reason. That a case has a deadline
+    is stored."""
     warning = pl.col("deviation").eq_missing("deadline_at_risk")
     return (
         estimates.filter(~warning | (pl.col("trigger") == "event"))
         .with_columns(
-            pl.when(~warning).then(pl.col("deviation", "reason", "pattern")),
+            pl.when(~warning).then(pl.col("deviation", "pattern")),
+            pl.when(~warning).then(pl.col("reason").is_null()),
             pl.when(pl.col("trigger") != "close").then(pl.col("^finished_probability$")),
             pl.col("deadline_risk").is_null(),
         )

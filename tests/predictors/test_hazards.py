@@ -101,7 +101,7 @@ def test_a_stall_quotes_the_share_of_cases_that_go_on_and_not_what_the_silence_s
     log = tickets(300, 100, seed=3)
     stuck = pl.concat([batch(("stuck", 0, "open")), log]).sort("time")
     stall = Engine(model(), Rules()).process(stuck).estimates.filter(case="stuck", deviation="stalled")
-    assert stall["reason"].item().endswith("over 99% of cases go to work next.")
+    assert stall["reason"].item().endswith("All went on to work.")
 
 
 @pytest.mark.parametrize("stretch", [0.7, 1, 1.6])

@@ -101,9 +101,7 @@ def test_an_unwanted_outcome_is_warned_of_once_and_as_often_as_stated():
     by_silence = warnings.filter(trigger="silence")
     # Without a flag, the true risk reaches 80% once a sixth of the approvals are still to come.
     assert by_silence["elapsed_seconds"].median() / DAY == pytest.approx(0.4 + 2.7, abs=1)
-    assert (
-        by_silence["reason"].str.contains("days after offer, .* the chance of decline or no outcome is").all()
-    )
+    assert by_silence["reason"].str.contains("days after offer, the chance of decline or no outcome is").all()
     assert estimates.filter(observed="letter")["outcome_risk"].is_null().all()
 
 

@@ -37,7 +37,8 @@ class Wording:
         return self._activities.symbols[row.symbol] if row.symbol >= 0 else "an unknown activity"
 
     def place(self, row: Row) -> str:
-        return f"{self.activity(row)}, during {self.intention(row)}"
+        """The intention is named only where no activity says more."""
+        return self.activity(row) + (f" in {self.intention(row)}" if row.symbol < 0 else "")
 
     def note(self, kind: str, reason: str, row: Row) -> Note:
         """For a deviation that lies in where the case is, rather than in how it got there."""

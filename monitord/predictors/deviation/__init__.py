@@ -85,7 +85,7 @@ class Deviation(Predictor):
             "anomaly",
         ),
         Output("deviation", TEXT, "The kind of deviation that this record raises, or null."),
-        Output("reason", TEXT, "That deviation in a sentence."),
+        Output("reason", TEXT, "That deviation in words."),
         Output("pattern", TEXT, "What that deviation has in common with others of its sort."),
         Output("rule", TEXT, "The service level or rule that the deviation concerns, or null."),
     )
@@ -179,8 +179,10 @@ class Deviation(Predictor):
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         if kind == STALLING and self._silences:
             return self._reasons.of_silent_machine(row, self._silences)
-        if kind in (STALLING, ENDED_EARLY):
-            return self._reasons.of_silence(kind, before)
+        if kind == STALLING:
+            return self._reasons.of_stall(before, row.waited)
+        if kind == ENDED_EARLY:
+            return self._reasons.of_ending(before)
         return self._reasons.of_event(kind, row, before, observed)
 
     def _set_stalls(self, step: Step) -> None:

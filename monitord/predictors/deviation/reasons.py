@@ -1,16 +1,15 @@
-"""A deviation in a sentence, for the person on call: what was seen, what was expected, and how rare that is."""
+"""A deviation in words, for the person on call: what happened, what usually happens, and how rare that is."""
 
 from __future__ import annotations
 
 import functools
-import math
 from typing import TYPE_CHECKING
 
 from monitord.hmm.filtering import UNKNOWN
-from monitord.predictors.base import Kind, Note, Row, Wording
+from monitord.predictors.base import Kind, Note, Row, Wording, activity_words
 from monitord.predictors.base.absence import START
-from monitord.predictors.base.wording import percent
 from monitord.predictors.deviation.parameters import Silences
+from monitord.predictors.deviation.precedents import Precedents
 from monitord.units import spell_duration
 
 if TYPE_CHECKING:
@@ -25,28 +24,30 @@ STALLING = "stalled"
 ENDED_EARLY = "ended_early"
 OPENING = "(start)"
 """In a pattern, what comes before a case's first activity."""
+_LONGEST_NAME = 30
+"""Of an intention that is worth naming. A longer one lists its activities."""
 
 
 class Reasons:
     def __init__(self, model: Model) -> None:
-        self._model, self._activities = model, model.hmm.activities
-        self._words = Wording(model)
+        self._hmm, self._names = model.hmm, activity_words(model)[1:]
+        self._words, self._precedents = Wording(model), Precedents(model)
         self._home = functools.cache(self._find_home)
-        self._rarity = functools.lru_cache(maxsize=4096)(self._spell_rarity)
-        self._follows = functools.lru_cache(maxsize=4096)(self._usually_follows)
 
-    def of_silence(self, kind: Kind, record: Row) -> Note:
-        """`record` is that of the case's last event: the shares are of all cases there, however long they wait."""
-        place = self._words.place(record)
-        expected = f"; {self._expected(record)}" if self._activities else ""
-        if kind == STALLING:
-            reason = (
-                f"Nothing has happened for {spell_duration(record.stall_after)} since {place}; 99% of cases go on "
-                f"within {spell_duration(record.stall_after / self._model.limits.patience)}{expected}."
-            )
+    def of_stall(self, last: Row, waited: float) -> Note:
+        """`last` is the row of the case's last event."""
+        seen = f"Nothing has happened for {spell_duration(waited)} since {self._words.place(last)}."
+        waits = self._precedents.of_wait(last.symbol, waited)
+        if waits:
+            usual = f"{waits} {self._precedents.usual_next(last.symbol)}"
         else:
-            reason = f"The case ended after {place}, {self._rarity(record.ending)}{expected}."
-        return self._words.note(kind, reason, record)
+            usual = self._precedents.of_pair(last.symbol, UNKNOWN) or self._expected(last)
+        return self._words.note(STALLING, f"{seen} {usual}".rstrip(), last)
+
+    def of_ending(self, last: Row) -> Note:
+        usual = self._precedents.of_step(last, None) or self._expected(last)
+        reason = f"The case ended after {self._words.place(last)}. {usual}"
+        return self._words.note(ENDED_EARLY, reason.rstrip(), last)
 
     def of_silent_machine(self, record: Row, silences: Silences) -> Note:
         waited, usual = spell_duration(record.waited), spell_duration(silences.usual)
@@ -55,58 +56,59 @@ class Reasons:
 
     def of_event(self, kind: Kind, record: Row, last: Row | None, observed: str | None) -> Note:
         """`last` is the row of the case's event before, if it had one."""
-        if kind == UNKNOWN_ACTIVITY:  # the row of a late event holds the activity before it
-            record = record._replace(symbol=UNKNOWN)
-        if not self._activities:
+        if not self._names:
             place = self._words.intention(record if last is None else last)
-            reason = f"The readings fit no state that the case could be in after {place}, "
-            reason += f"{self._rarity(record.surprise)}."
+            reason = f"The readings fit no state that the case could be in after {place}."
             return Note(kind, reason, f"{kind}: {place}", None)
+        # The row of a late event holds the activity before it.
+        symbol = record.symbol if self._words.activity(record) == observed else UNKNOWN
+        name = observed if symbol >= 0 else f"the unknown activity {observed}"
+        subject = observed if symbol >= 0 else f"The unknown activity {observed}"
         if last is None:
-            seen, expected, pattern = f"The case began with {observed}", "", f"{kind}: (start) → {observed}"
+            source, seen, usual = OPENING, f"The case began with {name}", self._opening(symbol)
+        elif last.symbol < 0 and last.detour and last.bypassed >= START:  # that activity was accepted
+            source = OPENING if last.bypassed == START else str(self._names[last.bypassed])
+            if last.bypassed == START:
+                seen, usual = f"{subject} came first but for an accepted activity", self._opening(symbol)
+            else:
+                seen = f"{subject} came after {source} and an accepted activity"
+                usual = self._precedents.of_pair(last.bypassed, symbol)
         else:
             source = self._words.activity(last)
-            if last.symbol < 0 and last.detour and last.bypassed >= START:
-                source = (*self._activities.symbols, OPENING)[last.bypassed]
-            pattern = f"{kind}: {source} → {observed}"
-            seen = f"{observed} came {self._how(record, last)}during {self._words.intention(last)}"
-            seen += f" after {self._words.activity(last)}"
-            expected = f"; {self._expected(last)}"
-            if last.next >= 0 and record.symbol >= 0 and self._follows(last.next, record.symbol):
-                expected += ", which may have been skipped"
-        if kind == UNKNOWN_ACTIVITY:
-            return Note(
-                kind, f"{seen}, and was never seen in training{expected}.", f"{kind}: {observed}", observed
-            )
+            seen = f"{subject} {self._how(symbol, last)}"
+            usual = self._precedents.of_step(last, symbol) or self._expected(last, but=symbol)
         if kind == UNEXPECTED_INTENTION:
-            seen += f", though it belongs to {self._home(record.symbol)}"
-        return Note(kind, f"{seen}, {self._rarity(record.surprise)}{expected}.", pattern, observed)
+            seen += self._home(symbol)
+        pattern = f"{kind}: {observed}" if kind == UNKNOWN_ACTIVITY else f"{kind}: {source} → {observed}"
+        return Note(kind, f"{seen}. {usual}".rstrip(), pattern, observed)
 
-    def _how(self, record: Row, last: Row) -> str:
-        symbol = record.symbol
-        exact = self._activities and len(self._activities.symbols) <= 64  # the bits of `seen`
+    def _how(self, symbol: int, last: Row) -> str:
+        if symbol >= 0 and symbol == last.symbol:
+            return "was repeated"
+        exact = len(self._names) <= 64  # the bits of `seen`
+        again = " again," if symbol >= 0 and exact and last.seen >> symbol & 1 else ""
+        return f"came{again} after {self._words.activity(last)}"
+
+    def _opening(self, symbol: int) -> str:
+        if counted := self._precedents.of_opening(symbol):
+            return counted
+        assert self._hmm.activities
+        usual = int((self._hmm.start @ self._hmm.activities.probabilities).argmax())
+        return "" if usual == symbol else f"The model expected {self._names[usual]}."
+
+    def _expected(self, last: Row, but: int = UNKNOWN) -> str:
+        """For want of counts."""
         return (
-            "again " if symbol >= 0 and (symbol == last.symbol or (exact and last.seen >> symbol & 1)) else ""
+            "" if last.next < 0 or last.next == but else f"The model expected {self._names[last.next]} next."
         )
 
-    def _expected(self, record: Row) -> str:
-        if record.finished > 0.5 or record.next < 0 or not self._activities:
-            return f"{percent(record.finished)} of cases end there"
-        return f"{percent(record.next_chance)} of cases go to {self._activities.symbols[record.next]} next"
-
-    def _spell_rarity(self, surprise: float) -> str:
-        """Never rarer than training could show."""
-        seen = max(self._model.limits.cases, 10)
-        once_in = float(f"{min(math.exp(min(surprise, 40)), seen):.1g}")
-        return f"which happens {'about' if surprise < math.log(seen) else 'less than'} once in {once_in:,.0f} times"
-
     def _find_home(self, symbol: int) -> str:
-        assert self._activities
-        hmm = self._model.hmm
-        return hmm.paths[int((hmm.occupancy * self._activities.probabilities[:, symbol]).argmax())][0]
-
-    def _usually_follows(self, first: int, second: int) -> bool:
-        assert self._activities
-        hmm, shown = self._model.hmm, self._activities.probabilities
-        weights = hmm.occupancy * shown[:, first]
-        return bool(weights @ hmm.transition @ shown[:, second] > 0.25 * weights.sum())
+        """The activity's intention as a clause, unless its name adds nothing."""
+        assert self._hmm.activities
+        states = self._hmm.occupancy * self._hmm.activities.probabilities[:, symbol]
+        home = self._hmm.paths[int(states.argmax())][0]
+        is_namesake = home.removesuffix(" stage") in str(self._names[symbol])
+        adds_nothing = (
+            is_namesake or len(home) > _LONGEST_NAME or any(str(name) in home for name in self._names)
+        )
+        return "" if adds_nothing else f", though it belongs to {home}"

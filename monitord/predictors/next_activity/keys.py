@@ -63,3 +63,12 @@ def context_keys(records: Array, previous: Array, counted: Array, late: Array | 
 def key_after(symbol: int) -> int:
     """Of the context that consists of the last activity alone."""
     return _hash(symbol, 1)
+
+
+@kernel
+def third_last(key: int, last: int, second: int, activities: int) -> int:
+    """The first activity of the context of three with this `key`, or `NOTHING`."""
+    for third in range(activities):
+        if _hash(last, 1) + _hash(second, 2) + _hash(third, 3) == key:
+            return third
+    return NOTHING
