@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         simulate,
         train,
     )
+    from monitord.daemon.alerts.dry_run import dry_run
 
 __all__ = [
     "Engine",
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "Monitor",
     "Rules",
+    "dry_run",
     "evaluate",
     "explain",
     "forecast",
@@ -49,4 +51,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'monitord' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("monitord.api"), name)
+    # A dry run is the daemon's own logic, which lies above the API.
+    return getattr(
+        import_module("monitord.daemon.alerts.dry_run" if name == "dry_run" else "monitord.api"), name
+    )

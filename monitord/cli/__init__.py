@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from monitord.cli import (
+    alerts,
     check,
     demo,
     evaluate,
@@ -50,6 +51,7 @@ for command in (
     reset.reset,
     publish.publish,
     patterns.patterns,
+    alerts.alerts,
     plugins.plugins,
 ):
     # Left to itself, the list of commands cuts each summary off at the terminal's edge.

@@ -149,12 +149,33 @@ class RetrainSettings(Section):
 class AlertSettings(Section):
     alertmanagers: tuple[BaseUrl, ...] = ()
     external_url: BaseUrl | None = None
+    username: str | None = Field(default=None, pattern="^[^:]+$")
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    token: SecretStr | None = None
+    token_file: Path | None = None
+    ca_file: Path | None = None
+    certificate_file: Path | None = None
+    key_file: Path | None = None
+    severity: dict[str, Literal["critical", "warning", "info", "none"]] = {}
     backfill_seconds: float = Field(default=900, gt=0, le=1e10)
+    settle_seconds: float = Field(default=30, ge=0)
     hold_seconds: float = Field(default=3600, gt=0)
     shortest_seconds: float = Field(default=120, ge=0)
     per_minute: int = Field(default=20, ge=0)
     resend_seconds: float = Field(default=60, gt=0, le=86_400)
     timeout_seconds: float = Field(default=10, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.username) != bool(self.password or self.password_file):
+            raise ValueError("give username together with password_file or MONITORD_ALERTS__PASSWORD")
+        if self.key_file and not self.certificate_file:
+            raise ValueError("key_file needs certificate_file")
+        plain = [url for url in self.alertmanagers if url.startswith("http:")]
+        if plain and (self.ca_file or self.certificate_file):
+            raise ValueError(f"certificates need https, but alertmanagers has {plain[0]}")
+        return self
 
 
 class LocalSettings(Section):
@@ -326,7 +347,7 @@ def _anchor_paths(stored: object, folder: Path) -> None:
         for key, value in stored.items():
             if isinstance(value, str) and (key == "model" or key.endswith(("_file", "_dir"))):
                 stored[key] = folder / Path(value).expanduser()
-            elif key != "fields":  # its keys are the user's columns
+            elif key not in ("fields", "labels", "severity"):  # their keys are the user's own
                 _anchor_paths(value, folder)
 
 

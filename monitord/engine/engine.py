@@ -10,6 +10,7 @@ import polars as pl
 from monitord.engine import erasure, search
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
+from monitord.engine.conditions import Holding, holding, open_ids
 from monitord.engine.endings import ENDING
 from monitord.engine.estimator import Estimator
 from monitord.engine.partition import Partition
@@ -151,17 +152,21 @@ class Engine:
         """As `search` shows them: as of the watermark, with `silent_seconds`."""
         return pl.concat(group.now(group.rows_of(cases), self.watermark.now) for group in self._state.groups)
 
-    def reasons_now(self, cases: Sequence[str], kind: str) -> dict[str, str | None]:
-        """A deviation of silence, worded as of the watermark. None for the risk of a probably finished case."""
-        return {
-            case: reason
-            for group in self._state.groups
-            for case, reason in group.reasons_now(group.rows_of(cases), self.watermark.now, kind)
-        }
+    def conditions(self, cases: Sequence[str], wall: int | None = None, worded: bool = True) -> list[Holding]:
+        """Those that hold of the distinct `cases` as of the watermark, unless their pattern is accepted.
 
-    def conditions(self, cases: Sequence[str]) -> dict[tuple[str, str], bool]:
-        """By case and kind, whether it holds at the case's latest record. A kind that does not last is left out."""
-        return dict(each for group in self._state.groups for each in group.conditions(group.rows_of(cases)))
+        One that begins at a fixed time also holds once `wall` is past it. Words cost more than all the rest.
+        """
+        return list(holding(self._state, cases, wall, worded))
+
+    def condition_kinds(self) -> set[str]:
+        """The kinds of deviation that last, under the models in use."""
+        estimators = [group.estimator for group in self._state.groups]
+        return {condition.kind for each in estimators for condition in each.holding(each.empty)}
+
+    def open_ids(self) -> Iterator[str]:
+        """The partition may go on meanwhile."""
+        return open_ids(self._state)
 
     def open_with(self, field: str) -> Iterator[tuple[Model, Snapshots]]:
         """For each model in use, the open cases whose `field` of state is not zero, as of their last events."""

@@ -1,6 +1,6 @@
 """The cases of a partition that run under one model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from monitord.engine.endings import endings_of
 from monitord.engine.estimates import Presenter
 from monitord.engine.estimator import Doubts, Estimator
 from monitord.engine.lateness import Lateness
-from monitord.engine.present import PROBABLY, PresentCache
+from monitord.engine.present import PresentCache
 from monitord.engine.state.fingerprints import Fingerprints
 from monitord.engine.state.layout import KINDS, RISKS, STATE, as_rows
 from monitord.engine.state.ordering import Links, link
@@ -179,23 +179,9 @@ class ModelCases:
         silent = pl.Series(silence.seconds.round(3)) if self.model.durations else pl.lit(None, pl.Float64)
         return self._present(silence, rows, lasting).frame().with_columns(silent_seconds=silent)
 
-    def reasons_now(self, rows: Array, now: int, kind: str) -> Iterator[tuple[str, str | None]]:
-        silence = self.advanced(rows, now)
-        records = silence.snapshots.records
-        records["deviation"] = KINDS.index(kind)
-        cases, lasts = self.table.names.at(rows).strings(), as_rows(silence.at_event)
-        for case, row, at_event in zip(cases, as_rows(silence.snapshots), lasts, strict=True):
-            over = kind in RISKS and self.model.limits.ends and row.finished > PROBABLY
-            yield case, None if over else self.estimator.explain(row, at_event).reason
-
-    def conditions(self, rows: Array) -> Iterator[tuple[tuple[str, str], bool]]:
-        """By case and kind, whether it holds at the case's latest record."""
-        cases = self.estimator.advance(self.table.snapshots.take(rows)).snapshots
-        for (kind, _), holds in self.estimator.holding(cases).items():
-            yield from (
-                ((case, kind), bool(each))
-                for case, each in zip(self.table.names.at(rows).strings(), holds, strict=True)
-            )
+    def plain(self, snapshots: Snapshots, cases: Words) -> EstimateBatch:
+        """Their estimates, without the words of any deviation."""
+        return self._presenter.present(snapshots, cases, {}, self._updates.revision)
 
     def advanced(self, rows: Array, at: int) -> Silence:
         """Copies of `rows`, the open ones as of the time `at`."""

@@ -8,9 +8,11 @@ from typing import Any, get_args
 import msgspec
 from aiohttp import web
 
+from monitord.daemon.alerts.queries import ListedAlert
 from monitord.engine.search import Sort, Status
 from monitord.engine.state.layout import OUTPUTS
 from monitord.events.output.estimate_batch import COUNT, DECIMAL, MOMENT, TEXT
+from monitord.web.alerts import Acknowledgement, AlertList
 from monitord.web.api import Decision, _json
 from monitord.web.models import ModelChoice
 from monitord.web.operator import Resend
@@ -39,12 +41,18 @@ _QUERIES = {
     "get /api/v1/updates": ["revision"],
 }
 _BODIES = {
+    "post /api/v1/alerts/acknowledge": Acknowledgement,
     "post /api/v1/patterns/verdict": Decision,
     "post /api/v1/parked/resend": Resend,
     "post /api/v1/models/compare": ModelChoice,
     "post /api/v1/models/promote": ModelChoice,
 }
-_GIVE_AN_ESTIMATE = {"get /api/v1/cases/{id}", "post /api/v1/cases/{id}/close"}
+_REPLIES = {
+    "get /api/v1/cases/{id}": "Estimate",
+    "post /api/v1/cases/{id}/close": "Estimate",
+    "get /api/v1/alerts": AlertList.__name__,
+    "post /api/v1/alerts/acknowledge": ListedAlert.__name__,
+}
 _SCHEMAS = "#/components/schemas/"
 
 
@@ -61,7 +69,9 @@ def describe(app: web.Application) -> dict[str, Any]:
             path, method = route.resource.canonical, route.method.lower()
             summary = inspect.getdoc(route.handler) or route.handler.__name__.replace("_", " ").capitalize()
             paths.setdefault(path, {})[method] = _operation(method, path, summary.splitlines()[0])
-    _, schemas = msgspec.json.schema_components(_BODIES.values(), ref_template=_SCHEMAS + "{name}")
+    _, schemas = msgspec.json.schema_components(
+        [*_BODIES.values(), AlertList], ref_template=_SCHEMAS + "{name}"
+    )
     fields = {
         each.name: {
             "type": _TYPES[each.kind] if each.required else [_TYPES[each.kind], "null"],
@@ -89,7 +99,7 @@ def _operation(method: str, path: str, summary: str) -> dict[str, Any]:
     if not path.startswith("/api/"):
         return operation
     key = f"{method} {path}"
-    responses["200"] |= _content("Estimate" if key in _GIVE_AN_ESTIMATE else None)
+    responses["200"] |= _content(_REPLIES.get(key))
     responses["default"] = {"description": "A refusal. After 503, try again.", **_content("Error")}
     operation["security"] = [{"token": []}, {}]
     operation["parameters"] = [

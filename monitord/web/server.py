@@ -26,7 +26,7 @@ from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
 from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
-from monitord.web import api, models, openapi, operator, views
+from monitord.web import alerts, api, models, openapi, operator, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -128,7 +128,16 @@ def create_app(*groups: Group) -> web.Application:
     app.on_response_prepare.append(add_safety_headers)
     views.install(app)
     models.install(app)
-    app.add_routes([*routes, *api.routes, *operator.routes, *openapi.routes, web.static("/static", STATIC)])
+    app.add_routes(
+        [
+            *routes,
+            *api.routes,
+            *alerts.routes,
+            *operator.routes,
+            *openapi.routes,
+            web.static("/static", STATIC),
+        ]
+    )
     return app
 
 

@@ -32,13 +32,16 @@ class Partition:
     def time(self):
         return self.now
 
-    def restart(self, **cases):
-        settings = Settings(cases=cases, state_dir=self.folder)
+    def restart(self, alerts=(), **cases):
+        settings = Settings(cases=cases, alerts=dict(alerts), state_dir=self.folder)
         self.processor, self.told = Processor(Checkpoint(self.state), self.model, settings), FiringAlerts()
 
-    def send(self, *events, age=0, **facts):
+    def send(self, *events, age=0, fields=(), **facts):
         time = datetime.fromtimestamp(self.now - age, UTC).isoformat()
-        lines = [json.dumps({"case": case, "activity": did, "time": time}).encode() for case, did in events]
+        lines = [
+            json.dumps({"case": case, "activity": did, "time": time} | dict(fields)).encode()
+            for case, did in events
+        ]
         return self.commit(process(self.processor, lines, **facts))
 
     def commit(self, commit):
@@ -54,11 +57,26 @@ class Partition:
     def wait_for(self, kind):
         assert any((commit := self.wait(300)) and commit.kinds[kind] for _ in range(1000))
 
+    def idle(self, seconds, step=10):
+        """The commits of a silence, in ticks."""
+        return list(filter(None, [self.wait(step) for _ in range(int(seconds // step))]))
+
     def alerts(self):
-        return self.told.update({0: self.processor}, WORDING, self.now)
+        """Those that fire and those just resolved, by their case or else their name, and their kind."""
+        return tuple(
+            {name_of(each.labels): each for each in found.values()}
+            for found in self.told.update({0: self.processor}, WORDING, self.now)
+        )
 
     def firing(self):
         return set(self.alerts()[0])
+
+    def acknowledge(self, alert):
+        return self.commit(self.processor.acknowledge(alert.annotations["id"]))
+
+
+def name_of(labels):
+    return labels.get("case", labels["alertname"]), labels.get("kind")
 
 
 @pytest.fixture
@@ -80,7 +98,7 @@ def test_a_wrong_step_alerts_after_its_commit_survives_a_restart_and_expires(par
     assert (alert.labels["case"], alert.labels["kind"]) == (case, "unknown_activity")
     assert "<b>" in alert.annotations["description"]
     assert alert.link == "http://127.0.0.1:1/#/case/a%2Fb%20%3Ci%3E%C3%A9%3F?process=my%20orders"
-    partition.now += 3600
+    partition.wait(3600)
     firing, resolved = partition.alerts()
     assert (firing, list(resolved)) == ({}, [(case, "unknown_activity")])
 
@@ -89,7 +107,7 @@ def test_an_alert_outlasts_a_case_that_closes_at_once_but_not_for_long(partition
     partition.restart(end_activities=["ship"])
     partition.send(("a", "order"), ("a", "dance"), ("a", "pay"), ("a", "ship"))
     assert ("a", "unknown_activity") in partition.firing()
-    partition.now += 120
+    partition.wait(120)
     assert ("a", "unknown_activity") not in partition.firing()
 
 
@@ -136,9 +154,9 @@ def test_old_events_never_alert_and_fresh_ones_wait_for_the_partition_to_catch_u
 def test_a_straggler_is_no_backfill_but_many_old_events_are(partition):
     partition.send(("a", "order"), ("b", "order"))
     partition.send(("late", "order"), age=1000)
-    assert not partition.processor.alerts.overall.backfill
+    assert not partition.processor.alerts.committed.phase.backfill
     partition.send(*((str(case), "order") for case in range(50)), age=1000)
-    assert partition.processor.alerts.overall.backfill
+    assert partition.processor.alerts.committed.phase.backfill
 
 
 def test_an_outage_is_one_notice(partition):
@@ -157,13 +175,13 @@ def test_a_trickle_is_limited_by_the_minute(partition):
     assert ("later", "unknown_activity") in partition.firing()
 
 
-@pytest.mark.parametrize(("age", "expected"), [(0, {("silence",)}), (10**6, set())])
+@pytest.mark.parametrize(("age", "expected"), [(0, {("SourceSilent", None)}), (10**6, set())])
 def test_a_silent_source_is_one_alert_unless_it_was_a_backfill(partition, age, expected):
     partition.send(*((str(case), "order") for case in range(50)), age=age)
     until(lambda: [partition.wait(60)] and partition.processor.engine.source_silent)
     assert partition.firing() == expected
     partition.send(("new", "order"), age=age)
-    assert ("silence",) not in partition.firing()
+    assert ("SourceSilent", None) not in partition.firing()
 
 
 def test_gauges_add_up_over_partitions_and_forget_a_released_one(partition):

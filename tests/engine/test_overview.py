@@ -62,7 +62,7 @@ def test_a_case_that_has_probably_finished_is_neither_work_to_come_nor_at_risk()
         [(each.open, each.finished, each.at_risk, *each.remaining) for each in counts], 0
     ).tolist() == [1, 1, 0, 0]
     assert engine.search(status="finished")[0].select("case", "deviation").rows() == [("a", None)]
-    assert engine.reasons_now(["a"], "deadline_at_risk") == {"a": None}
+    assert "deadline_at_risk" not in [each.kind for each in engine.conditions(["a"])]
 
 
 @pytest.mark.takes(5)

@@ -1,1 +1,1 @@
-"""Alerts on their way out: `wording` words them, `delivery` sends them."""
+"""Alerts on their way out: `held` gathers and `wording` words them, `delivery` sends and `queries` lists them."""

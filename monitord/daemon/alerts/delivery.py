@@ -4,22 +4,22 @@ import asyncio
 import math
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
-from operator import itemgetter
 
 from monitord.daemon.alerts import alertmanager
-from monitord.daemon.alerts.review import Review
+from monitord.daemon.alerts.held import held_alerts, wording_for
 from monitord.daemon.alerts.sink import Alert, AlertSink
 from monitord.daemon.alerts.wording import Wording
 from monitord.daemon.logs import log
 from monitord.daemon.metrics.instruments import Metrics
+from monitord.daemon.processing.alerting.severity import check_severities
 from monitord.daemon.processing.processor import Processor
 from monitord.daemon.settings import AlertSettings, Settings
 from monitord.daemon.waiting import uncancelled
 from monitord.daemon.worker.worker import Worker
+from monitord.engine.checks import DeviationCheck
 from monitord.hooks import Plugins
 
 LOOK_SECONDS = 0.25
@@ -27,15 +27,20 @@ RETRY_SECONDS = 2.0
 MOST_RESOLVED = 1000
 """Resolutions that wait for one sink. Alertmanager lets an alert expire whose resolution was dropped."""
 
-Key = tuple[str, ...]
+Key = tuple[tuple[str, str], ...]
 Alerts = dict[Key, Alert]
-_STORM, _SILENCE, _LATENESS = ("storm",), ("silence",), ("lateness",)
 
 
 def load_sinks(settings: Settings) -> list[AlertSink]:
     plugins = Plugins(settings.plugins)
     plugins.manager.register(alertmanager, "monitord.alertmanager")
     return plugins.sinks(settings.alerts)
+
+
+def check_alerts(settings: AlertSettings, checks: Sequence[DeviationCheck]) -> None:
+    """Refuses what the settings cannot tell by themselves."""
+    check_severities(settings, checks)
+    alertmanager.check_credentials(settings)
 
 
 async def deliver(worker: Worker) -> None:
@@ -47,10 +52,7 @@ async def deliver(worker: Worker) -> None:
             sinks, loaded = await asyncio.to_thread(load_sinks, settings), settings.alerts
             notifiers = [Notifier(sink, settings.alerts) for sink in sinks]
         if notifiers:
-            wording = Wording(
-                worker.metrics.process, settings.alerts.external_url or f"http://{settings.listen}"
-            )
-            firing, resolved = alerts.update(worker.processors, wording, time.time())
+            firing, resolved = alerts.update(worker.processors, wording_for(worker), time.time())
             worker.metrics.alerts_firing.set(len(firing))
             for notifier in notifiers:
                 notifier.tend(firing, resolved, worker.metrics, time.monotonic())
@@ -58,37 +60,25 @@ async def deliver(worker: Worker) -> None:
 
 
 class FiringAlerts:
-    """The alerts of a worker's partitions."""
+    """The alerts of a worker's partitions, from one look to the next."""
 
     def __init__(self) -> None:
         self._last: dict[int, Alerts] = {}
-        self._reviews: dict[int, Review] = defaultdict(Review)
 
     def update(
         self, processors: Mapping[int, Processor], wording: Wording, now: float
     ) -> tuple[Alerts, Alerts]:
-        """Those that hold, and those that have just ended. A released partition's are its next owner's to end."""
+        """Those that fire, and those that have just ended. A released partition's are its next owner's to end."""
         before: Alerts = {}
         firing: Alerts = {}
-        overall = [each.alerts.overall for each in processors.values()]
-        suppressed = sum(each.suppressed for each in overall if now < each.storm_until)
-        late = {number: each.alerts.lateness(each.engine, now) for number, each in processors.items()}
-        delays = dict(sorted((item for each in late.values() for item in each.items()), key=itemgetter(1)))
-        for number, processor in processors.items():
-            state, last = processor.alerts, self._last.get(number)
-            held = self._reviews[number].current(state.held, processor.engine, now)
-            alerts: Alerts = {(each.case, each.kind): wording.case(each) for each in held}
-            if now < state.overall.storm_until:
-                alerts[_STORM] = wording.storm(suppressed, now)
-            if processor.engine.source_silent and not state.overall.backfill:
-                alerts[_SILENCE] = wording.silence(now)
-            if late[number]:
-                alerts[_LATENESS] = wording.lateness(delays, processor.engine.rules.grace_seconds, now)
+        for number, held in held_alerts(processors, wording, now).items():
+            last = self._last.get(number)
+            alerts = {_key(each.alert): each.alert for each in held if not each.acknowledged}
             if last is not None:
                 alerts |= {
                     key: alerts[key]._replace(began=last[key].began) for key in alerts.keys() & last.keys()
                 }
-                if not processor.live:  # The rest of the backlog may end the new ones.
+                if not processors[number].live:  # The rest of the backlog may end the new ones.
                     alerts = {key: alert for key, alert in alerts.items() if key in last}
             before |= last or {}
             firing |= alerts
@@ -97,6 +87,11 @@ class FiringAlerts:
         return firing, {
             key: alert._replace(resolved=ended) for key, alert in before.items() if key not in firing
         }
+
+
+def _key(alert: Alert) -> Key:
+    """As Alertmanager tells alerts apart. So one whose labels change is resolved under its old ones."""
+    return tuple(sorted(alert.labels.items()))
 
 
 class Notifier:

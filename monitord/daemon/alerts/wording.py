@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from monitord.daemon.alerts.sink import Alert
-from monitord.daemon.processing.alerting import CaseAlert
+from monitord.daemon.processing.alerting.stored import CaseAlert, Summary
 from monitord.units import spell_duration
 
 _MOST_NAMED = 10
@@ -17,26 +17,32 @@ class Wording:
     def __init__(self, process: str, url: str) -> None:
         self._process, self._page = process, f"{url.rstrip('/')}/#/"
 
-    def case(self, held: CaseAlert) -> Alert:
+    def case(self, held: CaseAlert, severity: str, reason: str) -> Alert:
         return self._alert(
-            {"alertname": "CaseDeviation", "severity": "warning", "case": held.case, "kind": held.kind},
+            {"alertname": "CaseDeviation", "severity": severity, "case": held.case} | _labels(held),
             {
-                "summary": f"Case {held.case}: {held.kind.replace('_', ' ')}",
-                "description": held.reason,
+                "summary": f"Case {held.case}: {_subject(held)}",
+                "description": reason,
                 "intention": held.intention or "",
+                "id": held.id,
             },
             held.began,
             f"case/{quote(held.case, safe='')}",
         )
 
-    def storm(self, suppressed: int, began: float) -> Alert:
+    def summary(self, held: Summary, severity: str, partition: int) -> Alert:
+        """Without the label `partition`, one worker would resolve what another's summary still stands for."""
+        count = held.conditions + held.one_offs
+        examples = f" Among the cases: {', '.join(held.examples)}." if held.examples else ""
         return self._alert(
-            {"alertname": "DeviationStorm", "severity": "critical"},
+            {"alertname": "DeviationStorm", "severity": severity, "partition": str(partition)}
+            | _labels(held),
             {
-                "summary": f"Too many cases of {self._process} deviate to name each",
-                "description": f"At least {suppressed:,} deviations have no alert of their own.",
+                "summary": f"Too many cases of {self._process} to name each: {_subject(held)}",
+                "description": f"Deviations without an alert of their own: {count:,}.{examples}",
+                "id": held.id,
             },
-            began,
+            held.began,
         )
 
     def silence(self, began: float) -> Alert:
@@ -72,3 +78,12 @@ class Wording:
         return Alert(
             labels | {"process": self._process}, annotations, link, datetime.fromtimestamp(began, UTC)
         )
+
+
+def _labels(held: CaseAlert | Summary) -> dict[str, str]:
+    return {name: value for name, value in (("kind", held.kind), ("rule", held.rule)) if value} | held.labels
+
+
+def _subject(held: CaseAlert | Summary) -> str:
+    kind = (held.kind or "deviation").replace("_", " ")
+    return f"{kind} ({held.rule})" if held.rule else kind

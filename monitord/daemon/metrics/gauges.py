@@ -20,7 +20,7 @@ _OF_PARTITIONS: dict[str, tuple[str, Callable[[Processor], float]]] = {
     "partitions": ("Partitions that are restored.", lambda each: 1),
     "partitions_backfilling": (
         "Partitions that are catching up, or whose latest events were old.",
-        lambda each: not each.live or (each.alerts.overall.backfill and each.committed > 0),
+        lambda each: not each.live or (each.alerts.committed.phase.backfill and each.committed > 0),
     ),
     "source_silent": ("Partitions whose source has fallen silent.", lambda each: each.engine.source_silent),
     "source_late": (

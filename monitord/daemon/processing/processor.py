@@ -14,7 +14,8 @@ from monitord.daemon.history.store import NO_EVENTS, History, erasure
 from monitord.daemon.history.timeline import DUE
 from monitord.daemon.logs import log
 from monitord.daemon.messages.records import park
-from monitord.daemon.processing.alerting import AlertState
+from monitord.daemon.processing.alerting.liveness import is_recent
+from monitord.daemon.processing.alerting.state import AlertState
 from monitord.daemon.processing.calibration import Calibration
 from monitord.daemon.processing.commit import Checkpoint, Commit, InputBatch
 from monitord.daemon.processing.midway import WarmUp
@@ -75,9 +76,11 @@ class Processor:
         """Whether the partition keeps up with its input, and how many offsets are not committed."""
         self.uncommitted = NO_EVENTS
         """The events that the engine has taken, and the history has not."""
-        self.alerts = AlertState(state, settings.alerts)
+        self.alerts = AlertState(state, self.engine, settings.alerts)
         self._settings, self._plugin_decoder = settings, plugin_decoder
         self._decode_for(model)
+        self._quiet = 0
+        """Microseconds since the last records, or since the restore."""
         self._was_late = bool(self.engine.late_activities())
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
@@ -103,17 +106,12 @@ class Processor:
         if batch.records.values:
             return self._apply(batch)
         self.history.tidy()
-        outcome = (
-            self.engine.close([])
-            if batch.quiet is None
-            else self.engine.advance(round(batch.quiet * SECOND), self._wall())
-        )
+        outcome = self.engine.close([]) if batch.quiet is None else self._let_pass(batch.quiet)
         # An offset moves without records over Kafka's markers, whose expiry must not look like lost events.
-        return (
-            self._commit(outcome, batch.end)
-            if outcome.batch or revised or batch.end != self.committed
-            else None
-        )
+        if outcome.batch or revised or batch.end != self.committed:
+            return self._commit(outcome, batch.end)
+        self.alerts.note(outcome.batch, self.live, time.time())
+        return self.checkpoint() if self.alerts.changes() else None
 
     def close(self, case: str) -> Commit | None:
         """None unless the case is open here."""
@@ -122,10 +120,16 @@ class Processor:
 
     def erase(self, case: str) -> Commit:
         self.engine.erase(case)
+        self.alerts.erase(case)
         erased = self._ledger.erased | erasure(case, self._base + self.committed)
         self._ledger.erased = dict(list(erased.items())[-KEPT_ERASURES:])
         self.history.erase(case, self._base + self.committed)
         return replace(self.checkpoint(), erased=case)
+
+    def acknowledge(self, alert: str) -> Commit | None:
+        """None unless the alert with this id fires here."""
+        self.alerts.acknowledge(alert)
+        return self.checkpoint() if self.alerts.changes() else None
 
     def checkpoint(self) -> Commit:
         """The changed state alone."""
@@ -172,6 +176,7 @@ class Processor:
 
     def _apply(self, batch: InputBatch) -> Commit:
         keys, values = batch.records
+        self._quiet = 0
         decoded = self.decoder.decode(values, keys)
         events = decoded.batch
         self.engine.miss(events, self._decoders.rejected_cases(decoded, values, keys))
@@ -191,6 +196,20 @@ class Processor:
             events = events.with_columns(due.alias(DUE))
         self.uncommitted = events[np.delete(np.arange(events.height), outcome.refused)] if refused else events
         return commit
+
+    def _let_pass(self, seconds: float) -> Result:
+        """After a backfill or a stop, the watermark would keep its distance from the wall clock until events came."""
+        engine, wall = self.engine, self._wall()
+        watermark, fresh = engine.watermark, round(self._settings.alerts.backfill_seconds * SECOND)
+        self._quiet += (passed := round(seconds * SECOND))
+        # A leap to the present needs no second case: the wall clock bears it out.
+        if watermark.claimant and watermark.claim >= wall - fresh and is_recent(engine, wall / SECOND):
+            return in_turn([engine.advance_to(watermark.claim), engine.advance(passed, wall)])
+        # By now a backfill has ended rather than paused, and the source often is silent for as long as the gap.
+        gap, has_ended = wall - engine.arrival_watermark.now, self._quiet - passed < fresh <= self._quiet
+        if has_ended and gap <= engine.rules.leap(engine.model) * SECOND:
+            passed = max(passed, gap)
+        return engine.advance(passed, wall)
 
     def _wall(self) -> int:
         """Reads the wall clock, and sets back whatever is ahead of it."""
@@ -223,7 +242,8 @@ class Processor:
         state, ledger = self.engine.changes(), msgspec.json.encode(self._ledger)
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger
-        state.update(self.alerts.note(estimates, self.engine, self.live, time.time()))
+        self.alerts.note(estimates, self.live, time.time())
+        state.update(self.alerts.changes())
         deviations = estimates.take(~estimates.holds("deviation", None))
         events = estimates.holds("trigger", "event")
         return Commit(

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import closing
 from typing import NamedTuple
 
+from monitord.daemon.alerts.delivery import check_alerts
 from monitord.daemon.messages.opening import Opener
 from monitord.daemon.runtime.startup import load_model
 from monitord.daemon.settings import Settings, is_loopback, split_address
@@ -35,6 +36,8 @@ class Finding(NamedTuple):
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
     yield await _finding("http", _http(settings))
     yield await _finding("plugins", _plugins(settings))
+    if settings.alerts.model_fields_set:
+        yield await _finding("alerts", _alerts(settings))
     for each in settings.each_process():
         of = f" of {each.process}" if settings.processes else ""
         yield await _finding(f"model{of}", _model(each))
@@ -72,6 +75,11 @@ async def _plugins(settings: Settings) -> str:
     if settings.decoder:
         plugins.decoder(settings.decoder)
     return ", ".join(sorted(name for name, _ in plugins.manager.list_name_plugin())) or "none"
+
+
+async def _alerts(settings: Settings) -> str:
+    check_alerts(settings.alerts, Plugins(settings.plugins).checks())
+    return ", ".join(settings.alerts.alertmanagers) or "no Alertmanager is named"
 
 
 async def _model(settings: Settings) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge
 from pydantic import BaseModel
 
+from monitord.daemon.alerts.delivery import check_alerts
 from monitord.daemon.control import models
 from monitord.daemon.logs import configure_logs, log
 from monitord.daemon.runtime.startup import read_model
@@ -53,6 +54,7 @@ async def _reload(settings: Settings, workers: Sequence[Worker]) -> None:
     processes, token = settings.each_process(), settings.http.read_token()
     if [each.process for each in processes] != [each.settings.process for each in workers]:
         raise InputError("a change to the names, number or order of the processes needs a restart")
+    check_alerts(settings.alerts, workers[0].checks)
     pairs = list(zip(workers, processes, strict=True))
     offers = [await _new_model(worker, new) for worker, new in pairs]
     configure_logs(settings.log)

@@ -10,7 +10,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from monitord.daemon.alerts.delivery import deliver
+from monitord.daemon.alerts.delivery import check_alerts, deliver
 from monitord.daemon.queries.revising import lead
 from monitord.daemon.retraining.leading import Retrainer
 from monitord.daemon.retraining.watching import watch
@@ -33,6 +33,7 @@ async def create_group(settings: Settings) -> Group:
     plugins = await asyncio.to_thread(Plugins, settings.plugins)
     await asyncio.to_thread(plugins.survey, settings.alerts)
     checks = await asyncio.to_thread(plugins.checks)
+    check_alerts(settings.alerts, checks)
     if settings.kafka.brokers:
         from monitord.daemon.stores.kafka.group import KafkaGroup
 

@@ -38,7 +38,7 @@ class Worker:
         model: Model | None,
         checks: Sequence[DeviationCheck] = (),
     ) -> None:
-        self.settings, self.control, self._checks = settings, control, checks
+        self.settings, self.control, self.checks = settings, control, checks
         self.token = settings.http.read_token()
         self.plugin_decoder = (
             Plugins(settings.plugins).decoder(settings.decoder) if settings.decoder else None
@@ -78,7 +78,7 @@ class Worker:
     async def restore(self, checkpoint: Checkpoint) -> Processor:
         await self.champion.adopt()
         return await asyncio.to_thread(
-            Processor, checkpoint, self.champion.model, self.settings, self._checks, self.plugin_decoder
+            Processor, checkpoint, self.champion.model, self.settings, self.checks, self.plugin_decoder
         )
 
     def reconfigure(self, settings: Settings, token: str | None, model: Model | None) -> None:
@@ -98,6 +98,6 @@ class Worker:
 
     def _metrics_for(self, model: Model | None) -> Metrics:
         process = self.settings.process or (model.name if model else self.settings.kafka.topic)
-        metrics = Metrics(process, model, [check.kind for check in self._checks])
+        metrics = Metrics(process, model, [check.kind for check in self.checks])
         metrics.registry.register(PartitionState(process, self.processors))
         return metrics

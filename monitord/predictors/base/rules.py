@@ -17,7 +17,7 @@ from monitord.units import DAY, HOUR, parse_duration
 if TYPE_CHECKING:
     from monitord.model import Model
 
-_OWN_LABELS = ("alertname", "severity", "process", "case", "kind", "rule")
+_OWN_LABELS = ("alertname", "severity", "process", "case", "kind", "rule", "partition")
 
 
 class Rules(BaseModel):

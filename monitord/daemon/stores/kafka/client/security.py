@@ -10,7 +10,7 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, SaslAuthenticationFailed
 
 from monitord.daemon.settings import KafkaSettings, read_secret
-from monitord.errors import InputError
+from monitord.daemon.tls import client_context
 
 PROBE_MS = 3000
 
@@ -28,7 +28,7 @@ class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
 def options(settings: KafkaSettings) -> dict[str, Any]:
     chosen: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
     if settings.tls:
-        chosen = {"security_protocol": "SSL", "ssl_context": _context(settings)}
+        chosen = {"security_protocol": "SSL", "ssl_context": client_context("kafka", settings)}
     if not settings.sasl:
         return chosen
     chosen["security_protocol"] = f"SASL_{chosen['security_protocol']}"
@@ -62,16 +62,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, KafkaError | ssl.SSLError | ConnectionResetError | TimeoutError):
         return f"did not complete the handshake ({type(error).__name__}): check kafka.tls and kafka.sasl"
     return f"cannot be reached: {error}"
-
-
-def _context(settings: KafkaSettings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.certificate_file:
-            # Without a password, OpenSSL would ask the terminal for that of an encrypted key.
-            context.load_cert_chain(settings.certificate_file, settings.key_file, password="")
-    except OSError as error:
-        raise InputError(
-            f"kafka.ca_file, certificate_file and key_file must be readable, unencrypted PEM: {error}"
-        ) from error
-    return context

@@ -1,0 +1,46 @@
+"""What a daemon would have paged, had a log come to it live: `playing` raises the alerts, and `scoring` judges them."""
+
+from pathlib import Path
+from typing import Any
+
+from monitord import api
+from monitord.daemon.alerts.dry_run import playing, scoring
+from monitord.daemon.processing.alerting.severity import check_severities
+from monitord.daemon.settings import Settings, load_settings
+from monitord.errors import InputError, unknown
+from monitord.hooks import Plugins
+from monitord.model import Model
+from monitord.predictors.outcome.parameters import check_unwanted
+
+
+def dry_run(
+    model: Model,
+    source: api.Source,
+    config: str | Path | None = None,
+    *,
+    process: str | None = None,
+    **columns: Any,
+) -> dict[str, Any]:
+    """Counts the alerts that a daemon with the settings in `config` would have raised, and how many came true.
+
+    >>> found = monitord.dry_run(model, "orders.csv")
+    >>> found["alerts"] == sum(each["alerts"] for each in found["kinds"])
+    True
+    """
+    settings = _of_process(load_settings(Path(config) if config else None), process)
+    checks = Plugins(settings.plugins).checks()
+    check_severities(settings.alerts, checks)
+    check_unwanted(model, settings.cases)
+    if not model.durations:
+        raise InputError(f"{model.id} was trained without times, so there are no days to count alerts by")
+    events = api.read(source, model.columns, **columns).events
+    return scoring.report(playing.play(model, events, settings, checks), settings.cases)
+
+
+def _of_process(settings: Settings, process: str | None) -> Settings:
+    named = {each.process or "": each for each in settings.each_process()}
+    if process is None and len(named) > 1:
+        raise InputError(f"add --process NAME, one of {', '.join(named)}")
+    if process is not None and settings.processes and process not in named:
+        raise InputError(unknown("process", process, named))
+    return named.get(process or "", next(iter(named.values())))

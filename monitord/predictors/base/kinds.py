@@ -1,0 +1,8 @@
+"""What is true of some kinds of deviation, for those who act on them without knowing their predictors."""
+
+GRAVE = ("deadline_missed", "rule_broken")
+"""A promise was broken. That stays so, even if the condition is over by the time that anyone hears of it."""
+BY_THE_CLOCK = ("deadline_missed",)
+"""Conditions that begin at a fixed time, whether or not the source is sending."""
+OF_ORDER = ("unexpected_step", "unexpected_intention", "ended_early")
+"""A missing event can cause these, so its late arrival explains them."""
