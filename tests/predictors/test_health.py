@@ -297,3 +297,14 @@ def test_the_swings_of_slow_noise_are_no_modes():
     readings = causes @ random.normal(size=(4, 52)) + 0.3 * random.normal(size=(500, 52))
     state = (causes[:, :3] > 0) @ [1, 2, 4]
     assert set(join_states(state, 8, readings / readings.std(axis=0), state * 0)) == {0}
+
+
+def test_a_machine_with_accepted_conditions_alone_has_not_deviated():
+    log = faulty(temperature=TEMPERATURE + 8)
+    events = monitord.read(log.drop("mode"), compressor_model().columns).events
+    (pattern,) = raised(replayed(log))["pattern"]
+    for accepted, deviated in [((pattern,), 0), (("frozen: current",), 1)]:
+        engine = Engine(compressor_model())
+        engine.update(Updates(revision=1, accepted=accepted))
+        engine.process(events)
+        assert engine.search(status="deviated")[1] == deviated

@@ -87,7 +87,7 @@ class Verdicts:
 
     def _note(self, verdict: int, kind: str, place: str) -> None:
         numbers, intentions = self._activities, self._model.hmm.intentions
-        if kind == UNEXPECTED_READING and place in intentions:
+        if not numbers and kind in (UNEXPECTED_READING, UNEXPECTED_STEP) and place in intentions:
             self._intentions[intentions.index(place)] = verdict
         elif kind == UNKNOWN_ACTIVITY and verdict == ACCEPTED:
             self._new.append(place)

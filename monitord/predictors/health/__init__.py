@@ -27,12 +27,11 @@ from monitord.predictors.base import (
     State,
     Step,
     Training,
-    Wording,
 )
 from monitord.predictors.base.holding_out import held_out_units
 from monitord.predictors.deviation.reasons import UNEXPECTED_STEP
 from monitord.predictors.health import reasons, scoring
-from monitord.predictors.health.announcing import OVERSTAYING, announce
+from monitord.predictors.health.announcing import OVERSTAYING, announce, note_raised
 from monitord.predictors.health.fitting import fit_normal
 from monitord.predictors.health.parameters import Normal
 from monitord.predictors.health.reasons import KIND_OF, OVERSTAY, worst_first
@@ -177,6 +176,15 @@ class Health(Predictor):
         surprised = (new["deviation"] != NO_DEVIATION) & self._has_others
         new["deviation"] = np.where(surprised, self.setup.kinds.index(UNEXPECTED_STEP), NO_DEVIATION)
         announce(work.records, machines, sensors, previous, self._watch.longest_stay, self._codes)
+        raises = new["deviation"] != NO_DEVIATION
+        for event in np.flatnonzero(raises) if step.updates.accepted else ():
+            kind, row = self.setup.kinds[new["deviation"][event]], first + event
+            if kind == UNEXPECTED_STEP:  # the chain has allowed for verdicts
+                raises[event] = new["raised"][event] == new["index"][event]
+            else:
+                note = self._note(kind, new["intention"][event], machines[row], sensors[row])
+                raises[event] = note.pattern not in step.updates.accepted
+        note_raised(work.records, previous, raises)
         new["anomaly"] = np.maximum(scores, new["anomaly"] * self._has_others)
 
     def holding(self, cases: Snapshots) -> dict[Condition, Array]:
@@ -184,14 +192,15 @@ class Health(Predictor):
         return {Condition(kind): cases["faults"] >> bit & 1 == 1 for bit, kind in kinds.items()}
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
+        return self._note(kind, row.intention, row.machine.view(MACHINE)[0], _sensors(row.sensors))
+
+    def _note(self, kind: Kind, intention: int, machine: np.void, sensors: Array) -> Note:
         assert self._normal
-        mode, timed = Wording(self.model).intention(row), self._normal.timed
+        mode, timed = self.model.hmm.intentions[intention], self._normal.timed
         if kind == OVERSTAY:
-            return reasons.of_overstay(self._normal, row.machine.view(MACHINE)[0], mode, timed)
+            return reasons.of_overstay(self._normal, machine, mode, timed)
         has_modes = len(self._normal.modes.mean) > 1
-        return reasons.of_sensors(
-            kind, self._normal, _sensors(row.sensors), mode if has_modes else None, timed
-        )
+        return reasons.of_sensors(kind, self._normal, sensors, mode if has_modes else None, timed)
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
-from monitord.predictors.base import NO_DEVIATION
 from monitord.predictors.health.state import OUT_OF_RANGE, SOUND, UNEXPECTED
 
 OVERSTAYING = OUT_OF_RANGE + 1
@@ -40,9 +39,15 @@ def announce(
         record.faults = faults | overstays << OVERSTAYING
         if record.faults:
             record.deviation = kinds[news]
-        record.raised = records[before].raised if before >= 0 else 0
-        if record.deviation != NO_DEVIATION:
-            record.raised = record.index
+
+
+@kernel
+def note_raised(records: Array, previous: Array, raises: Array) -> None:
+    """Sets `raised` of the last records to the index of their case's latest event that `raises` [event] something."""
+    first = len(records) - len(previous)
+    for event, before in enumerate(previous):
+        record = records[first + event]
+        record.raised = record.index if raises[event] else records[before].raised if before >= 0 else 0
 
 
 @kernel
