@@ -12,6 +12,8 @@ from monitord.events.cases import Cases
 from monitord.events.life_table import LifeTable, is_cut
 from monitord.model import Array
 
+OPEN_CHANCE = "open_chance"
+"""A column of events that says it for their case, where more was known than these events show."""
 _COMMON = 20
 """Occurrences from which a pair of activities is judged by itself."""
 _ROUNDS = 200
@@ -20,6 +22,8 @@ _NEGLIGIBLE, _EVIDENT = 0.01, 0.9
 
 def with_open_cases(cases: Cases) -> Cases:
     """Gives each case its chance of being open, and marks as not `ended` those that more likely are."""
+    if OPEN_CHANCE in cases.events.columns:
+        return _with_chances(cases, cases.events[OPEN_CHANCE].to_numpy()[cases.is_last])
     if not (cases.ended.any() and cases.is_dated and cases.gaps.any()) or len(cases) < 2:
         return cases
     if "remaining" in cases.events.columns:
@@ -34,6 +38,10 @@ def with_open_cases(cases: Cases) -> Cases:
         chance = waiting / (waiting + ends + 1e-12)
     if not is_cut(cases):  # such a log often holds finished cases alone
         return replace(cases, ended=chance < _EVIDENT)
+    return _with_chances(cases, chance)
+
+
+def _with_chances(cases: Cases, chance: Array) -> Cases:
     doubt = np.minimum(chance, 1 - chance)
     return replace(cases, ended=chance < 0.5, doubt=np.where(doubt < _NEGLIGIBLE, 0, doubt))
 

@@ -10,9 +10,10 @@ import polars as pl
 from monitord.engine import Engine, Rules, Updates
 from monitord.events.batch import Batch, measured
 from monitord.events.cases import Cases
+from monitord.events.life_table import is_cut
 from monitord.model import Array, Columns, Gaussian, Model
 from monitord.predictors import PREDICTORS
-from monitord.training.censoring import with_open_cases
+from monitord.training.censoring import OPEN_CHANCE, with_open_cases
 from monitord.training.trace import trace
 
 _HELD_OUT = 0.25
@@ -52,11 +53,16 @@ class Recent(NamedTuple):
 
 
 def recent_cases(
-    events: Batch, champion: Model | None, updates: Updates, since: datetime | None = None
+    events: Batch,
+    champion: Model | None,
+    updates: Updates,
+    since: datetime | None = None,
+    ends: tuple[str, ...] = (),
 ) -> Recent:
     """Splits the latest `events`, which are in time order, so that the newest finished cases are held out.
 
     Left out are cases that began before `since` or before these events, and those with a pattern marked as a fault.
+    `ends` are end activities beyond the champion's own.
     """
     is_stream = events["case"].n_unique() == 1 or (champion is not None and not champion.limits.ends)
     if since and "time" in events.columns:
@@ -68,21 +74,40 @@ def recent_cases(
             events = _running_well(events, champion, updates)
         cut = round(events.height * (1 - _HELD_OUT))
         return Recent(events[:cut], events[cut:])
+    names = events["case"].unique(maintain_order=True)
+    finished = np.arange(len(names))
     if champion and events.height:
-        engine = Engine(champion, Rules().for_whole_log())
+        engine = Engine(champion, Rules(end_activities=ends).for_whole_log())
         engine.update(updates)
         estimates = engine.process(events).estimates
         faulty = estimates.filter(pl.col("pattern").is_in(updates.faults))["case"]
         events = events.filter(~pl.col("case").is_in(pl.concat([_headless(estimates), faulty]).implode()))
-    names = events["case"].unique(maintain_order=True)
-    finished = (
-        np.flatnonzero(with_open_cases(Cases.of(events, champion.columns)).ended)
-        if champion and events.height
-        else np.arange(len(names))
-    )
+        events = _with_open_chance(events, engine)
+        cases = with_open_cases(Cases.of(events, champion.columns))
+        names, finished = cases.events["case"].gather(cases.bounds[:-1]), np.flatnonzero(cases.ended)
     first_held = int(np.quantile(finished, 1 - _HELD_OUT)) if len(finished) else len(names)
     is_early = pl.col("case").is_in(names[:first_held].implode())
     return Recent(events.filter(is_early), events.filter(~is_early))
+
+
+def _with_open_chance(events: Batch, engine: Engine) -> Batch:
+    """A case has finished only if both these events and the champion, whose `engine` has seen them, say so.
+
+    The events alone take the furthest step so far for the last one. The champion alone misses a new last step.
+    """
+    model = engine.model
+    if events.is_empty() or not (
+        model.hmm.activities and (cases := Cases.of(events, model.columns)).is_dated
+    ):
+        return events
+    unfinished = engine.latest(at=engine.watermark.now).select(
+        "case", doubted=1 - pl.col("finished_probability")
+    )
+    lasts = cases.events.filter(cases.is_last).with_columns(inferred=with_open_cases(cases).open_chance)
+    is_over = pl.col("activity").is_in(engine.rules.ends(model))
+    chance = pl.when(is_over).then(0.0).otherwise(pl.max_horizontal("inferred", "doubted"))
+    chances = lasts.join(unfinished, on="case", how="left").select("case", chance.alias(OPEN_CHANCE))
+    return events.join(chances, on="case", maintain_order="left")
 
 
 def _running_well(events: Batch, champion: Model, updates: Updates) -> Batch:
@@ -107,11 +132,20 @@ def _running_well(events: Batch, champion: Model, updates: Updates) -> Batch:
     return events.filter(said.select(pl.col("well") & (pl.col("stretch") == longest)).to_series())
 
 
-def finished_cases(events: Batch, columns: Columns, champion: Model | None = None) -> int:
+def finished_cases(
+    events: Batch, columns: Columns, champion: Model | None = None, ends: tuple[str, ...] = ()
+) -> int:
     """How many there are to learn from. A stream has none, so stretches of its events stand for them."""
     if columns.endless or events["case"].n_unique() < 2 or (champion and not champion.limits.ends):
         return events.height // _EVENTS_AS_A_CASE
-    return int(with_open_cases(Cases.of(events, columns)).ended.sum())
+    cases = with_open_cases(Cases.of(events, columns))
+    if champion or not (columns.activity and is_cut(cases)):
+        return int(cases.ended.sum())
+    # With no model to say how cases end, one counts once it has been silent for as long as most cases ran.
+    last = cases.bounds[1:] - 1
+    is_silent = cases.silence_after(last) >= np.quantile(cases.elapsed[last], 0.9)
+    is_over = cases.events["activity"].gather(last).is_in(columns.ends + ends).to_numpy()
+    return int((is_over | (cases.ended & is_silent)).sum())
 
 
 def _headless(estimates: pl.DataFrame) -> pl.Series:

@@ -18,6 +18,7 @@ from monitord.predictors.features.calendar import fit_calendar
 from monitord.simulation.ensemble import jump_rate
 from monitord.training.attributes.encoding import encode
 from monitord.training.censoring import with_open_cases
+from monitord.training.expectation import range_facts
 from monitord.training.trace import advance, feature_values, trace
 from monitord.training.trainer import Task, Trainer
 
@@ -74,6 +75,7 @@ def learn(
     ):  # or the last digits, and so the hash, would depend on the number of cores
         for predictor in PREDICTORS:
             model = predictor.fit(model, training)
+        training.facts.update(range_facts(model, cases))
     # Simulated runs keep to their description, and real ones may not.
     if task.process and hmm.clock == "time":
         model = model.replace(hmm=model.hmm.replace(jump_rate=jump_rate(task.process, task.seed)))

@@ -13,7 +13,7 @@ from tests.daemon.harness import monitord, until
 from tests.daemon.stream import Stream
 from tests.daemon.test_monitoring import QUERIES, SCORES
 from tests.models import START, order_model
-from tests.training.test_keeping_up import plain, slower, with_new_step
+from tests.training.test_keeping_up import paced, plain, slower, with_new_step
 
 
 def lines(log):
@@ -76,6 +76,27 @@ def test_a_better_challenger_waits_is_promoted_by_hand_and_rolled_back(local):
     assert retraining(daemon)["challenger"] is None
     assert daemon.metric("monitord_retrainings_total") == 1
     assert f"{challenger['id']} -> {first}  rolled back" in command(daemon, "list")
+
+
+@pytest.mark.takes(9)
+def test_a_change_that_was_there_at_the_start_is_reported_once_across_restarts(local):
+    def send(daemon, log):
+        for part in log.iter_slices(2000):
+            daemon.post(lines(part))
+
+    daemon = local("on_drift = false")
+    send(daemon, paced(plain(150, 1), 0.3))
+    assert "The wait after" in until(lambda: daemon.get("/api/v1/models")["drifts"])[0]["changes"][0]
+    send(daemon, paced(plain(500, 2, START + 75), 0.3))
+    until(lambda: daemon.get("/api/v1/models")["drifts"][0]["normal"])
+    daemon.stop()
+
+    daemon = local("on_drift = false")
+    send(daemon, paced(plain(300, 3, START + 325), 0.3))
+    send(daemon, with_new_step(paced(plain(300, 4, START + 475), 0.3)))
+    (drift,) = until(lambda: daemon.said("drift"))
+    assert drift["signal"] in ("surprise", "deviations")
+    assert any("Check fraud" in each for each in drift["changes"])
 
 
 def retraining(daemon):

@@ -59,7 +59,7 @@ async def _try(worker: Worker, records: Records, claim: str) -> None:
     if settings.columns.endless is None:  # judged on all events, as any case may span the newest few
         columns = columns.replace(endless=not ends and await asyncio.to_thread(is_fleet, events, columns))
     cases = await asyncio.to_thread(
-        lambda: finished_cases(with_distinct_ids(events, columns.ends + ends), columns)
+        lambda: finished_cases(with_distinct_ids(events, columns.ends + ends), columns, ends=ends)
     )
     if cases < settings.fewest_cases:
         return _say(worker, f"{cases:,} of the {settings.fewest_cases:,} cases to learn from have finished")

@@ -24,6 +24,8 @@ class Notice(msgspec.Struct):
     signal: str
     since: datetime | None
     changes: list[str]
+    normal: dict[str, tuple[float, float]] | None = None
+    """The signals' levels since then, once they are known. A later watch does not report these again."""
 
     def entry(self) -> Entries:
         return {f"{_DRIFTS}{self.partition}": msgspec.json.encode(self)}

@@ -43,10 +43,10 @@ def do(job: Job, events: Batch, champion: Model | None = None, challenger: Model
     events = training = held_out = with_distinct_ids(events, columns.ends + job.ends)
     if champion and events.height:
         training, held_out = recent_cases(
-            events, champion, Updates.model_validate_json(job.updates), job.since
+            events, champion, Updates.model_validate_json(job.updates), job.since, job.ends
         )
         events = pl.concat([training, held_out])
-    result = Result(finished_cases(events, columns, champion))
+    result = Result(finished_cases(events, columns, champion, job.ends))
     if result.cases < job.fewest_cases:
         return Done(result, None)
     if champion is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -10,9 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
+from monitord.daemon.control.store import Entries
 from monitord.daemon.logs import log
 from monitord.daemon.processing.processor import Processor
-from monitord.daemon.retraining.entries import Notice
+from monitord.daemon.retraining.entries import Notice, notices
 from monitord.daemon.retraining.gathering import in_time_order
 from monitord.daemon.waiting import Unavailable, uncancelled
 from monitord.daemon.worker.worker import Worker
@@ -28,26 +30,41 @@ LOOK_SECONDS = 0.25
 _EXPLAINING_EVENTS = 20_000
 
 
+@dataclass
+class _Watched:
+    model: Model
+    watch: "DriftWatch"
+    notice: Notice | None
+    """The latest drift of this model in this partition, also from before a restart."""
+
+
 async def watch(worker: Worker) -> None:
     """Works until cancelled."""
     drifting = await asyncio.to_thread(import_module, "monitord.training.drift")
-    watches: WeakKeyDictionary[Processor, tuple[Model, DriftWatch]] = WeakKeyDictionary()
-    unwritten: dict[str, bytes | None] = {}
+    watches: WeakKeyDictionary[Processor, _Watched] = WeakKeyDictionary()
+    unwritten: Entries = {}
     while uncancelled():
         for partition, processor in list(worker.processors.items()):
             model, outcomes = processor.engine.model, processor.take_outcomes()
-            if processor not in watches or watches[processor][0] is not model:
-                watches[processor] = model, drifting.DriftWatch(model)
             if not outcomes:
                 continue
             try:
+                if processor not in watches or watches[processor].model is not model:
+                    known = {(each.partition, each.model): each for each in notices(worker.control)}
+                    notice = known.get((partition, model.hash))
+                    begun = drifting.DriftWatch(model, notice is not None, notice and notice.normal)
+                    watches[processor] = _Watched(model, begun, notice)
+                watched = watches[processor]
                 estimates = joined([each for each, _ in outcomes])
                 endings = np.concatenate([each for _, each in outcomes])
-                if drift := await asyncio.to_thread(watches[processor][1].update, estimates, endings):
-                    unwritten |= (await _notice(worker, partition, processor, model, drift)).entry()
+                if drift := await asyncio.to_thread(watched.watch.update, estimates, endings):
+                    watched.notice = await _notice(worker, partition, processor, model, drift)
+                if watched.notice and (drift or watched.notice.normal != watched.watch.normal):
+                    watched.notice.normal = watched.watch.normal
+                    unwritten = {**unwritten, **watched.notice.entry()}
             except Exception:  # the stream matters more than the watch
                 log.exception("the drift watch failed, and starts afresh", partition=partition)
-                del watches[processor]
+                watches.pop(processor, None)
         if unwritten:
             with suppress(Unavailable):
                 await worker.control.write(unwritten)
