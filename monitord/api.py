@@ -43,6 +43,7 @@ from monitord.training import evaluation, groups, naming
 from monitord.training.attributes.choice import cases_with_attributes
 from monitord.training.attributes.report import Report
 from monitord.training.pipeline import learn
+from monitord.training.suggestions.resources import with_resources
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
 
@@ -121,7 +122,7 @@ def train(
         cases, report = Cases.of(rehearse(source, seed, every), source.columns), Report()
     else:
         progress("reading")
-        cases, report = cases_with_attributes(read(source, None, **columns), outcomes)
+        cases, report = cases_with_attributes(with_resources(read(source, None, **columns)), outcomes)
     check_outcomes(cases, outcomes)
     for note in report.notes():
         _notes.warning(note)

@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from monitord.cli.options import reads_columns
+from monitord.cli.toml import toml_lines, toml_value
 from monitord.errors import InputError
 from monitord.files import replacing
 
@@ -95,7 +95,7 @@ def _from_topic(
     settings = settings_for([topic], kafka, config, fields=fields or None, schema_registry=registry)
     table, wishes = topic_table(settings, SAMPLED, **columns)
     print(f"From the newest records of {topic}:\n{log_in_words(api.read(table, **wishes))}")
-    tables = {f"plugins.{_toml(name)}": own for name, own in settings.plugins.items()}
+    tables = {f"plugins.{toml_value(name)}": own for name, own in settings.plugins.items()}
     for name, given in ("kafka", settings.kafka), ("messages", settings.messages):
         kept = given.model_dump(exclude_unset=True, exclude={"password"})
         tables[name] = {key: value for key, value in kept.items() if value not in (None, (), {})}
@@ -111,28 +111,15 @@ def _from_topic(
 
 
 def _write(output: Path, top: dict[str, Any], tables: dict[str, Any]) -> None:
-    lines = ["# config.example.toml lists every setting.", *_pairs(top)]
+    lines = ["# config.example.toml lists every setting.", *toml_lines(top)]
     for name, table in tables.items():
-        lines += ["", f"[{name}]", *_pairs(table)] if table else []
+        lines += ["", f"[{name}]", *toml_lines(table)] if table else []
     text = "\n".join(lines) + "\n"
     # Trying other column flags gives the same file again, and that loses nothing.
     if output.exists() and not (output.is_file() and output.read_bytes() == text.encode()):
         raise InputError(f"{output} exists already; move it away, or name another file with -o")
     with replacing(output) as draft:
         draft.write_text(text, encoding="utf-8")
-
-
-def _pairs(table: dict[str, Any]) -> list[str]:
-    return [
-        f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(value)}"
-        for key, value in table.items()
-    ]
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pairs(value))} }}"
-    return json.dumps(value.absolute() if isinstance(value, Path) else value, ensure_ascii=False, default=str)
 
 
 def _flags(columns: dict[str, Any]) -> list[str]:

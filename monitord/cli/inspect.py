@@ -12,6 +12,9 @@ from monitord.errors import InputError
 def inspect(
     model: ModelFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print the states and matrices as JSON.")] = False,
+    rules: Annotated[
+        bool, typer.Option("--rules", help="Print the rules that held in the log, as TOML.")
+    ] = False,
     every: Annotated[
         float | None, duration_option(help="The step of `transition`, if time moves the model.")
     ] = None,
@@ -26,14 +29,18 @@ def inspect(
     \b
     monitord inspect orders.model
     monitord inspect orders.model --json
+    monitord inspect orders.model --rules
     monitord inspect orders.model --report orders.html --log orders.csv
     """
+    from monitord.cli.suggestions import rules_as_toml
     from monitord.cli.words import in_words
     from monitord.model import Model
     from monitord.model.description import describe
 
     if log and not report:
         raise InputError("--log gives a report its example cases; add --report FILE.html")
+    if rules and as_json:
+        raise InputError("--rules prints TOML; --json alone has them too, under training")
     loaded = Model.load(model)
     if report:
         from monitord import api
@@ -46,5 +53,7 @@ def inspect(
             draft.write_text(render(loaded, visits), encoding="utf-8")
     if as_json:
         print(json.dumps(describe(loaded, every)))
+    elif rules:
+        print(rules_as_toml(loaded))
     else:
         print(f"Wrote {report}." if report else in_words(loaded))

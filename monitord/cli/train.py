@@ -107,6 +107,7 @@ def train(
     with progress_line() as progress:
         progress("starting")  # the imports take seconds
         from monitord import api
+        from monitord.cli.suggestions import rules_in_brief
         from monitord.cli.words import endings_in_words, in_words, names_kept
 
         old = api.load(names_from) if names_from else _named_model_at(output)
@@ -147,7 +148,7 @@ def train(
     commands: list[list[Any]] = [["inspect", output], ["run", "--model", output, *where]]
     if not where and sources[0].is_file() and sources[0].suffix != ".toml":
         commands.insert(1, ["replay", output, sources[0], *format_flags(columns), "-o", "estimates.csv"])
-    if hint := endings_in_words(model):
+    for hint in filter(None, [endings_in_words(model), rules_in_brief(model, output)]):
         print(f"\n{hint}")
     print(f"\nWrote {output}. Next:")
     for command in commands:

@@ -25,6 +25,11 @@ def known_zone(name: str) -> str:
     return name
 
 
+def without_lifecycle(activity: str) -> str:
+    name, _, lifecycle = activity.rpartition(ACTIVITY_SEPARATOR)
+    return name if name and lifecycle.casefold() in ("schedule", "start", "complete") else activity
+
+
 class Columns(Part):
     case: str | None = None
     """None: all events belong to one stream."""

@@ -19,6 +19,8 @@ from monitord.simulation.ensemble import jump_rate
 from monitord.training.attributes.encoding import encode
 from monitord.training.censoring import with_open_cases
 from monitord.training.expectation import range_facts
+from monitord.training.suggestions.facts import as_facts
+from monitord.training.suggestions.mining import suggest_rules
 from monitord.training.trace import advance, feature_values, trace
 from monitord.training.trainer import Task, Trainer
 
@@ -76,6 +78,8 @@ def learn(
         for predictor in PREDICTORS:
             model = predictor.fit(model, training)
         training.facts.update(range_facts(model, cases))
+    if not task.process:
+        training.facts.update(as_facts(suggest_rules(cases)))
     # Simulated runs keep to their description, and real ones may not.
     if task.process and hmm.clock == "time":
         model = model.replace(hmm=model.hmm.replace(jump_rate=jump_rate(task.process, task.seed)))

@@ -96,6 +96,15 @@ def test_a_training_log_that_wobbles_is_no_drift_to_its_own_model():
     assert drifts(log, monitord.train(log)) == []
 
 
+def test_a_stream_that_deviates_from_the_start_is_reported_once():
+    def stream(seed):
+        return plain(1500, seed, per_second=0.02).with_columns(case=pl.lit("shop"))
+
+    model = monitord.train(stream(0)[:8000])
+    assert drifts(stream(1), model) == []
+    assert len(drifts(with_new_step(stream(1)), model)) == 1
+
+
 def test_a_later_watch_reports_only_what_is_new():
     model, log = order_model(), paced(plain(1200, 2), 0.3)
     assert len(drifts(log, watch=(first := DriftWatch(model)))) == 1

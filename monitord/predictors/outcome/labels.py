@@ -7,7 +7,7 @@ import numpy as np
 
 from monitord.errors import InputError, unknown
 from monitord.events.cases import Cases
-from monitord.events.column_spec import ACTIVITY_SEPARATOR, names_of
+from monitord.events.column_spec import names_of, without_lifecycle
 from monitord.parameters import Array
 from monitord.units import HOUR
 
@@ -53,12 +53,14 @@ def check_outcomes(cases: Cases, outcomes: Sequence[str]) -> None:
         if name == OTHER:
             raise InputError(f"{OTHER!r} stands for the cases that reach no outcome, so it cannot name one")
         if outcome_of(cases.activities, [name]).all():
-            raise InputError(f"--outcome: {unknown('activity', name, map(_stem, cases.activities))}")
+            raise InputError(
+                f"--outcome: {unknown('activity', name, map(without_lifecycle, cases.activities))}"
+            )
 
 
 def endings(cases: Cases) -> dict[str, float]:
     """The commonest ways to end, with their shares. Routine work just after a decision is passed over."""
-    stems, of_symbol = np.unique([_stem(each) for each in cases.activities], return_inverse=True)
+    stems, of_symbol = np.unique([without_lifecycle(each) for each in cases.activities], return_inverse=True)
     pairs, counts = np.unique(cases.symbols * len(cases) + cases.case, return_counts=True)
     repeats = np.bincount(pairs // len(cases), counts > 1) / np.bincount(pairs // len(cases))
     decides = repeats[cases.symbols] < _ROUTINE
@@ -69,9 +71,3 @@ def endings(cases: Cases) -> dict[str, float]:
     shares = np.bincount(of_symbol[cases.symbols[last]], minlength=len(stems)) / max(len(last), 1)
     commonest = np.argsort(-shares, kind="stable")[:_MOST_ENDINGS]
     return {str(stems[each]): round(float(shares[each]), 3) for each in commonest if shares[each] >= _RARE}
-
-
-def _stem(activity: str) -> str:
-    """Without its lifecycle."""
-    name, _, lifecycle = activity.rpartition(ACTIVITY_SEPARATOR)
-    return name if name and lifecycle.casefold() in ("schedule", "start", "complete") else activity
