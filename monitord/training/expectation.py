@@ -18,6 +18,8 @@ MISSES = "interval_misses"
 _KEY = "drift_ranges"
 RUN_CASES = 200
 """A range is that of the means over so many successive cases."""
+_OVERFIT_CASES, _MOST_SLACK = 15, 0.25
+"""A model fits its own cases better than new ones, and the more so the fewer they are."""
 _USUAL_MISSES = (0.3, 0.7)
 _USUAL_EXCESS = 0.05
 """Of deviating cases, over the share that the limits were set for."""
@@ -63,7 +65,8 @@ def range_facts(model: Model, cases: Cases) -> dict[str, dict[str, list[float]]]
         if count := np.isfinite(values).sum():
             known = (values[order][np.isfinite(values[order])] for order in orders)
             means = [run.mean() for each in known for run in np.array_split(each, count // RUN_CASES or 1)]
-            ranges[name] = [round(float(min(means)), 3), round(float(max(means)), 3)]
+            slack = min(_OVERFIT_CASES / count, _MOST_SLACK)
+            ranges[name] = [round(float(each), 3) for each in (min(means) - slack, max(means) + slack)]
     return {_KEY: ranges}
 
 

@@ -96,6 +96,11 @@ def test_a_training_log_that_wobbles_is_no_drift_to_its_own_model():
     assert drifts(log, monitord.train(log)) == []
 
 
+@pytest.mark.parametrize("cases", [20, 50])
+def test_new_cases_are_no_drift_to_a_model_that_learned_from_few(cases):
+    assert drifts(plain(3000, 1), monitord.train(plain(cases, 6))) == []
+
+
 def test_a_stream_that_deviates_from_the_start_is_reported_once():
     def stream(seed):
         return plain(1500, seed, per_second=0.02).with_columns(case=pl.lit("shop"))
