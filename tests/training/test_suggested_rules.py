@@ -88,11 +88,11 @@ def test_an_activity_that_replaced_another_does_not_exclude_it():
     assert not any("never_both" in each for each in rules(of_traces(traces)))
 
 
-def test_a_lifecycle_is_named_only_where_events_are_counted():
+def test_a_start_and_its_end_are_one_step():
     log = pl.concat([invoices().with_columns(lifecycle=pl.lit(stage)) for stage in ("start", "complete")])
     found = rules(log.sort("time", maintain_order=True))
     assert {"never": "Pay", "without": "Approve"} in found
-    assert {"at_most": 1, "of": "Pay+complete"} in found
+    assert {"at_most": 1, "of": "Pay"} in found
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,7 @@ The forms are precedence, response, absence and not-coexistence of the language 
 """
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import polars as pl
 import scipy
 
 from monitord.events.cases import Cases
-from monitord.events.column_spec import names_of
+from monitord.events.column_spec import without_lifecycle
 from monitord.model import Array
 from monitord.training.suggestions.facts import Suggestion
 from monitord.training.suggestions.occurrences import Occurrences
@@ -122,21 +122,18 @@ class _Miner:
             )
 
     def once(self) -> Iterator[Ranked]:
-        """A start and its end are two events, so an activity with a lifecycle counts by its last stage."""
+        """An activity that has a start and an end counts by its end."""
         cases = self._cases
-        for name, events in enumerate(self._log.events):
-            of, stages = self._names[name], cases.symbols[events]
-            last = np.bincount(stages[np.diff(cases.case[events], append=-1) != 0]).argmax()
-            if (stages != last).any():
-                of = cases.activities[last]
-                events = events[np.array([of in names_of(each) for each in cases.activities])[stages]]
-            if (
-                len(events) >= _FEWEST_CASES
-                and np.diff(cases.case[events]).all()
-                and self._opens[name] < _ALWAYS
-            ):
-                rule = {"name": f"{of} at most once", "at_most": 1, "of": of}
-                yield self._stakes[name], _suggestion(rule, len(events))
+        is_stage = np.array([each != without_lifecycle(each) for each in cases.activities])
+        is_end = is_stage & [each.casefold().endswith("complete") for each in cases.activities]
+        has_end = {without_lifecycle(each) for each in compress(cases.activities, is_end)}
+        counts = is_end | ~is_stage | [without_lifecycle(each) not in has_end for each in cases.activities]
+        for of, events, stakes, opens in zip(
+            self._names, self._log.events, self._stakes, self._opens, strict=True
+        ):
+            found = cases.case[events[counts[cases.symbols[events]]]]
+            if len(found) >= _FEWEST_CASES and np.diff(found).all() and opens < _ALWAYS:
+                yield stakes, _suggestion({"name": f"{of} at most once", "at_most": 1, "of": of}, len(found))
 
     def exclusion(self) -> Iterator[Ranked]:
         cases = self._cases

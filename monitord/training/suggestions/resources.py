@@ -25,7 +25,8 @@ def with_resources(log: Log) -> Log:
     if log.spare and name in spare:
         values = as_text(log.spare.table[name].alias("")).gather(log.spare.rows)
     else:
-        values = log.events[measured(name)]
+        values = log.events[measured(name)].cast(pl.String)
+    values = values.str.strip_chars().str.to_lowercase().replace("", None)  # as the rule compares them
     return replace(log, events=log.events.with_columns(values.alias(_PREFIX + name)))
 
 
