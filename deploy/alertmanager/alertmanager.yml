@@ -9,7 +9,7 @@ route:
   routes:
     - matchers: [severity = critical]
       repeat_interval: 1h
-    - matchers: [severity = info]
+    - matchers: ['severity = info', 'alertname =~ "CaseDeviation|DeviationStorm"']
       receiver: nobody
 
 inhibit_rules:

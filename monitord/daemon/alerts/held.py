@@ -39,8 +39,7 @@ def held_alerts(processors: Mapping[int, Processor], wording: Wording, now: floa
 def _of_cases(partition: int, processor: Processor, wording: Wording) -> Iterator[Held]:
     state = processor.alerts
     for alert in state.committed.alerts:
-        reason = state.reasons.get(alert.key, alert.reason) if alert.is_condition else alert.reason
-        worded = wording.case(alert, state.severity(alert.kind, alert.rule), reason)
+        worded = wording.case(alert, state.severity(alert.kind, alert.rule), state.reason(alert))
         yield Held(worded, alert.id, alert.acknowledged)
     for summary in state.committed.summaries:
         worded = wording.summary(summary, state.severity(summary.kind, summary.rule), partition)

@@ -25,7 +25,7 @@ class Book:
     """Each severity has limits of its own, so that no alert is crowded out by lesser ones."""
 
     def __init__(self, stored: Stored, severity: Severity, settings: AlertSettings) -> None:
-        self._severity, self._settings = severity, settings
+        self.severity, self._settings = severity, settings
         self.named = {each.key: each for each in stored.alerts if severity(each.kind, each.rule) != NONE}
         self.summaries = {
             each.group: each for each in stored.summaries if severity(each.kind, each.rule) != NONE
@@ -48,7 +48,7 @@ class Book:
         return any(group[:2] == key[1:] and key[0] in cases for group, cases in self._members.items())
 
     def is_critical(self, alert: CaseAlert | Summary) -> bool:
-        return self._severity(alert.kind, alert.rule) == CRITICAL
+        return self.severity(alert.kind, alert.rule) == CRITICAL
 
     def add(self, alerts: Iterable[CaseAlert], now: float) -> None:
         """All or none of a kind and rule are named: the first few of an outage say no more than its summary."""
@@ -58,7 +58,7 @@ class Book:
         for alert in alerts:
             alike[alert.kind, alert.rule].append(alert)
         for each in sorted(alike.values(), key=len):
-            if self._admits(self._severity(each[0].kind, each[0].rule), len(each)):
+            if self._admits(self.severity(each[0].kind, each[0].rule), len(each)):
                 self.named.update((alert.key, alert) for alert in each)
             else:
                 self._summarise(each, now)
@@ -128,7 +128,7 @@ class Book:
             self.summaries[group] = replace(summary, examples=others)
 
     def _admits(self, severity: str, count: int) -> bool:
-        held = sum(self._severity(each.kind, each.rule) == severity for each in self.named.values())
+        held = sum(self.severity(each.kind, each.rule) == severity for each in self.named.values())
         if self._spent[severity] + count > self._settings.per_minute or held + count > MOST_NAMED:
             return False
         self._spent[severity] += count
@@ -155,8 +155,8 @@ class Book:
 
     def _summary_for(self, group: Group, now: float) -> Summary:
         kind, rule, labels = group
-        severity = self._severity(kind, rule)
-        held = sum(self._severity(each.kind, each.rule) == severity for each in self.summaries.values())
+        severity = self.severity(kind, rule)
+        held = sum(self.severity(each.kind, each.rule) == severity for each in self.summaries.values())
         if group not in self.summaries and held >= MOST_SUMMARIES:
             labels = ()
         return self.summaries.get((kind, rule, labels)) or Summary(kind, rule, dict(labels), now)

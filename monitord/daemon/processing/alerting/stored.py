@@ -1,9 +1,9 @@
 """A partition's alerts as they are stored. Times are the wall clock's, in seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from hashlib import blake2b
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -11,6 +11,7 @@ Key = tuple[str, str, str | None]
 """A case, a kind and a rule."""
 Group = tuple[str | None, str | None, tuple[tuple[str, str], ...]]
 """A kind, a rule and labels."""
+LONGEST_REASON, _LONGEST_LABEL = 1000, 200
 _KEYS = ("alerts", "alerts-summaries", "alerts-tide")
 
 
@@ -122,6 +123,10 @@ class Stored(NamedTuple):
         if self.phase != old.phase:  # Writing it drops a `_Storm`, which must then be among the summaries.
             changed.add("alerts-summaries")
         return {key: msgspec.json.encode(new) for key, new in zip(_KEYS, self, strict=True) if key in changed}
+
+
+def labels_among(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
+    return {name: values[name][:_LONGEST_LABEL] for name in names if values.get(name)}
 
 
 def digest(*identity: object) -> str:
