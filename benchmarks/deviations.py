@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import monitord
-from benchmarks import data, models
+from benchmarks import data, injection, models
 
 HDFS_NORMAL_WEIGHT = 553_366 / 11_151
 
@@ -41,18 +41,32 @@ def ngram_scores(train, test, n):
     return np.array(surprise)
 
 
-def detection(name, train, test, weight=1.0):
+def detection(name, train, test, weight=1.0, **options):
     cases = test.group_by("case").agg("activity", pl.col("abnormal").first())
-    ours, plain = (verdicts(model, test.drop("abnormal")) for model in models.with_and_without_chain(train))
+    both = models.with_and_without_chain(train, **options)
+    ours, plain = (verdicts(model, test.drop("abnormal")) for model in both)
     cases = cases.join(ours, on="case").join(plain, on="case", suffix="_plain")
     abnormal, raised = cases["abnormal"].to_numpy(), cases["raised"].to_numpy()
     own = 2 * (raised & abnormal).sum() / (raised @ np.where(abnormal, 1, weight) + abnormal.sum())
     traces = train.group_by("case").agg("activity")["activity"].to_list(), cases["activity"].to_list()
-    ngram = max(f1_by_threshold(ngram_scores(*traces, n), abnormal, weight).max() for n in (2, 3, 4, 5))
+    ngram = max(f1_by_threshold(ngram_scores(*traces, n), abnormal, weight).max() for n in (1, 2, 3, 4, 5))
     best = (
         f1_by_threshold(cases[each].to_numpy(), abnormal, weight).max() for each in ("score", "score_plain")
     )
     return name, *(f"{f1:.3f}" for f1 in (*best, ngram, own)), f"{raised[~abnormal].mean():.1%}"
+
+
+def spoiled(name, traces, share):
+    """Trains on itself, and is told the share."""
+    traces, abnormal = injection.injected(traces, share, seed=100)
+    rows = [(f"{case:05}", step, bool(abnormal[case])) for case, trace in enumerate(traces) for step in trace]
+    log = pl.DataFrame(rows, schema=["case", "activity", "abnormal"], orient="row")
+    return detection(f"{name}, told {share}", log.drop("abnormal"), log, contamination=share)
+
+
+def latest_traces(folder, name):
+    cases = data.event_log(folder, name)[1].group_by("case", maintain_order=True)
+    return cases.agg("activity")["activity"].to_list()
 
 
 def false_alarms(folder, name):
@@ -74,7 +88,16 @@ if __name__ == "__main__":
     rows = [
         detection("HDFS", *data.hdfs(folder), HDFS_NORMAL_WEIGHT),
         detection("Injected Sepsis", *data.injected(folder, "Sepsis-0.3-1")),
+        detection("Injected Sepsis, told 0.3", *data.injected(folder, "Sepsis-0.3-1"), contamination=0.3),
         detection("Injected p2p", *data.injected(folder, "p2p-0.05-1")),
+        *(
+            spoiled(name, latest_traces(folder, name), 0.2)
+            for name in ("Helpdesk", "BPI 2012", "BPI 2020 domestic")
+        ),
+        *(
+            spoiled(f"{size} simulated activities", injection.simulated(size, 2000, 100), 0.1)
+            for size in (40, 150)
+        ),
     ]
     data.print_table(
         ["F1", "monitord", "One state", "Best n-gram", "At monitord's own limit", "Normal cases flagged"],

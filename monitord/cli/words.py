@@ -52,6 +52,11 @@ def in_words(model: Model, leaves: bool = True) -> str:
             else f"give a false alarm in {spell_duration(DAY / supported)} of a machine's running"
         )
         lines.append(f"This log is too short for limits that flag {asked}. They are set to {rate}.")
+    elif share := facts.get("contamination"):
+        lines.append(
+            f"Deviations are set to flag the oddest {share * 100:g}% of cases, as --contamination says. "
+            "Normal cases that look as odd are flagged too."
+        )
     else:
         lines.append(f"Deviations are set to flag {asked}.")
     if model.durations and hmm.activities:
@@ -134,8 +139,13 @@ def _findings(facts: dict[str, Any]) -> Iterator[str]:
     held_out = facts.get("held_out", {})
     if facts.get("open_cases") and facts["cases"] > 1:
         yield f"{facts['open_cases']:,} cases are still open where the log ends, and were not taken for short ones."
-    if facts.get("anomalous_cases"):
-        yield f"{facts['anomalous_cases']:,} cases look anomalous, and were not taken for normal ones."
+    if anomalous := facts.get("anomalous_cases"):
+        yield f"{anomalous:,} cases look anomalous, and were not taken for normal ones."
+    if seeming := facts.get("seeming_contamination"):
+        yield (
+            "This log looks contaminated: many cases go wrong, each in its own way, and the limits may miss such "
+            f"faults. If they are anomalies, train with --contamination {seeming:g}, or the share that you know."
+        )
     if "intention_accuracy" in held_out:
         yield f"On held-out cases, {held_out['intention_accuracy']:.1%} of intentions were right."
     if "interval_coverage" in held_out:

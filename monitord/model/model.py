@@ -143,7 +143,7 @@ class Model(Part):
 
     @cached_property
     def content(self) -> bytes:
-        number = FORMAT if self.predictors or self.attributes else 1
+        number = FORMAT if self.predictors or self.attributes or self.limits.usual_steps else 1
         return msgspec.json.encode(_Envelope(number, self.hash, self.model_dump()))
 
     @classmethod

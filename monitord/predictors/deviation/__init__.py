@@ -28,6 +28,7 @@ from monitord.predictors.base import (
     Training,
 )
 from monitord.predictors.deviation import scoring
+from monitord.predictors.deviation.evidence import add_odds, evidence
 from monitord.predictors.deviation.fitting import fit_limits, fit_silences
 from monitord.predictors.deviation.judging import excuse_late, foreign, judge
 from monitord.predictors.deviation.parameters import Silences
@@ -41,7 +42,7 @@ from monitord.predictors.deviation.reasons import (
     Reasons,
 )
 from monitord.predictors.deviation.verdicts import NOWHERE, Verdicts
-from monitord.predictors.next_activity import CHANCES
+from monitord.predictors.next_activity import CHANCES, PLAIN_SHARES
 from monitord.predictors.remaining import USUAL_GAP
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class Deviation(Predictor):
         State("ending", "<f4"),  # the surprise, were the case to end here
         State("ends_early", "?"),  # ending here would deviate
         State("score", "<f4"),
+        State("odds", "<f4"),  # that a step was wrong, summed over the steps
+        State("ending_odds", "<f4"),  # likewise, were the case to end here
         State("anomaly", "<f4"),  # of this record, as a share of the limit
         State("raised", "<i8"),  # the index of the last event that deviated, or 0
         State(
@@ -75,7 +78,7 @@ class Deviation(Predictor):
         Output(
             "deviation_score",
             DECIMAL,
-            "The case's largest surprise so far in nats, which on a `close` record covers the ending.",
+            "The case's largest surprise so far in nats; on a `close` record, that of all its steps and its ending.",
             "score",
         ),
         Output(
@@ -144,6 +147,8 @@ class Deviation(Predictor):
         if not self._judges_endings:
             surprises[1::2] = 0
         judge(step.work.records, order.previous, order.gaps, surprises, kinds, unknown, verdicts, limit)
+        if self._limits.usual_steps and self.model.ngrams:
+            add_odds(step.work.records, order.previous, step.shared[CHANCES], step.shared[PLAIN_SHARES])
         step.new["anomaly"][:] = step.new["surprise"] / limit
 
     def advance(self, silence: Silence) -> None:
@@ -155,6 +160,8 @@ class Deviation(Predictor):
         ending = judged * records["ending"]
         records["deviation"][judged & records["ends_early"]] = self._code(ENDED_EARLY)
         oddness = np.where(closed, ending, stalled * self._limits.surprise)
+        if self._limits.usual_steps:
+            oddness = np.maximum(oddness, closed * evidence(records, judged, self._limits.usual_steps))
         records["score"] = np.maximum(records["score"], oddness)
         by_silence = np.where(
             closed, ending / self._limits.surprise, silence.seconds / records["stall_after"]

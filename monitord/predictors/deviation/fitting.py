@@ -11,6 +11,7 @@ from monitord.hmm.summaries import MOST_SURPRISE
 from monitord.parameters import Array
 from monitord.predictors.base import Training
 from monitord.predictors.base.holding_out import held_out_units, recurring
+from monitord.predictors.deviation.contamination import anomalous_from, limit_for_share, seeming_share
 from monitord.predictors.deviation.parameters import Limits, Silences
 from monitord.predictors.next_activity import HELD_OUT
 from monitord.predictors.next_activity.fitting import HeldOut
@@ -20,49 +21,58 @@ if TYPE_CHECKING:
     from monitord.model import Model
 
 _STALL_SHARE = 0.4
-"""Of the false alarms."""
+"""Of the false alarms. A log without times leaves it unspent, so that order is judged alike with and without."""
 _AIM = 0.85
 """Of the rate asked for. The duration model has seen the gaps that judge it, so new cases stall a little more."""
-_MOST_ANOMALIES = 0.35
-_VALLEY_NATS = 2.0
+_GAP_NATS = np.log(2)
+"""Cases beyond such a gap are at least twice as rare."""
 
 
 def fit_limits(model: Model, training: Training) -> Limits:
-    """Also notes how many of the training cases were taken for anomalies."""
-    cases, false_alarms = training.cases, training.false_alarms
+    """Also notes how many of the training cases were taken for anomalies, and how many seem to be."""
+    cases, false_alarms, contamination = training.cases, training.false_alarms, training.contamination
     units, exposure = held_out_units(cases)
     starts = np.flatnonzero(np.diff(units, prepend=-1))
     model = model.replace(readout=None, predictors={})  # no surprise or stall depends on these
     if held_out := training.shared.get(HELD_OUT):
         symbol = cases.symbols
     else:
-        records = training.trace(model, cases).records
-        endings = np.where(cases.is_last & cases.ended[cases.case], records["ending"], 0)
-        held_out, symbol = HeldOut(records["surprise"], endings), records["symbol"].astype(np.int64)
+        held_out, symbol = _as_trained(model, training)
     oddness = np.maximum(*held_out)
     worst = np.maximum.reduceat(oddness, starts)
-    # The step at which each unit was oddest: the activity, the one before, and whether it was the ending.
-    oddest = np.lexsort([-oddness, units])[starts]
-    steps = (symbol[oddest] << 32) + 2 * symbol[oddest - 1] + (held_out.ending[oddest] > 0)
-    if training.contamination is None:
-        normal = worst < _anomalous_from(worst, steps, false_alarms)
-    else:
-        normal = worst <= np.quantile(worst, 1 - training.contamination)
-    exposure *= normal.mean()
+    normal, told = np.ones(len(worst), bool), np.inf
+    if contamination:
+        own = np.maximum.reduceat(np.maximum(*_as_trained(model, training)[0]), starts)
+        told = limit_for_share(own, worst, contamination)
+        normal = own < told
+    elif contamination is None:
+        # The step at which each unit was oddest: the activity, the one before, and whether it was the ending.
+        oddest = np.lexsort([-oddness, units])[starts]
+        steps = (symbol[oddest] << 32) + 2 * symbol[oddest - 1] + (held_out.ending[oddest] > 0)
+        normal = worst < anomalous_from(worst, steps, false_alarms)
+        before = np.where(oddest == starts, -1, symbol[oddest - 1])
+        before = np.where(held_out.ending[oddest] == worst, symbol[oddest], before)
+        if model.ngrams and cases.ended.any() and (share := seeming_share(cases, worst, before, normal)):
+            training.facts["seeming_contamination"] = share
 
-    can_stall = bool(model.durations and model.hmm.activities)
-    budget = false_alarms * (1 - _STALL_SHARE * can_stall)
+    budget = false_alarms * (1 - _STALL_SHARE * bool(model.hmm.activities))
+    counted = normal | bool(contamination)  # a small share must not make the limit higher than it would be
     # An unknown activity is always raised, so those come out of the budget first.
-    unknown = (worst[normal] == MOST_SURPRISE) & bool(model.hmm.activities)
-    budget = max(budget - unknown.sum() / exposure, budget / 4)
-    surprise = max(_limit(worst[normal][~unknown], exposure, budget), -np.log(false_alarms))
+    unknown = (worst[counted] == MOST_SURPRISE) & bool(model.hmm.activities)
+    budget = max(budget - unknown.sum() / (exposure * counted.mean()), budget / 4)
+    surprise = _limit(worst[counted][~unknown], exposure * counted.mean(), budget)
+    if model.hmm.activities:
+        surprise = _past_crowd(surprise, worst[counted][~unknown])
+    surprise = min(max(surprise, -np.log(false_alarms)), told)
+    exposure *= normal.mean()
     limits = Limits(
         false_alarms=false_alarms,
         ends=cases.ended.any(),
         surprise=surprise,
         cases=len(cases) if len(cases) > 1 else len(units),
+        usual_steps=round(len(units) / len(cases) + 1, 3) if model.ngrams and cases.ended.any() else 0,
     )
-    if can_stall:
+    if model.durations and model.hmm.activities:
         # A stall is false either because the case had ended or because it went on after all.
         endings = np.maximum.reduceat(held_out.ending, starts)[normal]
         unfinished = (
@@ -87,20 +97,21 @@ def fit_silences(cases: Cases) -> Silences | None:
     return Silences(usual=usual, limit=max(3 * recurring(cases.gaps), 10 * usual, MINUTE * cases.is_dated))
 
 
-def _anomalous_from(worst: Array, steps: Array, false_alarms: float) -> float:
-    """The surprise above which training cases are taken for anomalies, and not for normal cases that are rare.
+def _as_trained(model: Model, training: Training) -> tuple[HeldOut, Array]:
+    """The surprises of the training cases with nothing left out, and [event] their symbols."""
+    cases, records = training.cases, training.trace(model, training.cases).records
+    endings = np.where(cases.is_last & cases.ended[cases.case], records["ending"], 0)
+    return HeldOut(records["surprise"], endings), records["symbol"].astype(np.int64)
 
-    Anomalies stand apart from the rest, beyond a valley, and go wrong in many different ways.
+
+def _past_crowd(limit: float, values: Array) -> float:
+    """Raises `limit` to a clear gap, if there is one in the milder half of the `values` that exceed it.
+
+    Those below the gap are rare variants that go with the normal cases, and alarms on them would buy little.
     """
-    order = np.argsort(worst)
-    ranked = worst[order]
-    above = len(ranked) - np.arange(len(ranked))
-    valley = np.arange(len(ranked)) - np.searchsorted(ranked, ranked - _VALLEY_NATS)
-    plausible = (above > max(10, false_alarms * len(ranked))) & (above < _MOST_ANOMALIES * len(ranked))
-    for first in np.flatnonzero(plausible & (valley <= above / 20) & (ranked > -np.log(false_alarms)))[:200]:
-        if np.unique(steps[order[first:]], return_counts=True)[1].max() <= above[first] / 6:
-            return float(ranked[first])
-    return np.inf
+    above = np.sort(values[values > limit])
+    gaps = np.flatnonzero(np.diff(above)[: len(above) // 2] >= _GAP_NATS)
+    return float(above[gaps[0]]) + 1e-3 if len(gaps) else limit
 
 
 def _limit(values: Array, exposure: float, share: float) -> float:

@@ -18,6 +18,8 @@ class Limits(Part):
     """Nats. Silence is a stall only where an ending would be more surprising; elsewhere the case may be over."""
     patience: float = Field(default=1e6, ge=1)
     """A case has stalled after this many times the 99th percentile of its gap."""
+    usual_steps: float = Field(default=0.0, ge=0, exclude_if=lambda steps: not steps)
+    """Of a training case, its ending included. At 0, which is not stored, a closing score is the largest surprise."""
 
 
 class Silences(Part):

@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 
 CHANCES = "chances"
 """In `Step.shared`, [4, event]: of the step and of ending after it, and both again without regard to counts."""
+PLAIN_SHARES = "plain_shares"
+"""In `Step.shared`, [2, event], if the model has n-grams: the same from unsmoothed counts of short contexts."""
 HELD_OUT = "held_out_surprise"
 """In `Training.shared`, a `HeldOut`, if the model has n-grams."""
 _CHOICES = 6
@@ -130,9 +132,8 @@ class NextActivity(Predictor):
         if self._followers and self.model.ngrams:
             late = np.where(step.order.late, step.seen.rows, IN_ORDER)
             keys = context_keys(records, previous, self.model.ngrams.counted, late)
-            step.shared[CHANCES] = back_off(
-                self._followers.backoff, records, previous, keys, step.evidence, ends
-            )
+            found = back_off(self._followers.backoff, records, previous, keys, step.evidence, ends)
+            step.shared[CHANCES], step.shared[PLAIN_SHARES] = found[:4], found[4:]
         else:
             step.shared[CHANCES] = np.array([step.evidence, ends] * 2)
         if self._trees:

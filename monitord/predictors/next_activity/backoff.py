@@ -16,6 +16,10 @@ _POSSIBLE = 0.005
 """The share of the steps from the last activity that one named by the counts must have."""
 _TRUSTED = 8
 """Observations from which a context names the next activity in place of the chain."""
+_PLAIN_LEVELS = 2
+"""Those whose plain shares are given."""
+_NEVER = 0.5
+"""How often a step counts, in a plain share, that never followed its context."""
 
 
 class Backoff(NamedTuple):
@@ -37,6 +41,12 @@ class Backoff(NamedTuple):
     next_chance: Array
     known_ending: Array
     """[context]"""
+    plain: Array
+    """[entry] Its unsmoothed share of the context; for an activity that happened only once, of all steps."""
+    unseen: Array
+    """[context] The same for a step that has no entry."""
+    plain_ending: Array
+    """[context] The same for the end."""
     floor: float
     end: int
 
@@ -44,7 +54,8 @@ class Backoff(NamedTuple):
     def of(cls, ngrams: NGrams) -> "Backoff":
         size, end, counts = len(ngrams.keys), len(ngrams.counted), ngrams.counts
         owner = np.repeat(np.arange(size), np.diff(ngrams.bounds))
-        weight = np.bincount(owner, counts, size) + ngrams.strength[ngrams.level]
+        seen, totals = np.bincount(owner, counts, size), ngrams.totals()
+        weight = seen + ngrams.strength[ngrams.level]
         shares = (counts - ngrams.discount[ngrams.level][owner]) / weight[owner]
         goes_on = ngrams.symbols != end
         onward = np.bincount(owner, counts * goes_on, size)
@@ -65,6 +76,9 @@ class Backoff(NamedTuple):
             next=np.where(onward >= _TRUSTED, best, -1),
             next_chance=chance,
             known_ending=np.bincount(owner, counts * ~goes_on, size) >= KNOWN_FROM,
+            plain=counts / np.where(totals[ngrams.symbols] == 1, totals.sum(), seen[owner]),
+            unseen=_NEVER / seen,
+            plain_ending=np.bincount(owner, counts * ~goes_on, size).clip(min=_NEVER) / seen,
             floor=ngrams.floor,
             end=end,
         )
@@ -95,12 +109,14 @@ def find(table: Backoff, keys: Array) -> Array:
 
 
 @inlined
-def _share(table: Backoff, context: int, symbol: int) -> float:
-    if context >= 0:
-        for entry in range(table.bounds[context], table.bounds[context + 1]):
-            if table.symbols[entry] == symbol:
-                return float(table.shares[entry])
-    return 0.0
+def _shares(table: Backoff, context: int, symbol: int) -> tuple[float, float]:
+    """The step's own part of its chance, and its plain share."""
+    if context < 0:
+        return 0.0, 1.0
+    for entry in range(table.bounds[context], table.bounds[context + 1]):
+        if table.symbols[entry] == symbol:
+            return float(table.shares[entry]), float(table.plain[entry])
+    return 0.0, float(table.unseen[context])
 
 
 @kernel
@@ -109,12 +125,15 @@ def back_off(
 ) -> Array:
     """Refines `next` of the last records, which hold the chain's own.
 
-    Returns chances [4, event]: of the step and of ending after it, and both again without the level of counts.
+    Returns chances [6, event]: of the step and of ending after it; both again without the level of counts; and
+    their least plain shares after the last one or two activities.
     `evidence` and `ends` [event] are the chain's own two chances.
     """
-    _, _, _, _, _, escape, endings, nexts, next_chances, known_endings, floor, end = table
+    _, _, _, _, _, escape, endings, nexts, next_chances, known_endings, _, _, plain_endings, floor, end = (
+        table
+    )
     found = find(table, keys)
-    first, chances = len(records) - len(previous), np.empty((4, len(previous)), np.float32)
+    first, chances = len(records) - len(previous), np.ones((6, len(previous)), np.float32)
     for event in range(len(previous)):
         record, before = records[first + event], previous[event]
         step = (1 - floor) * evidence[event] + floor / (end + 1)
@@ -129,15 +148,20 @@ def back_off(
                 else -1
             )
             if context >= 0:
-                step = step * escape[context] + _share(table, context, record.symbol)
+                own, plain = _shares(table, context, record.symbol)
+                step = step * escape[context] + own
+                if level < _PLAIN_LEVELS:
+                    chances[4, event] = min(chances[4, event], plain)
             context = record.context[level] = found[event, level]
             if context >= 0:
                 ending = endings[context] + escape[context] * ending
+                if level < _PLAIN_LEVELS:
+                    chances[5, event] = min(chances[5, event], plain_endings[context])
                 overrules = nexts[context] >= 0
                 if level == LEVELS - 1:  # counts know no order, and may name a step that cannot come now
                     overrules &= next_chances[context] > record.next_chance
                     last = found[event, 0]
-                    overrules &= _share(table, last, nexts[context]) >= _POSSIBLE * (1 - escape[last])
+                    overrules &= _shares(table, last, nexts[context])[0] >= _POSSIBLE * (1 - escape[last])
                 if overrules:
                     record.next, record.next_chance = nexts[context], next_chances[context]
         record.novel = not record.midway and (context < 0 or not known_endings[context])

@@ -20,6 +20,8 @@ _FEWEST = 3
 _MOST_CONTEXTS = 10_000
 """On each level."""
 _TUNING_STEPS = 20_000
+_SELDOM = 0.01
+"""Where more cases than this end with new counts, doing so is no sign of a fault."""
 
 
 class HeldOut(NamedTuple):
@@ -105,11 +107,12 @@ def fit_ngrams(cases: Cases, records: Array, steps: Steps) -> tuple[NGrams, Held
         chance = others.chance(chance, *settings[-1])
         tables.append(level.table(number))
     novel = others.step[events:] < KNOWN_FROM  # of the last level, which is that of the counts
+    novel_share = (novel.sum() + 1) / (len(novel) + 1)
     strength, discount = np.array(settings).T
     ngrams = NGrams(
         counted=_counted(cases),
         floor=_FLOOR,
-        novelty=round(-np.log((novel.sum() + 1) / (len(novel) + 1)), 3) + 0.0,
+        novelty=round(-np.log(novel_share), 3) if novel_share < _SELDOM else 0.0,
         strength=strength,
         discount=discount,
         **_joined(tables),

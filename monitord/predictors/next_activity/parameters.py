@@ -32,7 +32,8 @@ class NGrams(Part):
     floor: float = Field(ge=0, le=1)
     """The share of the chain's forecast that is spread evenly."""
     novelty: float = Field(ge=0)
-    """Nats: how rarely a case ends with counts that are new. Such a case adds it to its closing score."""
+    """Nats: how rarely a case ends with counts that are new, or 0 if that is common. Such a case adds it to its
+    closing score."""
     strength: Floats
     """[level] Observations that the level below is worth."""
     discount: Floats
@@ -68,6 +69,11 @@ class NGrams(Part):
             (self.strength > 0) & (self.discount >= 0) & (self.discount <= 1),
         )
         require(all(each.all() for each in in_range), "the n-grams hold a value out of range")
+
+    def totals(self) -> Array:
+        """[activity or end] How often each happened in training, but for those after the very rarest activities."""
+        is_lowest = self.level.repeat(np.diff(self.bounds)) == 0
+        return np.bincount(self.symbols, self.counts * is_lowest, len(self.counted) + 1)
 
     def followers(self, symbol: int) -> Array:
         """[activity or end] How often each came directly after `symbol` in training."""
