@@ -15,8 +15,9 @@ import polars as pl
 
 from monitord import explaining, forecasting
 from monitord.engine import Engine, Rules, Updates
+from monitord.engine.estimator import check_settings
 from monitord.errors import InputError
-from monitord.events.batch import times_of
+from monitord.events.batch import measured, times_of, without_retries
 from monitord.events.cases import Cases
 from monitord.events.files.delimited import read_delimited
 from monitord.events.files.log import Log, Wishes, log_of
@@ -32,7 +33,6 @@ from monitord.monitor import Monitor as Monitor
 from monitord.predictors.base.scoring import commonest
 from monitord.predictors.features.lacking import LackingValues, lacking_in_words
 from monitord.predictors.outcome.labels import check_outcomes
-from monitord.predictors.outcome.parameters import check_unwanted
 from monitord.simulation.ensemble import observe, run_ensemble
 from monitord.simulation.observing import PerCase
 from monitord.simulation.process import Process, describes_process
@@ -185,8 +185,7 @@ def replay_parts(
     **columns: Any,
 ) -> Iterator[EstimateBatch | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
-    check_unwanted(model, rules or Rules())
-    log = _read_for(model, source, columns)
+    log = read_for(model, source, rules, columns)
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())
     if at is not None:
@@ -223,7 +222,7 @@ def forecast(
     True
     """
     seconds = forecasting.horizon(model, within)
-    engine, moment = _engine_at(model, _read_for(model, source, columns), at, rules, columns)
+    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules, columns)
     return forecasting.report(model, forecasting.totals(engine, [seconds]), moment, seconds)
 
 
@@ -245,7 +244,7 @@ def explain(
     >>> found["next_steps"][0]["activity"] == found["estimate"]["next"]
     True
     """
-    engine, moment = _engine_at(model, _read_for(model, source, columns), at, rules, columns)
+    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules, columns)
     return explaining.explain(engine, str(case_id), moment)
 
 
@@ -275,6 +274,7 @@ def evaluate(
     deadline_after: float | str | None = None,
     within: float | str | None = None,
     faults: str | None = None,
+    rules: Rules | None = None,
     plugins: Tables | None = None,
     **columns: Any,
 ) -> dict[str, Any]:
@@ -283,31 +283,40 @@ def evaluate(
     Risk is scored against a deadline `deadline_after` a case's start, and forecasts look `within` so long ahead.
     Both are in seconds or such as `"3d"`, and by default follow from how long the log's cases take.
     `faults` names a column that marks the rows with a true fault, against which conditions are scored.
+    Under `rules`, it also counts the deadlines that were missed and the rules that were broken.
 
     >>> monitord.evaluate(model, "orders.csv")["next_activity"]["accuracy"] > 0.5
     True
     """
     limit, ahead = _seconds(deadline_after, "--deadline-after"), _seconds(within, "--within")
-    log = _read_for(model, source, columns)
+    log = read_for(model, source, rules, columns)
     if faults:
         marks = read(source, model.columns, **columns | {"label": faults}).events["label"]
         is_fault = ~marks.str.strip_chars().str.to_lowercase().is_in(_NO_FAULT) & (
             marks.cast(pl.Float64, strict=False) != 0
         ).fill_null(True)
         log = replace(log, events=log.events.with_columns(fault=is_fault.fill_null(False)))
-    return evaluation.score(model, *_replayed(model, log, plugins), limit, ahead)
+    return evaluation.score(model, *_replayed(model, log, plugins, rules), limit, ahead)
 
 
-def _read_for(model: Model, source: Source, columns: dict[str, Any]) -> Log:
-    log = read(source, model.columns, **columns)
+def read_for(model: Model, source: Source, rules: Rules | None, columns: dict[str, Any]) -> Log:
+    """With the columns that the model and the settings read."""
+    rules = rules or Rules()
+    check_settings(model, rules)
+    log = read(source, rules.columns(model), **columns)
+    for name in rules.attributes:
+        if log.events[measured(name)].is_null().all():
+            raise InputError(f"the settings read the attribute {name!r}, but no event of the log has it")
     for note in lacking_in_words(LackingValues(model).count(log.events), log.events.height):
         _notes.warning("note: %s", note)
     return log
 
 
-def _replayed(model: Model, log: Log, plugins: Tables | None = None) -> tuple[Cases, pl.DataFrame]:
-    events = with_distinct_ids(_without_retries(log), log.columns.ends)
-    engine = Engine(model, Rules().for_whole_log(), Plugins(plugins).checks())
+def _replayed(
+    model: Model, log: Log, plugins: Tables | None = None, rules: Rules | None = None
+) -> tuple[Cases, pl.DataFrame]:
+    events = with_distinct_ids(without_retries(log.events), log.columns.ends)
+    engine = Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     estimates = pl.concat([*map(as_frame, _estimates(engine, events)), engine.close().estimates])
     return Cases.of(events, log.columns), estimates
 
@@ -320,7 +329,7 @@ def hindsight(
     >>> monitord.hindsight(model, "orders.csv", segments=True).columns
     ['case', 'intention', 'start', 'end', 'events', 'unobserved']
     """
-    events = _without_retries(read(source, model.columns, **columns))
+    events = without_retries(read(source, model.columns, **columns).events)
     if ids is not None:
         wanted = [ids] if isinstance(ids, str) else list(map(str, ids))
         events = events.filter(pl.col("case").is_in(wanted))
@@ -328,12 +337,6 @@ def hindsight(
             raise InputError(f"the log has no case {missing[0]!r}")
     found = look_back(model.hmm, with_distinct_ids(events, model.columns.ends))
     return found.segments if segments else found.events
-
-
-def _without_retries(log: Log) -> pl.DataFrame:
-    if "event_id" not in log.events.columns:
-        return log.events
-    return log.events.filter(pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct())
 
 
 def simulate(

@@ -10,11 +10,11 @@ import msgspec
 from monitord import explaining
 from monitord.engine import Engine, Rules
 from monitord.engine.decoding import Decoders
+from monitord.engine.estimator import check_settings
 from monitord.errors import InputError
 from monitord.events.batch import SECOND
 from monitord.model import Model
 from monitord.predictors.features.lacking import LackingValues
-from monitord.predictors.outcome.parameters import check_unwanted
 
 Estimate = dict[str, Any]
 
@@ -30,7 +30,7 @@ class Monitor:
     """
 
     def __init__(self, model: Model, rules: Rules | None = None) -> None:
-        check_unwanted(model, rules or Rules())
+        check_settings(model, rules or Rules())
         self.model, self.engine = model, Engine(model, rules)
         self.announcements: list[Estimate] = []
         """The other records that the last call brought, of any case: `silence`, `close`, and events that waited."""

@@ -4,12 +4,14 @@ from typing import Annotated, Any
 import typer
 
 from monitord.cli.options import (
+    Config,
     LogFile,
     ModelFile,
-    PluginConfig,
+    Process,
     duration_option,
     plugin_tables,
     reads_columns,
+    rules_of,
 )
 
 
@@ -26,7 +28,8 @@ def evaluate(
         str | None,
         typer.Option(metavar="COLUMN", help="Score conditions against the true faults that it marks."),
     ] = None,
-    config: PluginConfig = None,
+    config: Config = None,
+    process: Process = None,
     **columns: Any,
 ) -> None:
     """Score a model's online estimates on a log, beside simple baselines.
@@ -45,6 +48,7 @@ def evaluate(
         deadline_after=deadline_after,
         within=within,
         faults=faults,
+        rules=rules_of(config, process),
         plugins=plugin_tables(config),
         **columns,
     )

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from monitord.cli.options import (
+    Config,
     DeadlineAfter,
     EndActivities,
     Idle,
     LogFile,
     ModelFile,
+    Process,
     reads_columns,
     rules_of,
 )
@@ -31,6 +33,8 @@ def explain(
     end: EndActivities = None,
     idle: Idle = None,
     deadline_after: DeadlineAfter = None,
+    config: Config = None,
+    process: Process = None,
     **columns: Any,
 ) -> None:
     """Tell where one case is heading, and why its estimates are what they are.
@@ -43,7 +47,12 @@ def explain(
     from monitord.cli.words import printable
 
     found = api.explain(
-        api.load(model), log, case_id, at, rules=rules_of(end, idle, deadline_after), **columns
+        api.load(model),
+        log,
+        case_id,
+        at,
+        rules=rules_of(config, process, end, idle, deadline_after),
+        **columns,
     )
     print(json.dumps(found) if as_json else printable("\n".join(_lines(found))))
 
@@ -53,6 +62,9 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     where = "closed" if estimate["trigger"] == "close" else "is"
     when = f" at {estimate['time']}" if estimate["time"] else ""
     yield f"Case {estimate['case']} {where} in {estimate['intention']}{when}, after event {estimate['index']:,}."
+    if found["deadlines"]:
+        yield "\nDeadlines, with the chance of missing each"
+        yield from map(_deadline, found["deadlines"])
     if found["next_steps"]:
         yield "\nNext, if it goes on"
         yield from (f"  {each['probability']:4.0%}  {_step(each)}" for each in found["next_steps"])
@@ -63,6 +75,12 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield from _account("Time left", found["remaining"], "seconds", spell_duration, spell_duration)
     for each in found["outcomes"][:-1]:
         yield from _account(f"The chance of {each['name']}", each, "probability", "{:.1%}".format, _points)
+
+
+def _deadline(deadline: dict[str, Any]) -> str:
+    chance = "" if deadline["risk"] is None else f"{deadline['risk']:.0%}"
+    name = deadline["service_level"] or "Its own"
+    return f"  {chance:>4}  {name}, {'overdue since' if deadline['overdue'] else 'by'} {deadline['deadline'][:19]}Z"
 
 
 def _step(step: dict[str, Any]) -> str:

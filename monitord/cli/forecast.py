@@ -4,11 +4,13 @@ from typing import Annotated, Any
 import typer
 
 from monitord.cli.options import (
+    Config,
     DeadlineAfter,
     EndActivities,
     Idle,
     LogFile,
     ModelFile,
+    Process,
     reads_columns,
     rules_of,
 )
@@ -28,6 +30,8 @@ def forecast(
     end: EndActivities = None,
     idle: Idle = None,
     deadline_after: DeadlineAfter = None,
+    config: Config = None,
+    process: Process = None,
     **columns: Any,
 ) -> None:
     """Forecast how many open cases will finish, miss their deadline, or be in each intention.
@@ -39,7 +43,7 @@ def forecast(
     from monitord import api
     from monitord.cli.words import printable
 
-    rules = rules_of(end, idle, deadline_after)
+    rules = rules_of(config, process, end, idle, deadline_after)
     found = api.forecast(api.load(model), log, at, parse_duration(within), rules=rules, **columns)
     print(json.dumps(found) if as_json else printable(_text(found)))
 

@@ -26,10 +26,13 @@ Output = Annotated[
 ]
 LogOption = Annotated[Path | None, typer.Option("--log", metavar="LOG", help="A log of the same process.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
-PluginConfig = Annotated[
+Config = Annotated[
     Path | None,
-    typer.Option("-c", "--config", help="The daemon's settings. Only [plugins] is used, for their checks."),
+    typer.Option("-c", "--config", help="The daemon's settings. [cases] and [plugins] are used."),
 ]
+
+
+Process = Annotated[str | None, typer.Option(help="Which, if those settings have several processes.")]
 
 
 def plugin_tables(config: Path | None) -> dict[str, dict[str, Any]]:
@@ -65,16 +68,30 @@ Unwanted = Annotated[
 
 
 def rules_of(
-    end: list[str] | None, idle: float | None, deadline_after: float | None, unwanted: list[str] | None = None
+    config: Path | None,
+    process: str | None,
+    end: list[str] | None = None,
+    idle: float | None = None,
+    deadline_after: float | None = None,
+    unwanted: list[str] | None = None,
 ) -> "Rules":
+    """Flags override the file."""
     from monitord.engine import Rules
 
-    return Rules(
-        end_activities=tuple(end or ()),
-        idle_seconds=idle or None,
-        deadline_seconds=deadline_after or None,
-        unwanted_outcomes=tuple(unwanted or ()),
-    )
+    stored = Rules()
+    if config:
+        from monitord.daemon.settings import load_settings
+
+        settings = load_settings(config)
+        # With several processes, the table that they share serves until one is named.
+        stored = (settings.of_process(process) if process or len(settings.processes) == 1 else settings).cases
+    flags = {
+        "end_activities": end,
+        "idle_seconds": idle,
+        "deadline_seconds": deadline_after,
+        "unwanted_outcomes": unwanted,
+    }
+    return Rules(**dict(stored) | {name: value for name, value in flags.items() if value})
 
 
 _COLUMNS: dict[str, tuple[Any, Any]] = {

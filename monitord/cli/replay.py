@@ -4,13 +4,14 @@ from typing import Annotated, Any
 import typer
 
 from monitord.cli.options import (
+    Config,
     DeadlineAfter,
     EndActivities,
     Idle,
     LogFile,
     ModelFile,
     Output,
-    PluginConfig,
+    Process,
     Unwanted,
     plugin_tables,
     reads_columns,
@@ -37,7 +38,8 @@ def replay(
     midway: Annotated[
         bool, typer.Option("--midway", help="Cases may have begun before the log did.")
     ] = False,
-    config: PluginConfig = None,
+    config: Config = None,
+    process: Process = None,
     **columns: Any,
 ) -> None:
     """Run a log through the daemon's engine, in time order, and write the estimates.
@@ -53,7 +55,7 @@ def replay(
 
     if output:
         check_writable(output, log, model, *([config] if config else []))
-    rules = rules_of(end, idle, deadline_after, unwanted)
+    rules = rules_of(config, process, end, idle, deadline_after, unwanted)
     revision = Updates.load(updates) if updates else None
     write_frames(
         api.replay_parts(

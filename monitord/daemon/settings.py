@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsError
 
 from monitord.engine import Rules
-from monitord.errors import InputError, explain
+from monitord.errors import InputError, explain, unknown
 from monitord.events.columns.choice import Wishes
 from monitord.events.messages.envelopes import HEADER, KEY, RECORD, TIMESTAMP, is_outside
 
@@ -260,6 +260,15 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
         """For each process, the settings of a daemon that has only that one."""
         return [self._only(process) for process in self.processes] or [self]
 
+    def of_process(self, name: str | None) -> "Settings":
+        """Those of the only process, or of the one so named."""
+        named = {each.process or "": each for each in self.each_process()}
+        if name is None and len(named) > 1:
+            raise InputError(f"add --process NAME, one of {', '.join(named)}")
+        if name is not None and self.processes and name not in named:
+            raise InputError(unknown("process", name, named))
+        return named.get(name or "", next(iter(named.values())))
+
     def _only(self, process: ProcessSettings) -> "Settings":
         name = process.name
         own = process.model_dump(exclude={"name", "model", "cases", "messages"}, exclude_none=True)
@@ -270,7 +279,7 @@ class Settings(BaseSettings, env_prefix="MONITORD_", env_nested_delimiter="__", 
                 "processes": (),
                 "process": name,
                 "state_dir": self.state_dir / name,
-                "cases": self.cases.model_copy(update=_set_in(process.cases)),
+                "cases": Rules(**dict(self.cases) | _set_in(process.cases)),
                 "messages": self.messages.model_copy(update=_set_in(process.messages)),
                 "kafka": KafkaSettings(**shared | kafka),
                 **({"model": process.model} if process.model else {}),
@@ -347,7 +356,7 @@ def _anchor_paths(stored: object, folder: Path) -> None:
         for key, value in stored.items():
             if isinstance(value, str) and (key == "model" or key.endswith(("_file", "_dir"))):
                 stored[key] = folder / Path(value).expanduser()
-            elif key not in ("fields", "labels", "severity"):  # their keys are the user's own
+            elif key not in ("fields", "cases", "severity"):  # their keys include the user's own
                 _anchor_paths(value, folder)
 
 

@@ -17,7 +17,7 @@ class Decoders:
     ) -> None:
         # A field that merely has this name may be a type code, and would drop events that are no retries.
         mapped = "event_id" if fields and "event_id" in fields else None
-        columns = model.columns.replace(event_id=rules.event_id or model.columns.event_id or mapped)
+        columns = rules.columns(model).replace(event_id=rules.event_id or model.columns.event_id or mapped)
         self.events = Decoder(columns, plugin=plugin, fields=fields)
         self._cases = Decoder(Columns(case=columns.case), plugin=plugin, fields=fields)
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitord.engine import erasure, search
+from monitord.engine import erasure, reconfiguring, search
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.conditions import Holding, holding, open_ids
@@ -15,14 +15,14 @@ from monitord.engine.endings import ENDING
 from monitord.engine.estimator import Estimator
 from monitord.engine.partition import Partition
 from monitord.engine.result import Result
-from monitord.engine.search import OpenCounts, Sort, Status
+from monitord.engine.search import LevelCounts, OpenCounts, Sort, Status
 from monitord.engine.state.pieces import Changes
 from monitord.engine.stepping import Stepper
 from monitord.engine.unfinished import outcomes_so_far
 from monitord.engine.watermark import Watermark
 from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
-from monitord.predictors.base import Silence, Snapshots
+from monitord.predictors.base import Condition, Silence, Snapshots
 from monitord.predictors.base.patterns import Pattern
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED, OPEN, STALLED
@@ -46,6 +46,8 @@ class Engine:
         self.rules = rules or Rules()
         self._state = Partition(model, self.rules, checks)
         self._stepper, self._checkpoints = Stepper(self._state), Checkpoints(self._state)
+        self.lacks_past = False
+        """It was restored under new service levels, rules or labels, and has had to assume how its cases stand."""
 
     # Stepping
 
@@ -138,6 +140,12 @@ class Engine:
         endings.clear()
         return taken
 
+    def verdicts(self) -> Counter[Condition]:
+        """Deadlines met, warned of and missed, and rules broken, since the last call."""
+        taken = self._state.verdicts.copy()
+        self._state.verdicts.clear()
+        return taken
+
     def outcomes_so_far(self, most: int) -> Array:
         """How the estimates of the present model's open cases stand, as `OUTCOME`, from about `most` of them."""
         return outcomes_so_far(self._state.groups[-1], self.watermark.now, most)
@@ -213,12 +221,27 @@ class Engine:
         """By intention, once for each model in use. `edges` are the upper ends of buckets of seconds remaining."""
         return list(search.count_open(self._state, edges))
 
+    def count_levels(self) -> dict[str | None, LevelCounts]:
+        """By service level. None stands for the cases' own deadlines."""
+        return search.count_levels(self._state)
+
     def open_cases(self) -> dict[str, int]:
         """How many are in each intention."""
         counts: Counter[str] = Counter()
         for group in self._state.groups:
             counts.update(dict(zip(group.model.hmm.intentions, group.table.open.tolist(), strict=True)))
         return dict(counts)
+
+    def open_lengths(self) -> pl.DataFrame:
+        """Each open `case`, with the number of its `events`."""
+        return pl.concat(
+            pl.DataFrame(
+                {"case": group.table.names.at(rows).strings(), "events": group.records["index"][rows]},
+                schema_overrides={"case": pl.String},
+            )
+            for group in self._state.groups
+            for rows in [group.rows_of(None)]
+        )
 
     def knows(self, cases: pl.Series | Sequence[str]) -> Array:
         return self._state.knows(cases)
@@ -257,6 +280,11 @@ class Engine:
         """A checkpoint: the state records to commit with every estimate since the last call."""
         return self._checkpoints.changes()
 
+    def recall(self, events: Batch) -> list[str]:
+        """While it `lacks_past`, takes past `events` as they arrived. Returns the open cases that they hold whole."""
+        groups = self._state.groups
+        return [case for group in groups for case in reconfiguring.recall(group, events, self.watermark.now)]
+
     @classmethod
     def restore(
         cls,
@@ -267,7 +295,7 @@ class Engine:
     ) -> Self:
         """The engine whose `changes` add up to `records`, with `model` for new cases. It collects `endings`."""
         engine = cls(model, rules, checks)
-        engine._checkpoints.restore(records)
+        engine.lacks_past = engine._checkpoints.restore(records)
         engine._state.endings = []
         engine.use(model)
         return engine

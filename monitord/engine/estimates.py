@@ -4,7 +4,15 @@ import numpy as np
 
 from monitord.engine.estimator import Estimator
 from monitord.engine.state.layout import CONDITIONS, OUTPUTS, ROW, offset_of
-from monitord.events.output.estimate_batch import MILLION, MOMENT, NULL, TEXT, EstimateBatch, Words
+from monitord.events.output.estimate_batch import (
+    LAST_MOMENT,
+    MILLION,
+    MOMENT,
+    NULL,
+    TEXT,
+    EstimateBatch,
+    Words,
+)
 from monitord.kernels.compiled import kernel
 from monitord.model import Array
 from monitord.predictors.base import Note, Output, Snapshots
@@ -12,8 +20,6 @@ from monitord.predictors.base.snapshots import words_of
 
 FIELDS = {each.name: each.kind for each in OUTPUTS}
 NO_ESTIMATES = EstimateBatch(FIELDS, np.zeros((len(FIELDS), 0), np.int64), dict.fromkeys(FIELDS, ()))
-_LAST_MOMENT = int(np.datetime64("10000", "us").astype(np.int64)) - 1
-"""RFC 3339 has no later one, and a timer may fall due after it."""
 _LARGEST = 1e12
 """Its millionths still fit a cell."""
 _TYPES = ("i1", "i4", "i8", "f4", "f8")
@@ -27,31 +33,33 @@ class Presenter:
     def __init__(self, estimator: Estimator) -> None:
         self._model = model = estimator.model
         self._holding = estimator.holding
-        self._words = {each.name: each.words(model) for each in OUTPUTS if each.kind == TEXT}
+        outputs = self._outputs = (*OUTPUTS, *estimator.fields())
+        self._fields = {each.name: each.kind for each in outputs}
+        self._words = {each.name: each.words(model) for each in outputs if each.kind == TEXT}
         self._plan = np.array(
             [
                 self._reading(column, each, each.source)
-                for column, each in enumerate(OUTPUTS)
+                for column, each in enumerate(outputs)
                 if isinstance(each.source, str)
             ]
         )
-        self._derived = [(at, each.source) for at, each in enumerate(OUTPUTS) if callable(each.source)]
-        self._texts = [(at, each.texts) for at, each in enumerate(OUTPUTS) if each.texts]
-        self._nullable = [(at, each.null_where) for at, each in enumerate(OUTPUTS) if each.null_where]
+        self._derived = [(at, each.source) for at, each in enumerate(outputs) if callable(each.source)]
+        self._texts = [(at, each.texts) for at, each in enumerate(outputs) if each.texts]
+        self._nullable = [(at, each.null_where) for at, each in enumerate(outputs) if each.null_where]
 
     def present(self, rows: Snapshots, cases: Words, notes: dict[int, Note], revision: int) -> EstimateBatch:
         """`notes` holds the text of those rows, by position, that deviate."""
         records = rows.records
-        cells, words = np.zeros((len(OUTPUTS), len(records)), np.int64), self._words | {"case": cases}
+        cells, words = np.zeros((len(self._fields), len(records)), np.int64), self._words | {"case": cases}
         _fill(words_of(records), self._plan, cells)
         for column, derive in self._derived:
             cells[column] = derive(records)
         for column, texts in self._texts:
-            cells[column], words[OUTPUTS[column].name] = texts(self._model, rows)
+            cells[column], words[self._outputs[column].name] = texts(self._model, rows)
         for column, null_where in self._nullable:
             if (null := null_where(self._model, records)) is not False:
-                np.copyto(cells[column], 0 if OUTPUTS[column].kind == TEXT else NULL, where=null)
-        batch = EstimateBatch(FIELDS, cells, words)
+                np.copyto(cells[column], 0 if self._outputs[column].kind == TEXT else NULL, where=null)
+        batch = EstimateBatch(self._fields, cells, words)
         batch["case"][:], batch["revision"][:] = np.arange(len(records)), revision
         gravest = batch["condition"]
         for condition, holds in self._holding(rows).items():
@@ -84,7 +92,7 @@ def _fill(words: Array, plan: Array, cells: Array) -> None:
                     rounded = np.rint(max(min(value, _LARGEST), -_LARGEST) * parts)
                     cell = NULL if np.isnan(value) else int(rounded) * unit
                 elif dtype == _INT64:
-                    cell = min(int64[row, place], _LAST_MOMENT) if kind == MOMENT else int64[row, place]
+                    cell = min(int64[row, place], LAST_MOMENT) if kind == MOMENT else int64[row, place]
                 else:
                     cell = int8[row, place] if dtype == _INT8 else int32[row, place]
                 cells[column, row] = max(cell + shift, 0) if kind == TEXT else cell

@@ -5,9 +5,19 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from monitord.engine.present import PROBABLY
-from monitord.engine.state.layout import FIRST_TIMER, KINDS, RISKS, TIMER_NAMES, TIMERS, no_rows
+from monitord.engine.state.layout import (
+    FIRST_TIMER,
+    KINDS,
+    OUTPUTS,
+    STATE,
+    TIMER_NAMES,
+    TIMERS,
+    WARNINGS,
+    alarm_columns,
+    no_rows,
+)
 from monitord.engine.state.ordering import NEVER, Events, order
+from monitord.errors import InputError
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.hmm.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
 from monitord.hmm.observations import Observations, Observer
@@ -22,6 +32,7 @@ from monitord.predictors.base import (
     Inputs,
     Note,
     Order,
+    Output,
     Predictor,
     Row,
     Setup,
@@ -66,6 +77,17 @@ class Doubts(NamedTuple):
     """None while all activities are on time."""
 
 
+def check_settings(model: Model, rules: Rules) -> None:
+    """Refuses those that could never take effect under `model`."""
+    for predictor in PREDICTORS:
+        predictor.check_settings(model, rules)
+    names = [each.name for each in (*OUTPUTS, *Estimator(model, rules).fields())] if rules.labels else []
+    for name, column in rules.labels.items():
+        if names.count(name) > 1:
+            remedy = f"name it in a table, such as labels = {{ case_{name} = {column!r} }}"
+            raise InputError(f"cases.labels: estimates have a field {name!r} already; {remedy}")
+
+
 class Estimator:
     def __init__(self, model: Model, rules: Rules, also: Iterable[Feature] = ()) -> None:
         """`also`: features to keep beside the model's own, for training."""
@@ -79,13 +101,15 @@ class Estimator:
                 hmm.start @ hmm.activities.probabilities < _IMPLAUSIBLE_START, False
             )
         features = Features([*model.features, *also], model)
-        self.setup = Setup(model, self._chain, rules, features, Absence(model), KINDS, TIMER_NAMES)
+        self.setup = Setup(
+            model, self._chain, rules, features, Absence(model), KINDS, TIMER_NAMES, alarm_columns(rules)
+        )
         self._predictors = [predictor(self.setup) for predictor in PREDICTORS]
         self._raised_by = {kind: each for each in reversed(self._predictors) for kind in each.kinds}
         self.empty = no_rows(self.setup)
         self._raised_by |= {held.kind: each for each in self._predictors for held in each.holding(self.empty)}
 
-    def step(self, work: Snapshots, before: Array, batch: Batch, midway: bool = False) -> Order:
+    def step(self, work: Snapshots, before: Array, batch: Batch, midway: Array | bool = False) -> Order:
         """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
 
         With `midway`, a case whose first event does not look like an opening is taken to have begun earlier.
@@ -111,9 +135,10 @@ class Estimator:
 
     def estimate(
         self, work: Snapshots, steps: Order, batch: Batch, seen: Observations, doubts: Doubts
-    ) -> None:
-        """The second half of `step`."""
+    ) -> dict[Condition, Array]:
+        """The second half of `step`. Returns `Step.raised`."""
         new = work.tail(batch.height)
+        new["alarms"].fill(np.inf)
         evidence = self._filter(work, steps, seen, doubts.midway)
         self.setup.features.remember(work, steps, batch, seen.rows)
         step = Step(
@@ -130,6 +155,7 @@ class Estimator:
         )
         for predictor in self._predictors:
             predictor.step(step)
+        return step.raised
 
     def advance(self, snapshots: Snapshots, seconds: Array | None = None) -> Silence:
         """Turns copies of stored rows into those of the moment at which their last timer fired, in place.
@@ -150,26 +176,40 @@ class Estimator:
             moment = records["latest"][moving] + np.round(waited[moving] * SECOND).astype(np.int64)
             records["time"][moving] = records["latest"][moving] = moment
             going = self._move_beliefs(snapshots, moving, waited, closed)
-        silence = Silence(snapshots, waited, moving, going, closed, at_event, self.inputs, self.updates, {})
+        silence = Silence(
+            snapshots, waited, moving, going, closed, at_event, self.inputs, self.updates, {}, {}
+        )
         for predictor in self._predictors:
             predictor.advance(silence)
         return silence
 
     def holding(self, cases: Snapshots) -> dict[Condition, Array]:
         """[row] For each condition under this model, whether it holds. None does of a closed case."""
-        found = {
-            Condition(kind): cases[risk.state] >= risk.level(self._rules) for kind, risk in RISKS.items()
+        found = {name: holds for each in self._predictors for name, holds in each.holding(cases).items()}
+        return {
+            name: holds & (cases["timer"] != CLOSE) if holds.any() else holds for name, holds in found.items()
         }
+
+    def fields(self) -> list[Output]:
+        """Of the estimate, beyond those that every estimate has."""
+        return [field for each in self._predictors for field in each.fields()]
+
+    def adopt(self, cases: Snapshots, old: "Estimator", stored: Snapshots) -> bool:
+        """See `Predictor.adopt`."""
+        for field in STATE:
+            if field.recalled or field.name == "alarms":
+                cases[field.name][:] = field.absent
+        pairs = zip(self._predictors, old._predictors, strict=True)
+        return sum(each.adopt(cases, was, stored) for each, was in pairs) > 0
+
+    def review(self, cases: Snapshots, silent: Array) -> None:
+        """See `Predictor.review`."""
+        silence = self.advance(cases)
         for predictor in self._predictors:
-            found |= predictor.holding(cases)
-        for condition, holds in found.items():
-            if holds.any():
-                over = condition.kind in RISKS and self.model.limits.ends and cases["finished"] > PROBABLY
-                holds &= (cases["timer"] != CLOSE) & np.logical_not(over)
-        return found
+            predictor.review(silence, silent)
 
     def describe(self, condition: Condition, row: Row, before: Row | None) -> Note:
-        """Words one that holds of `row`. Between events, `before` is the row of the case's last."""
+        """Words one that holds of `row`, or that it raised. `before` is the row of the case's event before."""
         return self._raised_by[condition.kind].describe(condition, row, before)
 
     def explain(self, row: Row, before: Row | None, observed: str | None = None) -> Note:
@@ -239,9 +279,9 @@ class Estimator:
 
 
 def _timer_passed(records: Array) -> Array:
-    """[row] The first declared timer that raises a deviation and is within `waited`, if any is."""
+    """[row] The first declared timer that is within `waited` and raises more than a warning, if any is."""
     timers = np.where(records["waited"] > 0, PROJECTION, EVENT)
     for code, timer in reversed(list(enumerate(TIMERS, FIRST_TIMER))):
-        if timer.raises:
+        if timer.raises and timer.raises not in WARNINGS:
             timers[records["waited"] >= records[timer.after]] = code
     return timers

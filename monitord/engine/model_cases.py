@@ -1,5 +1,6 @@
 """The cases of a partition that run under one model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from monitord.engine.estimates import Presenter
 from monitord.engine.estimator import Doubts, Estimator
 from monitord.engine.lateness import Lateness
 from monitord.engine.present import PresentCache
+from monitord.engine.raised import described, place
 from monitord.engine.state.fingerprints import Fingerprints
-from monitord.engine.state.layout import KINDS, RISKS, STATE, as_rows
-from monitord.engine.state.ordering import Links, link
+from monitord.engine.state.layout import CONDITIONS, STATE, WARNINGS, as_rows
+from monitord.engine.state.ordering import NEVER, Links, link
 from monitord.engine.state.retries import among_last
 from monitord.engine.state.table import CaseTable
 from monitord.engine.state.timers import Allowance, fire
@@ -23,9 +25,9 @@ from monitord.events.output.estimate_batch import EstimateBatch, Words
 from monitord.events.texts import FEW, Texts
 from monitord.hmm.filtering import BEGINS
 from monitord.model import Array, Model
-from monitord.predictors.base import CLOSE, NO_DEVIATION, Carry, Note, Order, Silence, Snapshots
+from monitord.predictors.base import CLOSE, NO_DEVIATION, Carry, Condition, Note, Order, Silence, Snapshots
 from monitord.predictors.base.rules import Rules
-from monitord.predictors.base.snapshots import CLOSED, EVENT, OPEN, STALLED, words_of
+from monitord.predictors.base.snapshots import CLOSED, EVENT, OPEN, PROJECTION, STALLED, words_of
 from monitord.predictors.base.updates import Updates
 
 MIDWAY = "midway"
@@ -68,15 +70,17 @@ class _Estimated(NamedTuple):
     late: Array
     allowance: Allowance
     notes: dict[int, Note]
+    further: list[tuple[int, Note]]
+    """Deviations of events that raise another already."""
     delays: Array
 
 
 class ModelCases:
     def __init__(self, model: Model, rules: Rules) -> None:
-        self.model, self._rules = model, rules
-        self.estimator = Estimator(model, rules)
-        self.setup = self.estimator.setup
-        self._presenter = Presenter(self.estimator)
+        self.model, self._updates = model, Updates()
+        self.configure(rules)
+        self.verdicts: Counter[Condition] = Counter()
+        """Where to count what is `raised`."""
         self.checks: Sequence[DeviationCheck] = ()
         self.endings: list[Array] | None = None
         """Where to note how each case turned out, if that is wanted."""
@@ -90,6 +94,12 @@ class ModelCases:
             len(self.lateness.delays),
             rules.retention(model),
         )
+
+    def configure(self, rules: Rules) -> None:
+        """Stored rows must then be brought in line: see `reconfiguring`."""
+        self.estimator = Estimator(self.model, rules)
+        self.setup, self.estimator.updates = self.estimator.setup, self._updates
+        self._presenter = Presenter(self.estimator)
 
     def step(self, batch: Batch, arrival: Arrival, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile."""
@@ -107,14 +117,24 @@ class ModelCases:
         else:
             late = np.zeros(0, bool)
             estimated = _Estimated(
-                *self._working_set(rows, arrival.now), late, self._allowance(0), {}, np.zeros(0)
+                *self._working_set(rows, arrival.now), late, self._allowance(0), {}, [], np.zeros(0)
             )
-        links, work, late, allowance, notes, lags = estimated
+        links, work, late, allowance, notes, further, lags = estimated
         first = len(links.stored)
         estimates = self._presenter.present(work.tail(len(rows)), names, notes, self._updates.revision)
+        timers, keys = [], []
+        if further:  # they come before whatever else follows their events
+            events = np.array([event for event, _ in further])
+            timers.append(
+                self._repeat(work.take(first + events), rows[events], [note for _, note in further])
+            )
+            keys.append(
+                [work["serial"][first + events], np.full(len(events), -NEVER - 1), positions[events] + 1]
+            )
         fired = fire(
             work.records,
             words_of(work.records),
+            work["alarms"],
             links.before,
             late,
             positions,
@@ -126,19 +146,23 @@ class ModelCases:
         table.store(links.stored, work, links.last)
         self._keep_notes(notes, links.last - first, rows)
 
-        timers = []
+        keys.append([work["serial"][fired.rows], fired.alarm, fired.position])
         if len(fired.rows):
-            silent = work.take(fired.rows)
+            silent, homes = work.take(fired.rows), np.concatenate([links.stored, rows])[fired.rows]
             silent.records["timer"], silent.records["waited"] = fired.timer, fired.waited
-            timers.append(self._announce(silent, np.concatenate([links.stored, rows])[fired.rows]))
+            announced, further = self._announce(silent, homes)
             # Lateness may have put some off, and a record has the time at which it truly fell due.
             if fired.allowed.any():
                 for name in ("time", "elapsed_seconds"):
-                    timers[0][name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
-        keys = np.stack([work.records["serial"][fired.rows], fired.alarm, fired.position])
+                    announced[name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
+            timers.append(announced)
+            if further:
+                again = np.array([at for at, _ in further])
+                timers.append(self._repeat(silent.take(again), homes[again], [note for _, note in further]))
+                keys.append([each[again] for each in keys[-1]])
         if len(expired := table.expired(links.stored, arrival.now)):
             self.forget(expired)
-        return Stepped(estimates, positions, timers, keys, duplicates, lags)
+        return Stepped(estimates, positions, timers, np.hstack(keys), duplicates, lags)
 
     def allow_for_lateness(self) -> None:
         """Puts off the alarms of the cases that may be waiting for a late activity."""
@@ -163,21 +187,26 @@ class ModelCases:
         records["close_after"] = records["waited"] = (now - records["heard"]).clip(min=0) / SECOND
         records["status"], records["timer"], records["final"] = CLOSED, CLOSE, final
         self.table.store(rows, closed)
-        return self._announce(closed, rows)
+        return self._announce(closed, rows)[0]
 
     def latest(self, rows: Array, at: int | None) -> pl.DataFrame:
         """The last estimate of each row, or that of an open case at the later time `at`."""
-        if at is None:
-            return self._present(self.estimator.advance(self.table.snapshots.take(rows)), rows).frame()
-        return self._present(self.advanced(rows, at), rows).frame()
+        snapshots = self.table.snapshots
+        silence = self.estimator.advance(snapshots.take(rows)) if at is None else self.advanced(rows, at)
+        notes, _ = self._said(silence, rows)
+        # A warning is raised once, but a view of a moment shows it for as long as it holds.
+        if at is not None:
+            notes = self._shown(silence, WARNINGS) | notes
+        return self._present(silence.snapshots, rows, notes).frame()
 
     def now(self, rows: Array, now: int) -> pl.DataFrame:
-        """With `silent_seconds`, and with what the last event raised if silence raises nothing."""
-        silence, notes = self.advanced(rows, now), self.table.notes
-        lasting = {place: notes[rows[place]] for place in self.table.noted(rows) if not silence.closed[place]}
-        lasting = {place: note for place, note in lasting.items() if note.deviation not in RISKS}
+        """With `silent_seconds`, and with what the last event raised if no condition has come of the silence."""
+        silence, kept = self.advanced(rows, now), self.table.notes
+        lasting = {at: kept[rows[at]] for at in self.table.noted(rows) if not silence.closed[at]}
+        lasting = {at: note for at, note in lasting.items() if note.deviation not in WARNINGS}
+        notes = lasting | self._shown(silence, CONDITIONS) | self._said(silence, rows)[0]
         silent = pl.Series(silence.seconds.round(3)) if self.model.durations else pl.lit(None, pl.Float64)
-        return self._present(silence, rows, lasting).frame().with_columns(silent_seconds=silent)
+        return self._present(silence.snapshots, rows, notes).frame().with_columns(silent_seconds=silent)
 
     def plain(self, snapshots: Snapshots, cases: Words) -> EstimateBatch:
         """Their estimates, without the words of any deviation."""
@@ -190,15 +219,7 @@ class ModelCases:
         seconds = (
             (at - records["latest"]).clip(min=0) / SECOND if self.model.durations else np.zeros(len(rows))
         )
-        silence = self.estimator.advance(snapshots, seconds)
-        # A warning is raised once, but a view of a moment shows it for just as long as the risk is high.
-        undecided = (records["timer"] != EVENT) & ~silence.closed
-        undecided &= np.isin(records["deviation"], [NO_DEVIATION, *map(KINDS.index, RISKS)])
-        records["deviation"][undecided] = NO_DEVIATION
-        for risk in reversed(RISKS.values()):
-            high = records[risk.state] >= risk.level(self._rules)
-            records["deviation"][undecided & high] = KINDS.index(risk.kind)
-        return silence
+        return self.estimator.advance(snapshots, seconds)
 
     @property
     def records(self) -> Array:
@@ -258,9 +279,25 @@ class ModelCases:
 
         lost = self._lost_beginnings(rows, steps)
         begun = batch[MIDWAY].fill_null(False).to_numpy() if MIDWAY in batch.columns else midway
-        estimator.estimate(work, steps, batch, seen, Doubts(lost | allowance.skips | begun, lost, delays))
+        raised = estimator.estimate(
+            work, steps, batch, seen, Doubts(lost | allowance.skips | begun, lost, delays)
+        )
         work.records["serial"][-len(rows) :] = arrival.serial + positions
-        return _Estimated(links, work, steps.late, allowance, self._notes(work, steps, batch, names), lags)
+        notes, said = self._notes(work, steps, batch, names), []
+        for event, note in described(
+            estimator, self._counted(raised), work.tail(len(rows)), work, steps.previous
+        ):
+            said.append(
+                (
+                    event,
+                    note._replace(observed=batch["activity"][event]) if self.model.hmm.activities else note,
+                )
+            )
+        return _Estimated(links, work, steps.late, allowance, *place(said, notes, self._accepted), lags)
+
+    def _counted(self, raised: dict[Condition, Array]) -> dict[Condition, Array]:
+        self.verdicts.update({condition: int(np.count_nonzero(rows)) for condition, rows in raised.items()})
+        return raised
 
     def _allowance(self, events: int) -> Allowance:
         """The table's, throughout a batch."""
@@ -304,23 +341,32 @@ class ModelCases:
                 notes[event] = max(rivals, key=lambda note: self._updates.gravity(note.pattern))
         return plain | self._without_accepted(notes)
 
-    def _announce(self, snapshots: Snapshots, rows: Array) -> EstimateBatch:
-        """The records of timers that have just fired."""
+    def _announce(self, snapshots: Snapshots, rows: Array) -> tuple[EstimateBatch, list[tuple[int, Note]]]:
+        """The records of timers that have just fired, and the further deviations that those have no room for."""
         closing = snapshots.records["timer"] == CLOSE
-        ended = snapshots.records[closing]
-        estimates = self._present(self.estimator.advance(snapshots), rows)
+        ended, silence = snapshots.records[closing], self.estimator.advance(snapshots)
+        self._counted(silence.raised)
+        notes, further = self._said(silence, rows)
+        estimates = self._present(snapshots, rows, notes)
         if self.endings is not None and len(ended):
             self.endings.append(endings_of(self.model, ended, estimates.take(closing)))
-        return estimates
+        return estimates, further
 
-    def _present(
-        self, silence: Silence, rows: Array, lasting: dict[int, Note] | None = None
-    ) -> EstimateBatch:
-        """`lasting` holds notes, by position, for the rows that get none of their own."""
+    def _repeat(self, snapshots: Snapshots, rows: Array, notes: list[Note]) -> EstimateBatch:
+        """A record has one deviation, so each further one gets a `silence` record of the same moment."""
+        snapshots["timer"][:] = PROJECTION
+        return self._present(snapshots, rows, dict(enumerate(notes)))
+
+    def _present(self, snapshots: Snapshots, rows: Array, notes: dict[int, Note]) -> EstimateBatch:
+        return self._presenter.present(
+            snapshots, self.table.names.at(rows).strings(), notes, self._updates.revision
+        )
+
+    def _said(self, silence: Silence, rows: Array) -> tuple[dict[int, Note], list[tuple[int, Note]]]:
+        """By position, the note of each record; and the further ones."""
         records, table = silence.snapshots.records, self.table
         spoke = records["timer"] == EVENT
-        notes = {place: table.notes[rows[place]] for place in table.noted(rows) if spoke[place]}
-        notes |= lasting or {}
+        notes = {at: table.notes[rows[at]] for at in table.noted(rows) if spoke[at]}
         deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
         said = map(
             self.estimator.explain,
@@ -328,8 +374,20 @@ class ModelCases:
             as_rows(silence.at_event, deviating),
         )
         notes |= self._without_accepted(dict(zip(deviating.tolist(), said, strict=True)))
-        names = table.names.at(rows).strings()
-        return self._presenter.present(silence.snapshots, names, notes, self._updates.revision)
+        raised = described(self.estimator, silence.raised, silence.snapshots, silence.at_event)
+        return place(raised, notes, self._accepted)
+
+    def _shown(self, silence: Silence, kinds: Sequence[str]) -> dict[int, Note]:
+        """By position, the gravest condition of those `kinds` that holds between events."""
+        between = silence.snapshots["timer"] != EVENT
+        holding = self.estimator.holding(silence.snapshots)
+        ordered = sorted(
+            (each for each in holding if each.kind in kinds), key=lambda each: kinds.index(each.kind)
+        )
+        shown = {each: holding[each] & between for each in reversed(ordered)}
+        return place(
+            described(self.estimator, shown, silence.snapshots, silence.at_event), {}, self._accepted
+        )[0]
 
     def _explain(self, work: Snapshots, previous: Array, batch: Batch) -> dict[int, Note]:
         new = work.tail(len(previous))

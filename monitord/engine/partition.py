@@ -1,5 +1,6 @@
 """All that an engine knows: its cases, grouped by the model that they run under, and its place in the stream."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from monitord.errors import InputError
 from monitord.events.batch import SECOND
 from monitord.events.texts import Texts
 from monitord.model import Array, Model
+from monitord.predictors.base import Condition
 from monitord.predictors.base.patterns import Pattern
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED, OPEN, STALLED
@@ -41,6 +43,7 @@ class Partition:
         self.wall = NEVER
         """The wall clock as last given."""
         self.endings: list[Array] | None = None
+        self.verdicts: Counter[Condition] = Counter()
         self.groups: list[ModelCases] = []
         """New cases join the last."""
         self.use(model)
@@ -101,6 +104,7 @@ class Partition:
         self.groups = [*kept, current]
         for group in self.groups:
             group.checks, group.endings, group.forgotten = self.checks, self.endings, self.forgotten
+            group.verdicts = self.verdicts
             group.update(self.updates)
 
     def late_activities(self) -> dict[str, float]:

@@ -12,8 +12,6 @@ from monitord.kernels.compiled import kernel
 from monitord.model import Array
 from monitord.predictors.base.snapshots import OPEN, STALLED
 
-PROBABLY = 0.5
-"""The chance of having finished from which a case no longer counts as work to come."""
 _ENTRY = np.dtype(
     [
         ("event", "i8"),  # 1 more than the serial of the case's last event, or 0 for no entry
@@ -21,7 +19,8 @@ _ENTRY = np.dtype(
         ("span", "f4"),  # seconds over which the rest may change markedly
         ("left", "f4"),  # the median
         ("finished", "f4"),
-        ("risk", "f4"),
+        ("at_risk", "u4"),  # a bit for each deadline
+        ("overdue", "u4"),
         ("intention", "i4"),
     ],
     align=True,
@@ -77,11 +76,12 @@ def _silence(record: Any, now: int) -> float:
 @kernel
 def _fill(entry: Any, record: Any, waited: float, ends: bool) -> None:
     entry.event, entry.waited, entry.intention = record.serial + 1, waited, record.intention
-    entry.left, entry.finished, entry.risk = record.remaining[1], record.finished if ends else 0, record.risk
+    entry.left, entry.finished = record.remaining[1], record.finished if ends else 0
+    entry.at_risk, entry.overdue = record.at_risk, record.overdue
     # Estimates change with the wait so far, and faster where the end or the deadline is close.
     span = np.fmin(waited + np.fmax(record.remaining[0], 0), record.remaining[1])
-    if record.deadline > record.latest:
-        span = min(span, (record.deadline - record.latest) / SECOND)
+    if record.due > record.latest:
+        span = min(span, (record.due - record.latest) / SECOND)
     entry.span = max(span, waited / 20)
 
 

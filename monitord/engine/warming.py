@@ -11,9 +11,10 @@ from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.updates import Updates
 
 
-def warm_up(model: Model) -> None:
-    """Compiles or loads every kernel that `model` needs, so that none does so in the middle of a stream."""
-    columns = model.columns
+def warm_up(model: Model, rules: Rules | None = None) -> None:
+    """Compiles or loads every kernel that is needed, so that none does so in the middle of a stream."""
+    rules = (rules or Rules()).for_whole_log().model_copy(update={"deadline_seconds": 1})
+    columns = rules.columns(model)
     batch = pl.DataFrame(
         {"case": ["a", "b", "a"], "time": pl.Series([2, 1, 0]).cast(TIME), "event_id": list("123")}
     )
@@ -24,11 +25,12 @@ def warm_up(model: Model) -> None:
     batch = batch.with_columns(
         activity=pl.lit(model.hmm.activities.symbols[-1] if model.hmm.activities else "a")
     )
-    engine = Engine(model, Rules(deadline_seconds=1))  # the last event is late
+    engine = Engine(model, rules)  # the last event is late
     engine.update(Updates(accepted=("any pattern",)))
     json_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).batch)
     engine.latest(at=parse_time("1970-01-01T00:00:01Z"))
     list(engine.refreshing())
     engine.search()
     engine.count_open([1.0])
+    engine.count_levels()
     engine.close()

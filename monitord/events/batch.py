@@ -33,6 +33,12 @@ def measured(name: str) -> str:
     return f"@{name}"
 
 
+def without_retries(batch: Batch) -> Batch:
+    if "event_id" not in batch.columns:
+        return batch
+    return batch.filter(pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct())
+
+
 def times_of(batch: Batch) -> Array:
     """[event] Microseconds; all zero for events without times."""
     if "time" not in batch.columns:

@@ -9,6 +9,7 @@ from monitord.errors import InputError
 from monitord.events.output.writers import json_lines
 from monitord.explaining.factors import outcome_factors, remaining_factors
 from monitord.explaining.prospects import likeliest_path, next_steps
+from monitord.predictors.deadline import Deadline
 
 
 def explain(engine: Engine, case: str, at: int | None = None) -> dict[str, Any]:
@@ -22,6 +23,7 @@ def explain(engine: Engine, case: str, at: int | None = None) -> dict[str, Any]:
     foreseen = goes_on and estimate["next"] is not None and estimator.model.ngrams is not None
     return {
         "estimate": estimate,
+        "deadlines": msgspec.to_builtins(estimator.predictor(Deadline).standing(silence.snapshots)),
         "next_steps": next_steps(estimator, silence) if foreseen else [],
         "path": likeliest_path(estimator, silence) if foreseen else None,
         "remaining": remaining_factors(estimator, silence) if goes_on else None,

@@ -24,10 +24,12 @@ def read(path):
 def comparable(estimates):
     """Without what is not stored but worked out, and better now than when these were written: the risk to a
     deadline, a closed case's chance of having finished, and the words of a reason. That a case has a deadline
-    is stored."""
-    warning = pl.col("deviation").eq_missing("deadline_at_risk")
+    is stored. A stuck case with a deadline is no longer closed as idle before that."""
+    warning = pl.col("deviation").str.starts_with("deadline").fill_null(False)
     return (
-        estimates.filter(~warning | (pl.col("trigger") == "event"))
+        estimates.filter(
+            ~warning | (pl.col("trigger") == "event"), pl.col("deviation").ne_missing("ended_early")
+        )
         .with_columns(
             pl.when(~warning).then(pl.col("deviation", "pattern")),
             pl.when(~warning).then(pl.col("reason").is_null()),

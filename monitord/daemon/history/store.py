@@ -17,7 +17,7 @@ import polars as pl
 from monitord.daemon.history.segments import Segment, case_hashes
 from monitord.daemon.logs import log
 from monitord.daemon.settings import HistorySettings
-from monitord.events.batch import SECOND, TIME, Batch
+from monitord.events.batch import SECOND, TIME, Batch, without_retries
 from monitord.units import HOUR
 
 Erasures = Mapping[int, int]
@@ -199,10 +199,7 @@ class History:
             found.append(events if case is None else events.filter(pl.col("case") == case))
             if (count := count + found[-1].height) >= most:
                 break
-        events = _joined(found[::-1]).drop("offset", strict=False)
-        if "event_id" in events.columns:  # retries, which the engine dropped
-            first = pl.struct("case", "event_id").is_first_distinct()
-            events = events.filter(first | pl.col("event_id").is_null())
+        events = without_retries(_joined(found[::-1]).drop("offset", strict=False))
         return events.tail(min(most, events.height))
 
     def _read(self, segments: list[Segment], of: list[int] | None = None) -> Iterator[tuple[Segment, Batch]]:

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from monitord.daemon.metrics import forecasts
 from monitord.daemon.processing.calibration import Score
 from monitord.daemon.processing.processor import Processor
-from monitord.engine.search import OpenCounts
+from monitord.engine.search import LevelCounts, OpenCounts
 from monitord.model import Array
 from monitord.predictors.health import faults_by_sensor
 
@@ -33,6 +33,11 @@ _OF_PARTITIONS: dict[str, tuple[str, Callable[[Processor], float]]] = {
     ),
     "events_waiting": ("Events that the grace period holds.", lambda each: each.engine.waiting),
 }
+_OF_LEVELS = {
+    "running": "Cases under way that have this deadline.",
+    "at_risk": "Those of them that will probably miss it.",
+    "overdue": "Those of them that are past it.",
+}
 
 
 class PartitionState:
@@ -48,6 +53,7 @@ class PartitionState:
         yield from self._cases(processors)
         for name, meaning, values, labels in forecasts.gauges([each.engine for each in processors]):
             yield self._gauge(name, meaning, values, *labels)
+        yield from self._deadlines(processors)
         yield from self._scores(processors)
         yield self._faults(processors)
 
@@ -62,7 +68,9 @@ class PartitionState:
         stalled = {key: total.stalled for key, total in totals.items()}
         at_risk = {key: total.at_risk for key, total in totals.items()}
         yield self._gauge("stalled_cases", "Open cases that have stalled.", stalled, "intention")
-        yield self._gauge("at_risk_cases", "Open cases likely to miss a deadline.", at_risk, "intention")
+        yield self._gauge(
+            "at_risk_cases", "Open cases likely to miss a deadline, or past one.", at_risk, "intention"
+        )
         finished = {key: total.finished for key, total in totals.items()}
         yield self._gauge("finished_cases", "Open cases that have probably finished.", finished, "intention")
         # These counts fall too, and the text format has no histogram of that kind: hence plain gauges.
@@ -77,6 +85,15 @@ class PartitionState:
         yield self._gauge(
             "remaining_seconds", "Time left, summed over cases under way.", seconds, "intention"
         )
+
+    def _deadlines(self, processors: Sequence[Processor]) -> Iterable[Metric]:
+        totals: dict[str, Counter[tuple[str, ...]]] = {field: Counter() for field in LevelCounts._fields}
+        for processor in processors:
+            for level, counts in processor.engine.count_levels().items():
+                for field, count in counts._asdict().items():
+                    totals[field][level or "",] += count
+        for field, meaning in _OF_LEVELS.items():
+            yield self._gauge(f"deadlines_{field}", meaning, totals[field], "level")
 
     def _faults(self, processors: Sequence[Processor]) -> Metric:
         counts: Counter[tuple[str, ...]] = Counter()

@@ -12,16 +12,19 @@ from prometheus_client.metrics import MetricWrapperBase
 from monitord.daemon.metrics.gauges import cumulative
 from monitord.daemon.processing.commit import Commit
 from monitord.daemon.processing.processor import TOO_MANY_CASES
-from monitord.engine import DEVIATIONS
+from monitord.engine import DEVIATIONS, Rules
 from monitord.events.messages.decoder import REASONS, Rejection
 from monitord.events.values.conversion import NEW, UNREADABLE
 from monitord.model import Array
 from monitord.model.model import Model
+from monitord.predictors.compliance import BROKEN
+from monitord.predictors.deadline import MET, MISSED
 from monitord.predictors.features.lacking import CAUSES
 from monitord.training.challenge import Comparison
 
 Family = TypeVar("Family", bound=MetricWrapperBase)
 VERDICTS = ("better", "worse", "unclear")
+_RESULTS = {MET: "met", MISSED: "missed"}
 SURPRISE_EDGES = (0.5, 1, 2, 3, 5, 7, 10, 15, 25)
 DELAY_EDGES = (1, 10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
 LATENCY_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
@@ -92,6 +95,10 @@ class Metrics:
             Counter, "attribute_values_lacking", "Events taken without an attribute.", "attribute", "cause"
         )
         self._deviations = family(Counter, "deviations", "Deviations raised.", "kind")
+        self._deadlines = family(
+            Counter, "deadlines", "Deadlines that were met or missed.", "level", "result"
+        )
+        self._broken = family(Counter, "rules_broken", "Times that a case broke the rule.", "rule")
         self._commits = family(Histogram, "commit_seconds", "Time that commits took.").labels(process)
         self._restores = counter("restores", "Times that a partition's state was read from its store.")
         self.skipped_offsets = counter("input_skipped_offsets", "Input offsets that were deleted unread.")
@@ -149,6 +156,14 @@ class Metrics:
         self.open_cases = dict.fromkeys(model.hmm.intentions, 0) | self.open_cases
         self._sum_open_cases()
 
+    def configure(self, rules: Rules) -> None:
+        """Each series is there from the start, or Prometheus would miss its first increase."""
+        for level in "", *(each.name for each in rules.service_levels):
+            for result in _RESULTS.values() if level else ["missed"]:
+                self._deadlines.labels(self.process, level, result)
+        for rule in rules.rules:
+            self._broken.labels(self.process, rule.name)
+
     def retrained(self, result: str) -> None:
         self._retrainings.labels(self.process, result).inc()
 
@@ -177,6 +192,11 @@ class Metrics:
         self.rejected(commit.rejections)
         for kind, count in commit.kinds.items():
             self._deviations.labels(self.process, kind).inc(count)
+        for (kind, name), count in (+commit.verdicts).items():
+            if kind in _RESULTS:
+                self._deadlines.labels(self.process, name or "", _RESULTS[kind]).inc(count)
+            elif kind == BROKEN:
+                self._broken.labels(self.process, name).inc(count)
         for (attribute, cause), count in commit.lacking.items():
             self._lacking.labels(self.process, attribute, cause).inc(count)
         if commit.open_cases is not None:

@@ -12,6 +12,7 @@ from monitord.engine.estimates import NO_ESTIMATES
 from monitord.events.messages.decoder import MAX_MESSAGE_BYTES, Rejection
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.model import Array
+from monitord.predictors.base import Condition
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class Commit:
     scores: Array = field(default_factory=lambda: np.empty(0))
     """[event] Its case's deviation score."""
     kinds: Counter[str] = field(default_factory=Counter)
+    verdicts: Counter[Condition] = field(default_factory=Counter)
+    """Deadlines met and missed, and rules broken."""
     lacking: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Events by attribute, and by why the model did without its value."""
     open_cases: Mapping[str, int] | None = None

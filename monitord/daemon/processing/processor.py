@@ -257,5 +257,6 @@ class Processor:
             delays=outcome.delays,
             scores=estimates.numbers("deviation_score")[events],
             kinds=Counter(deviations.values("deviation")),
+            verdicts=self.engine.verdicts(),
             open_cases=self.engine.open_cases(),
         )

@@ -6,7 +6,7 @@ import polars as pl
 
 from monitord.daemon.history.store import NO_EVENTS
 from monitord.daemon.messages.records import Records
-from monitord.events.batch import Batch
+from monitord.events.batch import Batch, without_retries
 from monitord.events.messages.decoder import Decoder
 from monitord.events.messages.mapping import Fields
 from monitord.model import Columns
@@ -21,12 +21,7 @@ def decoded(records: Records, columns: Columns, fields: Fields, pause: float = 0
     for start in range(0, len(values), _CHUNK):
         parts.append(decoder.decode(values[start : start + _CHUNK], keys[start : start + _CHUNK]).batch)
         time.sleep(pause)
-    events = pl.concat([NO_EVENTS, *parts], how="diagonal_relaxed")
-    if "event_id" in events.columns:
-        events = events.filter(
-            pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct()
-        )
-    return in_time_order(events)
+    return in_time_order(without_retries(pl.concat([NO_EVENTS, *parts], how="diagonal_relaxed")))
 
 
 def in_time_order(events: Batch) -> Batch:

@@ -18,10 +18,10 @@ from monitord.daemon.settings import DEFAULT_MODEL, Settings
 from monitord.daemon.waiting import Unavailable, persist, uncancelled
 from monitord.daemon.worker.group import Group
 from monitord.engine import warm_up
+from monitord.engine.estimator import check_settings
 from monitord.errors import InputError
 from monitord.hooks import Plugins
 from monitord.model.model import Model
-from monitord.predictors.outcome.parameters import check_unwanted
 
 LOOK_SECONDS = 0.1
 
@@ -46,14 +46,14 @@ async def create_group(settings: Settings) -> Group:
 async def read_model(settings: Settings) -> Model | None:
     if model := await asyncio.to_thread(load_model, settings):
         # Compiling later would block heartbeats for long enough to be dropped from the group.
-        await asyncio.to_thread(warm_up, model)
+        await asyncio.to_thread(warm_up, model, settings.cases)
     return model
 
 
 def load_model(settings: Settings) -> Model | None:
     """None only with Kafka, where a worker can take the champion or train the first."""
     if settings.model.exists():
-        check_unwanted(model := Model.load(settings.model), settings.cases)
+        check_settings(model := Model.load(settings.model), settings.cases)
         return model
     if settings.model == DEFAULT_MODEL and settings.kafka.brokers:
         return None

@@ -4,7 +4,7 @@ The invariant: the store holds the state after exactly the input before its stor
 that input. One commit moves them all.
 
 1. Fence. Open the store, which ends the previous owner's commit and refuses its later ones. It comes before any read.
-2. Restore the last checkpoint.
+2. Restore the last checkpoint, and bring its cases under any new settings.
 3. If the store has chosen a new offset, commit that: "latest" would mean a later one after a restart.
 4. Fetch a batch and process it, under the champion and the revision that hold now.
 5. Commit the results, the changed state and the next offset together. Only then count, alert or reply.
@@ -24,6 +24,7 @@ from monitord.daemon.logs import log
 from monitord.daemon.processing.commit import Commit
 from monitord.daemon.processing.processor import Processor
 from monitord.daemon.waiting import Unavailable, running, uncancelled
+from monitord.daemon.worker.recalling import recall
 from monitord.daemon.worker.store import OpenStore, PartitionStore
 from monitord.daemon.worker.worker import Worker
 from monitord.errors import InputError
@@ -73,7 +74,9 @@ class PartitionLoop:
         async with self._open_store() as store:  # 1. Fence.
             checkpoint = await store.restore()  # 2. Restore.
             processor = await worker.restore(checkpoint)
-            if checkpoint.moved:
+            if processor.engine.lacks_past:
+                await recall(store, processor)
+            if checkpoint.moved or processor.engine.lacks_past:
                 await self._commit(store, processor, processor.checkpoint())  # 3. Commit a new offset.
             checkpoint.state.clear()  # it holds a second copy of every case
             await asyncio.to_thread(_release_freed_memory)

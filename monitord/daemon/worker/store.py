@@ -1,11 +1,12 @@
 """All that the worker loop asks of a store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager
 
 from monitord.daemon.processing.commit import Checkpoint, Commit, InputBatch
 from monitord.daemon.processing.processor import Processor
+from monitord.events.batch import Batch
 
 TICK_SECONDS = 1.0
 """How often an idle partition's watermark is moved on."""
@@ -25,6 +26,10 @@ class PartitionStore(ABC):
     @abstractmethod
     async def commit(self, commit: Commit) -> None:
         """All or nothing, and nothing once there is a later owner. After a failure it may have been either."""
+
+    @abstractmethod
+    def past(self, processor: Processor) -> AsyncGenerator[Batch, None]:
+        """The committed events that it can still find, in parts, the newest part first."""
 
     async def maintain(self, processor: Processor) -> None:  # noqa: B027 - most stores have nothing to do
         """Runs beside the loop, until it is done or cancelled."""

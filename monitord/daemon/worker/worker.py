@@ -84,6 +84,7 @@ class Worker:
     def reconfigure(self, settings: Settings, token: str | None, model: Model | None) -> None:
         """A partition that is outdated by them restores itself."""
         self.settings, self.token = settings, token
+        self.metrics.configure(settings.cases)
         if model:
             self.champion.offer(model)
 
@@ -99,5 +100,6 @@ class Worker:
     def _metrics_for(self, model: Model | None) -> Metrics:
         process = self.settings.process or (model.name if model else self.settings.kafka.topic)
         metrics = Metrics(process, model, [check.kind for check in self.checks])
+        metrics.configure(self.settings.cases)
         metrics.registry.register(PartitionState(process, self.processors))
         return metrics

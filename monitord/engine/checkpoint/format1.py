@@ -28,7 +28,7 @@ _ROW = np.dtype(
 )
 _ARRAYS = ("belief", "readings", "memory")
 _LABELS = {
-    "timer": ("event", "risk", "stall", "close"),
+    "timer": ("event", "alarm", "stall", "close"),
     "deviation": (
         "unknown_activity",
         "unexpected_step",
@@ -46,7 +46,8 @@ _LAYOUT = Layout(
         for name, (dtype, offset, *_) in (_ROW.fields or {}).items()
     }
     | {"waited": StoredField("<f8", _ROW.itemsize)}
-    | {name: StoredField("<f4") for name in _ARRAYS},
+    | {name: StoredField("<f4") for name in _ARRAYS}
+    | {"alarms": StoredField("<f8")},
 )
 """Of an upgraded block, whose rows have `waited` added at their end."""
 
@@ -72,4 +73,6 @@ def upgraded(data: bytes) -> tuple[Block, Layout]:
     waited = np.choose(rows["timer"], [0.0, rows["risk_after"], rows["stall_after"], rows["close_after"]])
     words = np.column_stack([np.frombuffer(stored, "<i8").reshape(len(rows), -1), waited.view("<i8")])
     records, named = memoryview(words.tobytes()), dict(zip(_ARRAYS, arrays, strict=True))
+    rung = np.where(rows["risk_after"] <= waited, -rows["risk_after"], np.inf)  # the others are set anew
+    named["alarms"] = memoryview(np.column_stack([rung, np.full(len(rows), np.inf)]).tobytes())
     return Block("", old.rows, old.names, old.name_lengths, old.notes, event_ids, records, named), _LAYOUT

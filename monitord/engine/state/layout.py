@@ -2,6 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,19 @@ from monitord.hmm.likeness import likeness
 from monitord.model import Array
 from monitord.predictors import PREDICTORS
 from monitord.predictors.base import Carry, Output, Row, Setup, Snapshots, State, activity_words, renumbered
+from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import NO_DEVIATION
 
 KINDS = tuple(dict.fromkeys(kind for predictor in PREDICTORS for kind in predictor.kinds))
-RISKS = {risk.kind: risk for predictor in PREDICTORS for risk in predictor.risks}
+WARNINGS = tuple(kind for predictor in reversed(PREDICTORS) for kind in predictor.warnings)
 CONDITIONS = (
-    *reversed(RISKS),
-    *(kind for predictor in reversed(PREDICTORS) for kind in predictor.conditions),
+    *WARNINGS,
+    *(kind for each in sorted(PREDICTORS, key=lambda each: each.gravity) for kind in each.conditions),
 )
-"""The gravest last: a risk, then a sensor's fault, then a stall, during which nothing is known at all."""
+"""The gravest last: a risk, a sensor's fault, a stall, during which nothing is known at all, and a missed deadline."""
 TIMERS = tuple(timer for predictor in PREDICTORS for timer in predictor.timers)
-_OWN_TRIGGERS = {"event": "event", "close": "close", "projection": "silence"}
-"""The estimate's `trigger` for `EVENT`, `CLOSE` and `PROJECTION`."""
+_OWN_TRIGGERS = {"event": "event", "close": "close", "projection": "silence", "alarm": "silence"}
+"""The estimate's `trigger` for `EVENT`, `CLOSE`, `PROJECTION` and `ALARM`."""
 TIMER_NAMES = (*_OWN_TRIGGERS, *(timer.name for timer in TIMERS))
 FIRST_TIMER = len(_OWN_TRIGGERS)
 """The code of the first of `TIMERS`."""
@@ -49,6 +51,9 @@ STATE = (
         absent=np.nan,
         carry=lambda carry, memory: carry.new.features.carried(carry.old.features, memory),
     ),
+    State(
+        "alarms", "<f8", width=lambda setup: max(each.stop for each in setup.alarms.values()), absent=np.inf
+    ),
     State("time", "<i8"),  # of the event; all times are microseconds
     State("latest", "<i8"),  # of the case's latest event, which a late event does not move back
     State("began", "<i8"),  # of the first event seen
@@ -68,6 +73,11 @@ STATE = (
 )
 _WIDEST_FIRST = sorted(STATE, key=lambda each: -np.dtype(each.dtype).itemsize)  # which needs no padding
 ROW = np.dtype([(each.name, each.dtype, each.shape) for each in _WIDEST_FIRST if not each.width], align=True)
+
+
+def alarm_columns(rules: Rules) -> dict[str, slice]:
+    bounds = accumulate((each.alarm_count(rules) for each in PREDICTORS), initial=0)
+    return {each.name: slice(*span) for each, span in zip(PREDICTORS, pairwise(bounds), strict=True)}
 
 
 def offset_of(field: str) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitord.engine.state.ordering import NEVER
 from monitord.engine.state.retries import CASE_IDS
-from monitord.engine.state.timers import BLOCK, due_rows, set_alarms
+from monitord.engine.state.timers import BLOCK, due_rows, set_wakes
 from monitord.events.text_index import Names
 from monitord.events.texts import FEW, Texts
 from monitord.kernels.compiled import kernel
@@ -25,7 +25,7 @@ class CaseTable:
         """Rows written since the last checkpoint, once `checkpointed`."""
         self.checkpointed = False
         self.scratch = np.zeros(0, np.int64)
-        self._alarms = np.zeros(0, np.int64)
+        self._wakes = np.zeros(0, np.int64)
         self._earliest = np.zeros(0, np.int64)
         self._retention = retention
         self.allowance = np.zeros(activities + 1)
@@ -49,7 +49,7 @@ class CaseTable:
         _tally(records, rows, -1, self.counts)
         self.snapshots.put(rows, snapshots, chosen)
         _tally(records, rows, 1, self.counts)
-        self._set_alarms(rows)
+        self._set_wakes(rows)
         if self.checkpointed and len(rows):
             self.changed.append(rows)
 
@@ -84,9 +84,9 @@ class CaseTable:
         return int(self._earliest.min())
 
     def allow(self, allowance: Array) -> None:
-        """Sets all alarms anew, for `allowance` [last activity] further seconds of silence."""
+        """Puts off all timers, for `allowance` [last activity] further seconds of silence."""
         self.allowance = allowance
-        self._set_alarms(np.arange(self.names.rows))
+        self._set_wakes(np.arange(self.names.rows))
 
     def set_back(self, time: int) -> None:
         """No case's silence counts from later than `time`."""
@@ -97,13 +97,13 @@ class CaseTable:
         self.store(rows, ahead)
 
     def due(self, now: int) -> Array:
-        """The rows with an alarm before `now`. The caller must store or forget each of them."""
-        return due_rows(self._alarms, self._earliest, now)
+        """The rows that need attention before `now`. The caller must store or forget each of them."""
+        return due_rows(self._wakes, self._earliest, now)
 
     def expired(self, rows: Array, now: int) -> Array:
         """Those of `rows` whose retention has run out."""
         return np.asarray(
-            rows[(self._alarms[rows] < now) & (self.snapshots.records["status"][rows] == CLOSED)]
+            rows[(self._wakes[rows] < now) & (self.snapshots.records["status"][rows] == CLOSED)]
         )
 
     def having(self, *statuses: int) -> Array:
@@ -121,12 +121,29 @@ class CaseTable:
         ids[:size] = self.event_ids
         self.snapshots, self.event_ids = grown, ids
         self.scratch = np.full(size + extra, -1)
-        self._alarms = np.append(self._alarms, np.full(extra, NEVER))
+        self._wakes = np.append(self._wakes, np.full(extra, NEVER))
         self._earliest = np.append(self._earliest, np.full(extra // BLOCK, NEVER))
 
-    def _set_alarms(self, rows: Array) -> None:
+    def widen(self, empty: Snapshots) -> None:
+        """Takes on the widths of `empty`. A field whose width changes is lost, and every row must be stored anew."""
+        old, blank = self.snapshots, empty.blank(len(self.snapshots))
+        arrays = {
+            name: old[name] if each.shape == old[name].shape else each for name, each in blank.arrays.items()
+        }
+        self.snapshots = Snapshots(old.records, arrays)
+
+    def _set_wakes(self, rows: Array) -> None:
         records, allowance = self.snapshots.records, self.allowance
-        set_alarms(records, words_of(records), rows, self._retention, allowance, self._alarms, self._earliest)
+        set_wakes(
+            records,
+            words_of(records),
+            self.snapshots["alarms"],
+            rows,
+            self._retention,
+            allowance,
+            self._wakes,
+            self._earliest,
+        )
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""When silent cases' timers fire: those that predictors declare, and the one that closes a case."""
+"""When silent cases' timers fire: those that predictors declare, their alarms, and the one that closes a case."""
 
 from typing import Any, NamedTuple
 
@@ -10,10 +10,11 @@ from monitord.events.batch import SECOND
 from monitord.kernels.compiled import kernel
 from monitord.model import Array
 from monitord.predictors.base import CLOSE
-from monitord.predictors.base.snapshots import CLOSED, FREE, STALLED
+from monitord.predictors.base.alarms import alarm_time, rings_between
+from monitord.predictors.base.snapshots import ALARM, CLOSED, FREE, STALLED
 
 BLOCK = 512
-"""Rows that share one entry of the index of earliest alarms."""
+"""Rows that share one entry of the index of earliest wakes."""
 _AFTER = np.array([offset_of(timer.after) // 8 for timer in TIMERS])
 _GROWTH = np.array([timer.growth for timer in TIMERS])
 _STALLS = np.array([False] * FIRST_TIMER + [timer.stalls for timer in TIMERS])
@@ -63,6 +64,33 @@ def _next_timer(record: Any, words: Array, row: int) -> tuple[int, float]:
 
 
 @kernel
+def _next_alarm(alarms: Array, row: int) -> float:
+    soonest = np.inf
+    for column in range(alarms.shape[1]):
+        if 0 < alarms[row, column] < soonest:
+            soonest = alarms[row, column]
+    return soonest
+
+
+@kernel
+def _ringing(records: Array, alarms: Array, row: int, following: int, now: int) -> tuple[float, int]:
+    """The row's next alarm; and its time, if it rings before the row `following`, or without one before `now`."""
+    wait = _next_alarm(alarms, row)
+    if wait == np.inf:
+        return wait, NEVER
+    time = alarm_time(records[row], wait)
+    rings = rings_between(records[row], records[following], wait) if following >= 0 else time < now
+    return wait, time if rings else NEVER
+
+
+@kernel
+def _mark_rung(alarms: Array, row: int, wait: float) -> None:
+    for column in range(alarms.shape[1]):
+        if alarms[row, column] == wait:
+            alarms[row, column] = -wait
+
+
+@kernel
 def _first_after(watermark: Array, low: int, high: int, time: int) -> int:
     """numba takes seconds to compile `searchsorted`."""
     while low < high:
@@ -75,6 +103,7 @@ def _first_after(watermark: Array, low: int, high: int, time: int) -> int:
 def fire(
     records: Array,
     words: Array,
+    alarms: Array,
     before: Array,
     late: Array,
     positions: Array,
@@ -113,12 +142,20 @@ def fire(
             if not due and event >= 0:  # the case's own gap counts too, unless it is a leap into the future
                 extra, time = extra * skips[event], records[first + event].time
                 due = (time <= wall or record.latest > wall) and _after(record.latest, wait + extra) < time
+            dated, rings_at = _ringing(records, alarms, row, first + event if event >= 0 else -1, now)
+            in_turn = True
+            if rings_at < NEVER and not (due and alarm < rings_at):
+                # Out of turn, it must not make the row pass over a timer, or repeat one.
+                in_turn, low, high = record.waited < dated < wait, earliest, latest
+                due, timer, wait, alarm, extra = True, ALARM, dated, rings_at, 0.0
+                _mark_rung(alarms, row, dated)
             if not due:
                 break
             earliest = _first_after(watermark, low, high, alarm)
             found.append((row, timer, earliest, alarm, wait, extra))
-            record.timer, record.waited = timer, wait
-            record.status = CLOSED if timer == CLOSE else STALLED if _STALLS[timer] else record.status
+            if in_turn:
+                record.timer, record.waited = timer, wait
+                record.status = CLOSED if timer == CLOSE else STALLED if _STALLS[timer] else record.status
     whole, real = np.empty((4, len(found)), np.int64), np.empty((2, len(found)))
     for at, each in enumerate(found):
         whole[0, at], whole[1, at], whole[2, at], whole[3, at], real[0, at], real[1, at] = each
@@ -126,37 +163,40 @@ def fire(
 
 
 @kernel
-def set_alarms(
+def set_wakes(
     records: Array,
     words: Array,
+    alarms: Array,
     rows: Array,
     retention: float,
     allowance: Array,
-    alarms: Array,
+    wakes: Array,
     earliest: Array,
 ) -> None:
-    """Notes when each of the table's `rows` next needs attention: for a timer, or to be forgotten."""
+    """Notes when each of the table's `rows` next needs attention: for a timer or an alarm, or to be forgotten."""
     for row in rows:
         record = records[row]
         if record.status == FREE:
-            wait = np.inf
+            wakes[row] = NEVER
         elif record.status == CLOSED:
-            wait = max(record.close_after, retention)
+            wakes[row] = _after(record.heard, max(record.close_after, retention))
         else:
-            wait = _next_timer(record, words, row)[1] + allowance[record.symbol]
-        alarms[row] = _after(record.heard, wait)
-        earliest[row // BLOCK] = min(earliest[row // BLOCK], alarms[row])
+            wakes[row] = _after(record.heard, _next_timer(record, words, row)[1] + allowance[record.symbol])
+            wait = _next_alarm(alarms, row)
+            if wait < np.inf:
+                wakes[row] = min(wakes[row], alarm_time(record, wait))
+        earliest[row // BLOCK] = min(earliest[row // BLOCK], wakes[row])
 
 
 @kernel
-def due_rows(alarms: Array, earliest: Array, now: int) -> Array:
-    """The rows whose alarm has passed. Only blocks that may hold one are read."""
+def due_rows(wakes: Array, earliest: Array, now: int) -> Array:
+    """The rows that need attention. Only blocks that may hold one are read."""
     rows = []
     for block in np.flatnonzero(earliest < now):
         earliest[block] = NEVER
         for row in range(block * BLOCK, (block + 1) * BLOCK):
-            if alarms[row] < now:
+            if wakes[row] < now:
                 rows.append(row)
             else:
-                earliest[block] = min(earliest[block], alarms[row])
+                earliest[block] = min(earliest[block], wakes[row])
     return np.array(rows, np.int64)

@@ -22,6 +22,8 @@ TEXT, COUNT, DECIMAL, MOMENT = range(4)
 NULL = np.iinfo(np.int64).min
 """In a column of text, null is a word."""
 MILLION = 1_000_000
+LAST_MOMENT = int(np.datetime64("10000", "us").astype(np.int64)) - 1
+"""RFC 3339 has no later one, and a timer may fall due after it."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Words = Sequence[str | None] | pl.Series
@@ -105,8 +107,8 @@ def moment(cell: int) -> datetime | None:
 
 
 def joined(batches: Sequence[EstimateBatch]) -> EstimateBatch:
-    """One after another. They have the same columns, and there is at least one."""
-    first, *others = [each for each in batches if len(each)] or batches[:1]
+    """One after another. There is at least one, and all that have rows have the columns of the last."""
+    first, *others = [each for each in batches if len(each)] or batches[-1:]
     if not others:
         return first
     words = dict(first.words)

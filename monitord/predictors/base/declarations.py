@@ -16,7 +16,6 @@ from monitord.predictors.base.snapshots import Snapshots
 if TYPE_CHECKING:
     from monitord.model import Model
     from monitord.predictors.base.predictor import Setup
-    from monitord.predictors.base.rules import Rules
 
 Kind = str
 """A kind of deviation, as the estimate names it."""
@@ -55,6 +54,8 @@ class State:
     """Its values under another model. By default they stay."""
     labels: tuple[str, ...] = ()
     """For codes that a later release may number differently: what each stands for."""
+    recalled: bool = False
+    """It depends on the settings. When they change, it is worked out anew from the case's past events."""
 
 
 def renumbered(carry: Carry, activities: Array) -> Array:
@@ -111,17 +112,3 @@ class Timer:
     """Whether the case then counts as stalled."""
     growth: float = 1.0
     """If above 1, it fires again whenever the silence has grown by this factor."""
-
-
-@dataclass(frozen=True)
-class Risk:
-    """A kind of deviation that warns of a high chance. Its predictor raises it once.
-
-    Views of the present show it, and its alert fires, while the chance stays high and the case probably goes on.
-    """
-
-    kind: Kind
-    state: str
-    """The `State` that holds the chance, or NaN."""
-    level: Callable[[Rules], float]
-    """The chance from which it holds."""

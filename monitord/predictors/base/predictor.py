@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from monitord.events.cases import Cases
 from monitord.hmm.chain import Hmm
 from monitord.hmm.filtering import Chain
 from monitord.parameters import Array, Part
 from monitord.predictors.base.absence import Absence
-from monitord.predictors.base.declarations import Condition, Kind, Output, Risk, State, Timer
+from monitord.predictors.base.declarations import Condition, Kind, Output, State, Timer
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.scoring import Scored, Scores
 from monitord.predictors.base.snapshots import Snapshots
@@ -37,6 +37,8 @@ class Setup(NamedTuple):
     """Of all predictors. A row's `deviation` is an index into these."""
     timers: tuple[str, ...]
     """The names of all timers. A row's `timer` is an index into these."""
+    alarms: dict[str, slice]
+    """By predictor, its columns of the state `alarms`."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,27 @@ class Predictor:
     timers: ClassVar[tuple[Timer, ...]] = ()
     kinds: ClassVar[tuple[Kind, ...]] = ()
     conditions: ClassVar[tuple[Kind, ...]] = ()
-    """Those of its `kinds` that last, as `holding` tells, the gravest last. Each of its `risks` is one too."""
-    risks: ClassVar[tuple[Risk, ...]] = ()
-    """For those of its `kinds` that are warnings. If several hold, a view shows the first declared."""
+    """Those of its `kinds` that last, as `holding` tells, the gravest last."""
+    gravity: ClassVar[int] = 0
+    """Of its `conditions`, beside those of other predictors."""
+    warnings: ClassVar[tuple[Kind, ...]] = ()
+    """Lesser conditions, that a chance is high. Each is raised once, but a view of a moment shows it while it holds."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.model = setup, setup.model
+
+    @staticmethod
+    def alarm_count(rules: Rules) -> int:
+        """How many it sets for a case. See `base/alarms.py`."""
+        return 0
+
+    def alarms(self, cases: Snapshots) -> Array:
+        """[row, alarm] A view of its own."""
+        return cases["alarms"][:, self.setup.alarms[self.name]]
+
+    def fields(self) -> list[Output]:
+        """Further `outputs`, which the settings ask for."""
+        return []
 
     @staticmethod
     def fit(model: Model, training: Training) -> Model:
@@ -99,6 +116,16 @@ class Predictor:
 
     def advance(self, silence: Silence) -> None:
         """Time passed: updates copies of the cases' last rows, to be shown. They are never stored."""
+
+    def adopt(self, cases: Snapshots, old: Self, stored: Snapshots) -> bool:
+        """The settings changed: fills the `recalled` state and the alarms of `cases`, which `old` left as `stored`.
+
+        Returns whether it had to assume what only their past events can tell.
+        """
+        return False
+
+    def review(self, silence: Silence, silent: Array) -> None:
+        """Then sets anew what follows from that state. The cases are as of their last events, `silent` seconds ago."""
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
@@ -129,12 +156,16 @@ class Predictor:
         raise NotImplementedError
 
     def describe(self, condition: Condition, row: Row, before: Row | None) -> Note:
-        """Words one that holds. Between events, `before` is the row of the case's last."""
+        """Words one that holds, or is among the `raised`. `before` is the row of the case's event before."""
         return self.explain(condition.kind, row, before, None)
 
     @staticmethod
     def check(model: Model) -> None:
         """Raises ValueError if its parameters do not fit the rest of `model`."""
+
+    @staticmethod
+    def check_settings(model: Model, rules: Rules) -> None:
+        """Raises InputError for one that could never take effect under `model`."""
 
     @staticmethod
     def features(model: Model) -> Iterable[Feature]:

@@ -10,9 +10,11 @@ from monitord.parameters import Array
 
 FREE, OPEN, STALLED, CLOSED = range(4)
 """A row's status."""
-EVENT, CLOSE, PROJECTION = range(3)
+EVENT, CLOSE, PROJECTION, ALARM = range(4)
 """A row's `timer`: what gave its last record. The predictors' own timers are numbered after these."""
 NO_DEVIATION = -1
+PROBABLY = 0.5
+"""The chance of having finished from which a case no longer counts as work to come."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from monitord.events.batch import Batch
 from monitord.hmm.observations import Observations
 from monitord.parameters import Array
+from monitord.predictors.base.declarations import Condition
 from monitord.predictors.base.snapshots import Snapshots
 from monitord.predictors.base.updates import Updates
 
@@ -66,6 +67,11 @@ class Step:
     """None while all activities are on time."""
     shared: dict[str, Any] = field(default_factory=dict)
     """What a predictor leaves for later ones, and no case needs to keep."""
+    raised: dict[Condition, Array] = field(default_factory=dict)
+    """[event] Deviations of which it may raise several at once, beside the one in the state `deviation`.
+
+    All are counted. One that is of no declared kind is only counted.
+    """
 
     def keep_when_late(self, *fields: str, unless_final: bool = False) -> None:
         """A late event leaves its case where it was, so its row takes these `fields` from the one before."""
@@ -109,3 +115,5 @@ class Silence(NamedTuple):
     updates: Updates
     shared: dict[str, Any]
     """What a predictor leaves for later ones, and for the caller."""
+    raised: dict[Condition, Array]
+    """[row] As in a `Step`, by the timer or alarm that gave its record."""

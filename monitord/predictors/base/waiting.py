@@ -71,7 +71,7 @@ class Waiting:
         records, closed = rows.records, waits > rows["close_after"]
         records["timer"][closed], records["waited"][closed] = CLOSE, records["close_after"][closed]
         if deadlines is not None:
-            records["deadline"] = deadlines
+            records["deadline"], records["running"] = deadlines, deadlines != 0
         return self.advance(rows, waits)
 
     def truths(self, events: Array, waits: Array) -> pl.DataFrame:

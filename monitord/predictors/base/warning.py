@@ -1,4 +1,4 @@
-"""Raising a `Risk` once, whether an event or a silence takes it to its level."""
+"""Raising a warning once, whether an event or a silence takes a chance to its level."""
 
 import numpy as np
 
@@ -8,25 +8,23 @@ from monitord.parameters import Array
 from monitord.predictors.base.snapshots import NO_DEVIATION
 from monitord.predictors.base.steps import Step
 
+STILL_HIGH = 0.75
+"""A chance that has reached its level counts as high down to this share of it, so that its alert does not flap."""
+
 
 def longest_silence(step: Step) -> Array:
-    """[event] Seconds, on either clock, until its case's next event in the batch. A later timer never fires."""
-    longest, heard = np.full(len(step.work), np.inf), step.work["heard"]
-    later = np.flatnonzero(step.order.previous >= 0)
+    """[event] Seconds, on any clock, until its case's next event in the batch. A later timer never fires."""
+    longest, later = np.full(len(step.work), np.inf), np.flatnonzero(step.order.previous >= 0)
     earlier = step.order.previous[later]
-    longest[earlier] = np.maximum(
-        step.order.gaps[later], (step.new["heard"][later] - heard[earlier]) / SECOND
-    )
+    since = np.minimum(step.work["heard"][earlier], step.work["latest"][earlier])
+    longest[earlier] = np.maximum(step.order.gaps[later], (step.new["heard"][later] - since) / SECOND)
     return longest[-len(step.new) :]
 
 
-def warn_once(
-    step: Step, fields: tuple[str, str, str], level: float, kind: int, anew: Array | None = None
-) -> None:
-    """`fields` name the chance, its timer, and whether the case was warned. `anew` [event] forgets that it was."""
-    previous = step.order.previous if anew is None else np.where(anew, -1, step.order.previous)
+def warn_once(step: Step, fields: tuple[str, str, str], level: float, kind: int) -> None:
+    """`fields` name the chance, its timer, and whether the case was warned."""
     risk, after, warned = (step.work[name] for name in fields)
-    _warn(step.work.records, risk, after, warned, previous, step.order.gaps, level, kind)
+    _warn(step.work.records, risk, after, warned, step.order.previous, step.order.gaps, level, kind)
 
 
 @kernel

@@ -40,9 +40,13 @@ class Wording:
         """The intention is named only where no activity says more."""
         return self.activity(row) + (f" in {self.intention(row)}" if row.symbol < 0 else "")
 
+    def known(self, row: Row) -> str | None:
+        """Its `observed`."""
+        return self.activity(row) if row.symbol >= 0 else None
+
     def note(self, kind: str, reason: str, row: Row) -> Note:
         """For a deviation that lies in where the case is, rather than in how it got there."""
-        known = self.activity(row) if row.symbol >= 0 else None
+        known = self.known(row)
         return Note(kind, reason, f"{kind}: {known or self.intention(row)}", known)
 
 

@@ -92,7 +92,7 @@ class Deviation(Predictor):
         Output("pattern", TEXT, "What that deviation has in common with others of its sort."),
         Output("rule", TEXT, "The service level or rule that the deviation concerns, or null."),
     )
-    timers, conditions = (_STALL,), (STALLING,)
+    timers, conditions, gravity = (_STALL,), (STALLING,), 1
     kinds = (
         UNKNOWN_ACTIVITY,
         UNEXPECTED_STEP,

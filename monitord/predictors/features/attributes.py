@@ -66,6 +66,11 @@ def as_categories(column: pl.Series) -> pl.Series:
     return column.fill_nan(None).cast(pl.String) if column.dtype.is_float() else column
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    """A whole number as it was written, without decimals."""
+    return as_categories(column).str.strip_suffix(".0") if column.dtype.is_float() else column
+
+
 class AttributeReader:
     """An `Attribute` at work."""
 

@@ -13,11 +13,11 @@ from monitord.kernels.compiled import kernel
 from monitord.parameters import Array, require
 from monitord.predictors.base import (
     Carry,
+    Condition,
     Kind,
     Note,
     Output,
     Predictor,
-    Risk,
     Row,
     Scored,
     Scores,
@@ -31,7 +31,9 @@ from monitord.predictors.base import (
     Wording,
     activity_words,
 )
-from monitord.predictors.base.warning import longest_silence, warn_once
+from monitord.predictors.base.rules import Rules
+from monitord.predictors.base.snapshots import PROBABLY
+from monitord.predictors.base.warning import STILL_HIGH, longest_silence, warn_once
 from monitord.predictors.base.wording import percent
 from monitord.predictors.boosting.forest import Trees, predict
 from monitord.predictors.boosting.softmax import softmax
@@ -39,7 +41,14 @@ from monitord.predictors.features.feature import Feature
 from monitord.predictors.outcome import scoring
 from monitord.predictors.outcome.fitting import fit_outcomes
 from monitord.predictors.outcome.labels import OTHER, endings, labels_of, outcome_of
-from monitord.predictors.outcome.parameters import NAME, Outcomes, outcome_names, outcomes_of, starting_scores
+from monitord.predictors.outcome.parameters import (
+    NAME,
+    Outcomes,
+    check_unwanted,
+    outcome_names,
+    outcomes_of,
+    starting_scores,
+)
 from monitord.predictors.remaining import OUTLOOK
 from monitord.units import spell_duration
 
@@ -104,8 +113,7 @@ class Outcome(Predictor):
         ),
     )
     timers = (Timer("outcome_risk", after="outcome_risk_after", raises=AT_RISK),)
-    kinds = (AT_RISK,)
-    risks = (Risk(AT_RISK, "outcome_risk", lambda rules: rules.outcome_risk),)
+    kinds = warnings = (AT_RISK,)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -188,6 +196,13 @@ class Outcome(Predictor):
             high = self._risk(self.chances(later, outlook.finished(rows, waited).astype(np.float32))) >= level
             new["outcome_risk_after"][rows[high]], rows = wait, rows[~high]
 
+    def holding(self, cases: Snapshots) -> dict[Condition, Array]:
+        if not len(self._unwanted):
+            return {}
+        warned = cases["outcome_warned"] | (cases["waited"] >= cases["outcome_risk_after"])
+        high = cases["outcome_risk"] >= self.setup.rules.outcome_risk * np.where(warned, STILL_HIGH, 1)
+        return {Condition(AT_RISK): high & ~(cases["finished"] > PROBABLY)}
+
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         words = Wording(self.model)
         unwanted = (self._names[each] for each in self._unwanted)
@@ -218,6 +233,10 @@ class Outcome(Predictor):
         if outcomes := outcomes_of(model):
             require(model.hmm.activities is not None, "outcomes are activities")
             outcomes.check()
+
+    @staticmethod
+    def check_settings(model: Model, rules: Rules) -> None:
+        check_unwanted(model, rules)
 
     @staticmethod
     def features(model: Model) -> Iterable[Feature]:

@@ -33,14 +33,14 @@ from monitord.predictors.remaining.fit_readout import fit_time_readout
 from monitord.predictors.remaining.forecast import SURE, Forecaster
 from monitord.predictors.remaining.hazards import HazardForecaster, Hazards
 from monitord.predictors.remaining.outlook import OUTLOOK, PRESENT, Outlook, time_left
-from monitord.predictors.remaining.parameters import TimeReadout
+from monitord.predictors.remaining.parameters import Durations, TimeReadout
 from monitord.predictors.remaining.probe import draw_probes
 from monitord.predictors.remaining.time_left import TimeLeft
 
 if TYPE_CHECKING:
     from monitord.model import Model
 
-__all__ = ["OUTLOOK", "USUAL_GAP", "Outlook", "Remaining", "TimeLeft", "time_left"]
+__all__ = ["OUTLOOK", "USUAL_GAP", "Outlook", "Remaining", "TimeLeft", "time_left", "waits_of"]
 
 USUAL_GAP = "usual_gap"
 """In `Step.shared`, [event]: the `USUAL` quantile of the gap to come, or infinity if silence will close the case.
@@ -51,6 +51,12 @@ Only a model of activities with durations has it.
 
 def _hazards_of(model: Model) -> Hazards | None:
     return cast(Hazards | None, model.predictors.get(Remaining.name))
+
+
+def waits_of(model: Model) -> Durations:
+    """To the next event, with those that the log cut short if the model has them."""
+    assert model.durations
+    return hazards.waits if (hazards := _hazards_of(model)) else model.durations.gap
 
 
 def _forecaster_of(model: Model, features: list[Feature]) -> Forecaster | None:

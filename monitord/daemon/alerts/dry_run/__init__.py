@@ -6,11 +6,10 @@ from typing import Any
 from monitord import api
 from monitord.daemon.alerts.dry_run import playing, scoring
 from monitord.daemon.processing.alerting.severity import check_severities
-from monitord.daemon.settings import Settings, load_settings
-from monitord.errors import InputError, unknown
+from monitord.daemon.settings import load_settings
+from monitord.errors import InputError
 from monitord.hooks import Plugins
 from monitord.model import Model
-from monitord.predictors.outcome.parameters import check_unwanted
 
 
 def dry_run(
@@ -27,20 +26,10 @@ def dry_run(
     >>> found["alerts"] == sum(each["alerts"] for each in found["kinds"])
     True
     """
-    settings = _of_process(load_settings(Path(config) if config else None), process)
+    settings = load_settings(Path(config) if config else None).of_process(process)
     checks = Plugins(settings.plugins).checks()
     check_severities(settings.alerts, checks)
-    check_unwanted(model, settings.cases)
     if not model.durations:
         raise InputError(f"{model.id} was trained without times, so there are no days to count alerts by")
-    events = api.read(source, model.columns, **columns).events
+    events = api.read_for(model, source, settings.cases, columns).events
     return scoring.report(playing.play(model, events, settings, checks), settings.cases)
-
-
-def _of_process(settings: Settings, process: str | None) -> Settings:
-    named = {each.process or "": each for each in settings.each_process()}
-    if process is None and len(named) > 1:
-        raise InputError(f"add --process NAME, one of {', '.join(named)}")
-    if process is not None and settings.processes and process not in named:
-        raise InputError(unknown("process", process, named))
-    return named.get(process or "", next(iter(named.values())))

@@ -4,7 +4,7 @@ aiokafka cannot have the group fence a stale worker, hence a producer for each p
 the partition and nothing else.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
@@ -16,8 +16,8 @@ from monitord.daemon.processing.processor import Processor
 from monitord.daemon.stores.kafka.changelog import Changelog
 from monitord.daemon.stores.kafka.checkpoint import Input, as_changes, read_checkpoint
 from monitord.daemon.stores.kafka.client import connections
-from monitord.daemon.stores.kafka.client.cluster import FAILURES, LATEST, Cluster
-from monitord.daemon.stores.kafka.client.reader import Reader
+from monitord.daemon.stores.kafka.client.cluster import EARLIEST, FAILURES, LATEST, Cluster
+from monitord.daemon.stores.kafka.client.reader import Reader, read_range
 from monitord.daemon.stores.kafka.client.wire import by_case
 from monitord.daemon.stores.kafka.client.writer import Writer
 from monitord.daemon.stores.kafka.control import TopicControl
@@ -29,6 +29,10 @@ from monitord.daemon.stores.kafka.topology import Topology
 from monitord.daemon.waiting import Unavailable, together
 from monitord.daemon.worker.store import PartitionStore
 from monitord.daemon.worker.worker import Worker
+from monitord.events.batch import Batch
+
+_PAST_CHUNK = 50_000
+"""Offsets that are read back at once."""
 
 
 @asynccontextmanager
@@ -100,6 +104,15 @@ class KafkaPartition(PartitionStore):
 
     async def maintain(self, processor: Processor) -> None:
         await rebuild(processor, self._settings, self.source, self._input.base, self.worker.open)
+
+    async def past(self, processor: Processor) -> AsyncGenerator[Batch, None]:
+        """From the topic and not the history, since the new settings may read further fields."""
+        with _failures_as_unavailable():
+            first = (await self.cluster.offsets([self.source], EARLIEST))[self.source]
+            for end in range(processor.committed, first, -_PAST_CHUNK):
+                parts = read_range(self.cluster, self.source, max(end - _PAST_CHUNK, first), end)
+                keys, values = await self.worker.open([each async for some in parts for each in some])
+                yield processor.decoder.decode(values, keys).batch
 
     async def fetch(self) -> InputBatch:
         batch = await self._fetcher.fetch(self.topology.limits.record(self.route.topics.parked))

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self, TypeVar
@@ -12,9 +12,12 @@ from typing import NamedTuple, Self, TypeVar
 from monitord.daemon.control.store import ControlStore, Entries
 from monitord.daemon.messages.records import Origin, Records
 from monitord.daemon.processing.commit import Checkpoint, Commit, InputBatch
+from monitord.daemon.processing.processor import Processor
 from monitord.daemon.stores.sqlite.database import Database
 from monitord.daemon.waiting import Unavailable, rest
+from monitord.daemon.worker.recalling import MOST_EVENTS
 from monitord.daemon.worker.store import TICK_SECONDS, PartitionStore
+from monitord.events.batch import Batch
 
 _OFFSET = "offset"
 """The number of records posted so far, which stands in for an input offset."""
@@ -126,6 +129,10 @@ class SqliteStore(PartitionStore):
             self._offset, self._quiet_since = commit.offset, time.monotonic()
             if not self._requests.popleft().reply.done():  # its sender may have hung up
                 request.reply.set_result(commit)
+
+    async def past(self, processor: Processor) -> AsyncGenerator[Batch, None]:
+        """It has only the fields that were read when they came."""
+        yield await asyncio.to_thread(processor.history.recent, MOST_EVENTS)
 
     def _refuse_all(self, error: Exception) -> None:
         while self._requests:
