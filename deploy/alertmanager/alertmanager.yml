@@ -16,10 +16,6 @@ inhibit_rules:
   - source_matchers: [alertname = SourceSilent]
     target_matchers: [alertname = MonitordSourceSilent]
     equal: [process]
-  # A case that is overdue need not also be at risk.
-  - source_matchers: [alertname = CaseDeviation, kind = deadline_missed, severity = critical]
-    target_matchers: [alertname = CaseDeviation, kind = deadline_at_risk]
-    equal: [process, case, rule]
 
 receivers:
   # These show on Alertmanager's own page, and reach no one.

@@ -81,7 +81,9 @@ def _report_in_words(found: dict[str, Any]) -> Iterator[str]:
         yield f"The busiest day is {busiest['day']}, with {busiest['alerts']:,}."
     for each in found["kinds"]:
         yield ""
-        yield f"{_name(each)}, {each['severity']}: {each['alerts']:,} in all, {each['per_day']:,.2f} a day"
+        yield _name(
+            each
+        ) + ", {severity}: {alerts:,} in all, {per_day:,.2f} a day; cases: {cases:,}".format_map(each)
         if each["summaries"]:
             yield f"  Summaries among them: {each['summaries']:,}, for {each['summarised']:,} deviations"
         if each["came_true"] is not None:

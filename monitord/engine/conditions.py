@@ -11,7 +11,7 @@ from monitord.engine.state.layout import as_rows
 from monitord.events.batch import SECOND
 from monitord.model import Array
 from monitord.predictors.base import Condition, Note, Silence
-from monitord.predictors.base.kinds import BY_THE_CLOCK
+from monitord.predictors.base.kinds import BY_THE_CLOCK, FORETELLS
 from monitord.predictors.base.snapshots import OPEN, STALLED
 from monitord.units import DAY
 
@@ -39,10 +39,9 @@ def holding(partition: Partition, cases: Sequence[str], wall: int | None, worded
         rows = _open(group, group.rows_of(cases))
         if not len(rows):
             continue
-        for silence, masks in _moments(group, rows, partition.watermark.now, wall):
-            for condition, holds in masks.items():
-                if holds.any():
-                    yield from _found(partition, group, condition, silence, rows, holds, worded)
+        for condition, holds, silence in _judged(group, rows, partition.watermark.now, wall):
+            if holds.any():
+                yield from _found(partition, group, condition, silence, rows, holds, worded)
 
 
 def open_ids(partition: Partition) -> Iterator[str]:
@@ -56,24 +55,28 @@ def _open(group: ModelCases, rows: Array) -> Array:
     return np.asarray(rows[np.isin(group.records["status"][rows], (OPEN, STALLED))])
 
 
-def _moments(
+def _judged(
     group: ModelCases, rows: Array, now: int, wall: int | None
-) -> Iterator[tuple[Silence, dict[Condition, Array]]]:
-    """The cases at each moment that counts, with the conditions that are judged there."""
-    records, estimator = group.records[rows], group.estimator
+) -> Iterator[tuple[Condition, Array, Silence]]:
+    """Each condition, [row] whether it holds, and the cases at the moment as of which to word it."""
+    records, estimator, timed = group.records[rows], group.estimator, group.model.durations is not None
     # As the timers count silence: from the last event's arrival, less what late activities explain.
     counted = (np.maximum(now, records["heard"]) - records["heard"]) / SECOND
     waited = np.maximum(counted - group.table.allowance[records["symbol"]], records["waited"])
-    timed = group.model.durations is not None
-    silence = estimator.advance(group.table.snapshots.take(rows), waited * timed)
-    masks = estimator.holding(silence.snapshots)
-    yield silence, masks
+    by_watermark = by_wall = estimator.advance(group.table.snapshots.take(rows), waited * timed)
+    masks = estimator.holding(by_watermark.snapshots)
+    if timed and wall is not None and any(each.kind in BY_THE_CLOCK for each in masks):
+        by_wall = group.advanced(rows, wall)
+        for condition, holds in estimator.holding(by_wall.snapshots).items():
+            if condition.kind in BY_THE_CLOCK:
+                masks[condition] = masks[condition] | holds
 
-    pending = [each for each, holds in masks.items() if each.kind in BY_THE_CLOCK and not holds.all()]
-    if pending and timed and wall is not None:
-        later = group.advanced(rows, wall)
-        by_then = estimator.holding(later.snapshots)
-        yield later, {each: by_then[each] & ~masks[each] for each in pending}
+    for condition, holds in masks.items():
+        foretold = Condition(FORETELLS.get(condition.kind, ""), condition.rule)
+        if foretold in masks:
+            yield condition, holds & ~masks[foretold], by_wall
+        else:
+            yield condition, holds, by_wall if condition.kind in BY_THE_CLOCK else by_watermark
 
 
 def _found(

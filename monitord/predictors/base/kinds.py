@@ -8,3 +8,5 @@ BY_THE_CLOCK = ("deadline_missed",)
 """Conditions that begin at a fixed time, whether or not the source is sending."""
 OF_ORDER = ("unexpected_step", "unexpected_intention", "ended_early")
 """A missing event can cause these, so its late arrival explains them."""
+FORETELLS = {"deadline_at_risk": "deadline_missed"}
+"""A warning, and the condition of the same rule that takes its place."""

@@ -77,10 +77,14 @@ def play(model: Model, events: Batch, settings: Settings, checks: Sequence[Devia
 
 
 def _records(engine: Engine, events: Batch, midway: bool) -> pl.DataFrame:
-    parts = [
-        engine.process(some, midway).batch.select(*_FIELDS).frame() for some in events.iter_slices(_AT_ONCE)
-    ]
-    return pl.concat(parts).with_columns(pl.col("time").to_physical())
+    """With `due`: when the deadline of a record's rule passed if the record shows that, and else its own time."""
+    parts = []
+    for some in events.iter_slices(_AT_ONCE):
+        batch = engine.process(some, midway).batch
+        level = pl.col("service_level") if "service_level" in batch.kinds else pl.lit(None, pl.String)
+        due = pl.min_horizontal("time", pl.when(level.eq_missing(pl.col("rule"))).then("deadline"))
+        parts.append(batch.frame().select(*_FIELDS, due=due))
+    return pl.concat(parts).with_columns(pl.col("time", "due").to_physical())
 
 
 def _moments(deviations: Array, first: int, last: int) -> Array:

@@ -48,6 +48,7 @@ def _of_kind(played: Played, rules: Rules, raised: pl.DataFrame, days: float) ->
         "severity": severity,
         "alerts": (alerts := int(raised["named"].sum())),
         "per_day": alerts / days,
+        "cases": raised["case"].drop_nulls().n_unique(),
         "summaries": raised["case"].null_count(),
         "summarised": raised.height - alerts,
     }
@@ -59,11 +60,12 @@ def _of_kind(played: Played, rules: Rules, raised: pl.DataFrame, days: float) ->
     # A risk that has passed by the end of the log is decided, though its case may not have closed.
     undecided = pl.col("true").is_null() & (pl.col("case").is_in(still) | (kind == _OUTCOME))
     true, cut_short = found.filter("true"), found.filter(undecided).height
+    came = true["due" if kind == _AT_RISK else "time"]
     return counts | {
         "came_true": true.height,
         "did_not": found.height - true.height - cut_short,
         "cut_short": cut_short,
-        "warning_seconds": _spread((true["time"] - true["at"]) / SECOND) if kind != _STALLED else None,
+        "warning_seconds": _spread((came - true["at"]).clip(0) / SECOND) if kind != _STALLED else None,
     }
 
 
@@ -79,7 +81,7 @@ def _settling(played: Played, rules: Rules, kind: str, rule: str | None) -> pl.D
         true, settles = _CLOSES, pl.col("trigger") != "silence"
     else:
         return None
-    return played.records.filter(settles).select("case", "time", true=true)
+    return played.records.filter(settles).select("case", "time", "due", true=true)
 
 
 def _with_next(alerts: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
