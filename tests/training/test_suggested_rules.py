@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import monitord
+from monitord.engine import Rules
 from monitord.events.cases import Cases
 from monitord.training.censoring import with_open_cases
 from monitord.training.suggestions.facts import suggestions_of
@@ -65,6 +66,39 @@ def test_the_rules_of_a_process_are_found_and_those_that_follow_are_not(log):
     assert sum("separate" in each for each in found) == 1
 
 
+def with_stages(log):
+    both = pl.concat([log.with_columns(lifecycle=pl.lit(stage)) for stage in ("start", "complete")])
+    return both.sort("time", maintain_order=True)
+
+
+def broken(model, log):
+    settings = Rules(rules=[each.rule for each in suggestions_of(model.training)])
+    return monitord.replay(model, log, rules=settings).filter(deviation="rule_broken")
+
+
+@pytest.mark.parametrize(
+    "log",
+    [invoices(300), with_stages(invoices(300)), invoices()[:2000]],
+    ids=["whole", "with a lifecycle", "cut short"],
+)
+def test_the_training_log_breaks_no_suggested_rule_and_a_second_payment_does(log):
+    model = monitord.train(log)
+    assert len(suggestions_of(model.training)) > 8
+    assert broken(model, log).is_empty()
+    twice = pl.concat([log, log.filter(activity="Pay")[-1]]).sort("time", maintain_order=True)
+    assert "Pay at most once" in broken(model, twice)["rule"]
+
+
+def test_only_cases_that_began_before_the_log_break_its_rules_and_they_are_counted():
+    log = cut(invoices())
+    model = monitord.train(log)
+    found = broken(model, log)
+    assert set(found["case"]).isdisjoint(log.filter(activity="Submit")["case"])
+    assert dict(found["rule"].value_counts().rows()) == {
+        each.rule["name"]: each.excused for each in suggestions_of(model.training) if "without" in each.rule
+    }
+
+
 def test_one_case_is_enough_to_break_a_rule():
     log = invoices()
     paid = log.filter(activity="Pay")["case"][200]
@@ -89,8 +123,7 @@ def test_an_activity_that_replaced_another_does_not_exclude_it():
 
 
 def test_a_start_and_its_end_are_one_step():
-    log = pl.concat([invoices().with_columns(lifecycle=pl.lit(stage)) for stage in ("start", "complete")])
-    found = rules(log.sort("time", maintain_order=True))
+    found = rules(with_stages(invoices()))
     assert {"never": "Pay", "without": "Approve"} in found
     assert {"at_most": 1, "of": "Pay"} in found
 
@@ -125,4 +158,5 @@ def test_train_names_the_best_and_inspect_prints_all_as_toml(tmp_path):
     assert printed.replace("\n", "").isprintable()
     tables = tomllib.loads(printed)["cases"]["rules"]
     assert tables == [each.rule for each in suggestions_of(monitord.load(model).training)]
+    assert len(Rules(rules=tables).rules) == len(tables)
     assert any(each.get("never") == pay for each in tables)
