@@ -77,8 +77,8 @@ class AtMost(Form):
         kept[:, 0] = self._counted.seen_in(cases, surely=True)
 
     def reason(self, row: Row, kept: Array) -> str:
-        allowed = f"at most {_times(self._most)} is allowed" if self._most else "it is never allowed"
-        return f"{self._counted} has come {_times(int(kept[0]))}, and {allowed}"
+        count = {1: "once", 2: "twice"}.get(kept[0], f"{kept[0]:,} times")
+        return f"{self._counted} has come {count}, and the limit is {self._most:,}"
 
 
 class NeverBoth(Form):
@@ -119,10 +119,6 @@ class Separation(Form):
 
     def reason(self, row: Row, kept: Array) -> str:
         return f"{self._sides[0]} and {self._sides[1]} have the same {self._by}"
-
-
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
 @kernel
