@@ -8,7 +8,7 @@ import numpy as np
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
 
-_PLAIN_WEIGHT = np.e
+_PLAIN_WEIGHT = 5.0
 """Of a step's plain share beside its chance. Longer contexts learn a fault that training held as if it were a rule."""
 _LENGTH_POWER = 0.7
 """Under 1, since a long case also has more room for faults."""
