@@ -135,8 +135,8 @@ class Estimator:
 
     def estimate(
         self, work: Snapshots, steps: Order, batch: Batch, seen: Observations, doubts: Doubts
-    ) -> dict[Condition, Array]:
-        """The second half of `step`. Returns `Step.raised`."""
+    ) -> Step:
+        """The second half of `step`."""
         new = work.tail(batch.height)
         new["alarms"].fill(np.inf)
         evidence = self._filter(work, steps, seen, doubts.midway)
@@ -155,7 +155,7 @@ class Estimator:
         )
         for predictor in self._predictors:
             predictor.step(step)
-        return step.raised
+        return step
 
     def advance(self, snapshots: Snapshots, seconds: Array | None = None) -> Silence:
         """Turns copies of stored rows into those of the moment at which their last timer fired, in place.

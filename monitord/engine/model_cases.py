@@ -7,25 +7,25 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from monitord.engine.checks import DeviationCheck, checked
+from monitord.engine.checks import DeviationCheck
 from monitord.engine.endings import endings_of
 from monitord.engine.estimates import Presenter
 from monitord.engine.estimator import Doubts, Estimator
 from monitord.engine.lateness import Lateness
+from monitord.engine.notes import Narrator, Notes
 from monitord.engine.present import PresentCache
-from monitord.engine.raised import described, place
 from monitord.engine.state.fingerprints import Fingerprints
-from monitord.engine.state.layout import CONDITIONS, STATE, WARNINGS, as_rows
+from monitord.engine.state.layout import CONDITIONS, STATE, WARNINGS
 from monitord.engine.state.ordering import NEVER, Links, link
 from monitord.engine.state.retries import among_last
 from monitord.engine.state.table import CaseTable
-from monitord.engine.state.timers import Allowance, fire
+from monitord.engine.state.timers import Allowance, Fired, fire
 from monitord.events.batch import SECOND, Batch
 from monitord.events.output.estimate_batch import EstimateBatch, Words
 from monitord.events.texts import FEW, Texts
 from monitord.hmm.filtering import BEGINS
 from monitord.model import Array, Model
-from monitord.predictors.base import CLOSE, NO_DEVIATION, Carry, Condition, Note, Order, Silence, Snapshots
+from monitord.predictors.base import CLOSE, Carry, Condition, Note, Order, Silence, Snapshots
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED, EVENT, OPEN, PROJECTION, STALLED, words_of
 from monitord.predictors.base.updates import Updates
@@ -51,13 +51,19 @@ class Arrival(NamedTuple):
     """Events before this batch."""
 
 
+class Timed(NamedTuple):
+    """Records that belong between those of events."""
+
+    records: EstimateBatch
+    keys: Array
+    """[3, record] The serial of its last event, when it fell due, and the position that it comes before."""
+
+
 class Stepped(NamedTuple):
     events: EstimateBatch
     positions: Array
     """[event] Its place in the whole batch."""
-    timers: list[EstimateBatch]
-    keys: Array
-    """[3, timer's record] The serial of its last event, its alarm, and the position that it comes before."""
+    timers: list[Timed]
     duplicates: int
     delays: Array
 
@@ -69,16 +75,13 @@ class _Estimated(NamedTuple):
     work: Snapshots
     late: Array
     allowance: Allowance
-    notes: dict[int, Note]
-    further: list[tuple[int, Note]]
-    """Deviations of events that raise another already."""
+    notes: Notes
     delays: Array
 
 
 class ModelCases:
     def __init__(self, model: Model, rules: Rules) -> None:
         self.model, self._updates = model, Updates()
-        self.configure(rules)
         self.verdicts: Counter[Condition] = Counter()
         """Where to count what is `raised`."""
         self.checks: Sequence[DeviationCheck] = ()
@@ -87,7 +90,7 @@ class ModelCases:
         self.forgotten = Fingerprints({})
         self.lateness = Lateness(model)
         self.cache = PresentCache(bool(model.durations), model.limits.ends)
-        self.update(Updates())
+        self.configure(rules)
         self.table = CaseTable(
             self.estimator.empty,
             len(model.hmm.intentions),
@@ -98,8 +101,8 @@ class ModelCases:
     def configure(self, rules: Rules) -> None:
         """Stored rows must then be brought in line: see `reconfiguring`."""
         self.estimator = Estimator(self.model, rules)
-        self.setup, self.estimator.updates = self.estimator.setup, self._updates
-        self._presenter = Presenter(self.estimator)
+        self.setup, self._presenter = self.estimator.setup, Presenter(self.estimator)
+        self.update(self._updates)
 
     def step(self, batch: Batch, arrival: Arrival, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile."""
@@ -117,20 +120,15 @@ class ModelCases:
         else:
             late = np.zeros(0, bool)
             estimated = _Estimated(
-                *self._working_set(rows, arrival.now), late, self._allowance(0), {}, [], np.zeros(0)
+                *self._working_set(rows, arrival.now), late, self._allowance(0), Notes({}, []), np.zeros(0)
             )
-        links, work, late, allowance, notes, further, lags = estimated
-        first = len(links.stored)
-        estimates = self._presenter.present(work.tail(len(rows)), names, notes, self._updates.revision)
-        timers, keys = [], []
-        if further:  # they come before whatever else follows their events
-            events = np.array([event for event, _ in further])
-            timers.append(
-                self._repeat(work.take(first + events), rows[events], [note for _, note in further])
-            )
-            keys.append(
-                [work["serial"][first + events], np.full(len(events), -NEVER - 1), positions[events] + 1]
-            )
+        links, work, late, allowance, notes, lags = estimated
+        first, new = len(links.stored), work.tail(len(rows))
+        estimates = self._presenter.present(new, names, notes.own, self._updates.revision)
+        timers = []
+        if notes.further:  # they come before whatever else follows their events
+            keys = np.stack([new["serial"], np.full(len(rows), -NEVER - 1), positions + 1])
+            timers.append(self._repeat(new, rows, keys, notes))
         fired = fire(
             work.records,
             words_of(work.records),
@@ -144,25 +142,13 @@ class ModelCases:
             allowance,
         )
         table.store(links.stored, work, links.last)
-        self._keep_notes(notes, links.last - first, rows)
+        self._keep_notes(notes.own, links.last - first, rows)
 
-        keys.append([work["serial"][fired.rows], fired.alarm, fired.position])
         if len(fired.rows):
-            silent, homes = work.take(fired.rows), np.concatenate([links.stored, rows])[fired.rows]
-            silent.records["timer"], silent.records["waited"] = fired.timer, fired.waited
-            announced, further = self._announce(silent, homes)
-            # Lateness may have put some off, and a record has the time at which it truly fell due.
-            if fired.allowed.any():
-                for name in ("time", "elapsed_seconds"):
-                    announced[name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
-            timers.append(announced)
-            if further:
-                again = np.array([at for at, _ in further])
-                timers.append(self._repeat(silent.take(again), homes[again], [note for _, note in further]))
-                keys.append([each[again] for each in keys[-1]])
+            timers += self._of_timers(work, np.concatenate([links.stored, rows]), fired)
         if len(expired := table.expired(links.stored, arrival.now)):
             self.forget(expired)
-        return Stepped(estimates, positions, timers, np.hstack(keys), duplicates, lags)
+        return Stepped(estimates, positions, timers, duplicates, lags)
 
     def allow_for_lateness(self) -> None:
         """Puts off the alarms of the cases that may be waiting for a late activity."""
@@ -174,7 +160,7 @@ class ModelCases:
         self.table.forget(rows)
 
     def update(self, updates: Updates) -> None:
-        self._updates, self._accepted = updates, frozenset(updates.accepted)
+        self._updates, self._narrator = updates, Narrator(self.estimator, updates)
         self.estimator.updates = updates
         self.cache.clear()
 
@@ -193,18 +179,19 @@ class ModelCases:
         """The last estimate of each row, or that of an open case at the later time `at`."""
         snapshots = self.table.snapshots
         silence = self.estimator.advance(snapshots.take(rows)) if at is None else self.advanced(rows, at)
-        notes, _ = self._said(silence, rows)
+        notes = self._kept(rows, silence.snapshots["timer"] == EVENT) | self._narrator.of_silence(silence).own
         # A warning is raised once, but a view of a moment shows it for as long as it holds.
         if at is not None:
-            notes = self._shown(silence, WARNINGS) | notes
+            notes = self._narrator.of_conditions(silence, WARNINGS) | notes
         return self._present(silence.snapshots, rows, notes).frame()
 
     def now(self, rows: Array, now: int) -> pl.DataFrame:
-        """With `silent_seconds`, and with what the last event raised if no condition has come of the silence."""
-        silence, kept = self.advanced(rows, now), self.table.notes
-        lasting = {at: kept[rows[at]] for at in self.table.noted(rows) if not silence.closed[at]}
-        lasting = {at: note for at, note in lasting.items() if note.deviation not in WARNINGS}
-        notes = lasting | self._shown(silence, CONDITIONS) | self._said(silence, rows)[0]
+        """With `silent_seconds`, and with what the last event raised if no condition holds."""
+        silence = self.advanced(rows, now)
+        waits = silence.snapshots["timer"] != EVENT
+        kept = self._kept(rows, ~silence.closed).items()
+        notes = {at: note for at, note in kept if not (waits[at] and note.deviation in WARNINGS)}
+        notes |= self._narrator.of_silence(silence).own | self._narrator.of_conditions(silence, CONDITIONS)
         silent = pl.Series(silence.seconds.round(3)) if self.model.durations else pl.lit(None, pl.Float64)
         return self._present(silence.snapshots, rows, notes).frame().with_columns(silent_seconds=silent)
 
@@ -279,25 +266,18 @@ class ModelCases:
 
         lost = self._lost_beginnings(rows, steps)
         begun = batch[MIDWAY].fill_null(False).to_numpy() if MIDWAY in batch.columns else midway
-        raised = estimator.estimate(
+        step = estimator.estimate(
             work, steps, batch, seen, Doubts(lost | allowance.skips | begun, lost, delays)
         )
-        work.records["serial"][-len(rows) :] = arrival.serial + positions
-        notes, said = self._notes(work, steps, batch, names), []
-        for event, note in described(
-            estimator, self._counted(raised), work.tail(len(rows)), work, steps.previous
-        ):
-            said.append(
-                (
-                    event,
-                    note._replace(observed=batch["activity"][event]) if self.model.hmm.activities else note,
-                )
-            )
-        return _Estimated(links, work, steps.late, allowance, *place(said, notes, self._accepted), lags)
+        step.new["serial"][:] = arrival.serial + positions
+        self._count(step.raised)
+        notes = self._narrator.of_events(
+            step, self.checks, lambda notes: self._presenter.present(step.new, names, notes, 0).frame()
+        )
+        return _Estimated(links, work, steps.late, allowance, notes, lags)
 
-    def _counted(self, raised: dict[Condition, Array]) -> dict[Condition, Array]:
+    def _count(self, raised: dict[Condition, Array]) -> None:
         self.verdicts.update({condition: int(np.count_nonzero(rows)) for condition, rows in raised.items()})
-        return raised
 
     def _allowance(self, events: int) -> Allowance:
         """The table's, throughout a batch."""
@@ -320,95 +300,43 @@ class ModelCases:
             lost[first] |= beginnings.select(pl.col("lapsed").cum_max().over("row")).to_series().to_numpy()
         return lost
 
-    def _notes(self, work: Snapshots, steps: Order, batch: Batch, names: Words) -> dict[int, Note]:
-        """By event."""
-        notes = self._explain(work, steps.previous, batch)
-        if not (self.checks or steps.late.any()):
-            return self._without_accepted(notes)
-        late = np.flatnonzero(steps.late)
-        activities = batch["activity"].gather(late) if len(late) else ()
-        plain = {
-            event: Note(None, None, None, each) for event, each in zip(late.tolist(), activities, strict=True)
-        }
-        # The record of a late event holds the activity before it, and so would a note of its state.
-        notes |= {
-            event: notes[event]._replace(observed=plain[event].observed) for event in notes.keys() & plain
-        }
-        if self.checks:
-            estimates = self._presenter.present(work.tail(len(names)), names, plain | notes, 0)
-            for event, found in checked(self.checks, batch, estimates.frame()).items():
-                rivals = (notes.get(event, found), found)
-                notes[event] = max(rivals, key=lambda note: self._updates.gravity(note.pattern))
-        return plain | self._without_accepted(notes)
+    def _of_timers(self, work: Snapshots, homes: Array, fired: Fired) -> list[Timed]:
+        """`homes` [working row] are the table's rows."""
+        silent, rows = work.take(fired.rows), homes[fired.rows]
+        silent.records["timer"], silent.records["waited"] = fired.timer, fired.waited
+        keys = np.stack([silent["serial"], fired.alarm, fired.position])
+        announced, notes = self._announce(silent, rows)
+        # Lateness may have put some off, and a record has the time at which it truly fell due.
+        if fired.allowed.any():
+            for name in ("time", "elapsed_seconds"):
+                announced[name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
+        return [Timed(announced, keys), *([self._repeat(silent, rows, keys, notes)] if notes.further else [])]
 
-    def _announce(self, snapshots: Snapshots, rows: Array) -> tuple[EstimateBatch, list[tuple[int, Note]]]:
-        """The records of timers that have just fired, and the further deviations that those have no room for."""
+    def _announce(self, snapshots: Snapshots, rows: Array) -> tuple[EstimateBatch, Notes]:
+        """The records of timers that have just fired."""
         closing = snapshots.records["timer"] == CLOSE
         ended, silence = snapshots.records[closing], self.estimator.advance(snapshots)
-        self._counted(silence.raised)
-        notes, further = self._said(silence, rows)
-        estimates = self._present(snapshots, rows, notes)
+        self._count(silence.raised)
+        notes = self._narrator.of_silence(silence)
+        estimates = self._present(snapshots, rows, notes.own)
         if self.endings is not None and len(ended):
             self.endings.append(endings_of(self.model, ended, estimates.take(closing)))
-        return estimates, further
+        return estimates, notes
 
-    def _repeat(self, snapshots: Snapshots, rows: Array, notes: list[Note]) -> EstimateBatch:
-        """A record has one deviation, so each further one gets a `silence` record of the same moment."""
-        snapshots["timer"][:] = PROJECTION
-        return self._present(snapshots, rows, dict(enumerate(notes)))
+    def _repeat(self, cases: Snapshots, rows: Array, keys: Array, notes: Notes) -> Timed:
+        """Gives each further deviation of the records of `cases` a `silence` record of the same moment."""
+        places, said = zip(*notes.further, strict=True)
+        again = cases.take(chosen := np.array(places))
+        again["timer"][:] = PROJECTION
+        return Timed(self._present(again, rows[chosen], dict(enumerate(said))), keys[:, chosen])
 
     def _present(self, snapshots: Snapshots, rows: Array, notes: dict[int, Note]) -> EstimateBatch:
-        return self._presenter.present(
-            snapshots, self.table.names.at(rows).strings(), notes, self._updates.revision
-        )
+        names = self.table.names.at(rows).strings()
+        return self._presenter.present(snapshots, names, notes, self._updates.revision)
 
-    def _said(self, silence: Silence, rows: Array) -> tuple[dict[int, Note], list[tuple[int, Note]]]:
-        """By position, the note of each record; and the further ones."""
-        records, table = silence.snapshots.records, self.table
-        spoke = records["timer"] == EVENT
-        notes = {at: table.notes[rows[at]] for at in table.noted(rows) if spoke[at]}
-        deviating = np.flatnonzero(~spoke & (records["deviation"] != NO_DEVIATION))
-        said = map(
-            self.estimator.explain,
-            as_rows(silence.snapshots, deviating),
-            as_rows(silence.at_event, deviating),
-        )
-        notes |= self._without_accepted(dict(zip(deviating.tolist(), said, strict=True)))
-        raised = described(self.estimator, silence.raised, silence.snapshots, silence.at_event)
-        return place(raised, notes, self._accepted)
-
-    def _shown(self, silence: Silence, kinds: Sequence[str]) -> dict[int, Note]:
-        """By position, the gravest condition of those `kinds` that holds between events."""
-        between = silence.snapshots["timer"] != EVENT
-        holding = self.estimator.holding(silence.snapshots)
-        ordered = sorted(
-            (each for each in holding if each.kind in kinds), key=lambda each: kinds.index(each.kind)
-        )
-        shown = {each: holding[each] & between for each in reversed(ordered)}
-        return place(
-            described(self.estimator, shown, silence.snapshots, silence.at_event), {}, self._accepted
-        )[0]
-
-    def _explain(self, work: Snapshots, previous: Array, batch: Batch) -> dict[int, Note]:
-        new = work.tail(len(previous))
-        events = np.flatnonzero(new["deviation"] != NO_DEVIATION)
-        if not len(events):
-            return {}
-        observed = (
-            batch["activity"].gather(events).to_list() if self.model.hmm.activities else [None] * len(events)
-        )
-        before = previous[events]
-        lasts = [
-            last if row >= 0 else None
-            for row, last in zip(before.tolist(), as_rows(work, before.clip(min=0)), strict=True)
-        ]
-        said = map(self.estimator.explain, as_rows(new, events), lasts, observed)
-        return dict(zip(events.tolist(), said, strict=True))
-
-    def _without_accepted(self, notes: dict[int, Note]) -> dict[int, Note]:
-        """An accepted pattern is still named, so that it can be counted, but raises nothing."""
-        silenced = (key for key, note in notes.items() if note.pattern in self._accepted)
-        return notes | {key: notes[key]._replace(deviation=None, reason=None) for key in silenced}
+    def _kept(self, rows: Array, chosen: Array) -> dict[int, Note]:
+        """By position, the notes of the last events of the `chosen` [row] of `rows`."""
+        return {at: self.table.notes[rows[at]] for at in self.table.noted(rows) if chosen[at]}
 
     def _keep_notes(self, notes: dict[int, Note], last_events: Array, rows: Array) -> None:
         """The table holds a note only while it is that of the case's last event."""

@@ -231,11 +231,13 @@ def _leading(mask: Array) -> int:
 
 def _one_at_a_time(parts: list[Stepped]) -> EstimateBatch:
     """The records in the order that they would have had, had each event been a batch."""
-    timers = [batch for part in parts for batch in part.timers]
+    timers = [each for part in parts for each in part.timers]
     if len(parts) == 1 and not timers:
         return parts[0].events
-    keys = np.hstack([part.keys for part in parts])
+    keys = np.hstack([np.zeros((3, 0), np.int64), *(each.keys for each in timers)])
     fired = np.lexsort(keys)
     positions = np.concatenate([keys[-1, fired], *(part.positions for part in parts)])
     rows = np.concatenate([fired, np.arange(len(fired), len(positions))])
-    return joined([*timers, *(part.events for part in parts)]).take(rows[positions.argsort(kind="stable")])
+    return joined([*(each.records for each in timers), *(part.events for part in parts)]).take(
+        rows[positions.argsort(kind="stable")]
+    )

@@ -7,13 +7,17 @@ from monitord.events.batch import TIME, measured
 from monitord.events.output.writers import json_lines
 from monitord.events.values.times import parse_time
 from monitord.model import Model
+from monitord.predictors.base.commitments import ServiceLevel
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.updates import Updates
 
 
 def warm_up(model: Model, rules: Rules | None = None) -> None:
     """Compiles or loads every kernel that is needed, so that none does so in the middle of a stream."""
-    rules = (rules or Rules()).for_whole_log().model_copy(update={"deadline_seconds": 1})
+    rules = (rules or Rules()).for_whole_log()
+    if levels := rules.service_levels:  # perhaps none of them applies to these events
+        levels = (*levels[:2], ServiceLevel(name="any", within="1h", to=("any activity",)))
+    rules = rules.model_copy(update={"deadline_seconds": 1, "service_levels": levels})
     columns = rules.columns(model)
     batch = pl.DataFrame(
         {"case": ["a", "b", "a"], "time": pl.Series([2, 1, 0]).cast(TIME), "event_id": list("123")}
