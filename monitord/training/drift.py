@@ -80,7 +80,7 @@ class _Signal:
             return True
         values, (lowest, highest) = np.array(self._values)[-max(self._ago, RUN_CASES) :], self._usual
         beyond = max(values.mean() - highest, lowest - values.mean())
-        return bool(beyond > _CLEAR * values.std() / np.sqrt(len(values)))
+        return bool(beyond > _SMALLEST_SHIFT / 2 + _CLEAR * values.std() / np.sqrt(len(values)))
 
 
 class _Levels:

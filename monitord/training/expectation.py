@@ -65,8 +65,7 @@ def range_facts(model: Model, cases: Cases) -> dict[str, dict[str, list[float]]]
         if count := np.isfinite(values).sum():
             known = (values[order][np.isfinite(values[order])] for order in orders)
             means = [run.mean() for each in known for run in np.array_split(each, count // RUN_CASES or 1)]
-            slack = min(_OVERFIT_CASES / count, _MOST_SLACK)
-            ranges[name] = [round(float(each), 3) for each in (min(means) - slack, max(means) + slack)]
+            ranges[name] = [round(float(each), 3) for each in (min(means), max(means))]
     return {_KEY: ranges}
 
 
@@ -79,7 +78,8 @@ def expected_ranges(model: Model) -> Ranges:
     """A model that stores none still promises few false alarms, and intervals that miss as often on either side."""
     facts, rate = model.training, model.limits.false_alarms
     if trained := trained_ranges(model):
-        return trained
+        slack = min(_OVERFIT_CASES / max(model.limits.cases, 1), _MOST_SLACK)
+        return {name: (low - slack, high + slack) for name, (low, high) in trained.items()}
     if not model.limits.ends:  # its rate is for a day, which may hold a single event
         return {"deviations": (0, 1 - (1 - rate) ** STRETCH_EVENTS)}
     anomalous = facts.get("anomalous_cases", 0) / facts.get("cases", 1)

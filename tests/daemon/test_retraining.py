@@ -99,6 +99,19 @@ def test_a_change_that_was_there_at_the_start_is_reported_once_across_restarts(l
     assert any("Check fraud" in each for each in drift["changes"])
 
 
+@pytest.mark.takes(9)
+def test_a_rollback_to_a_model_that_no_longer_fits_is_a_drift_again(local):
+    daemon = local("promote = 'auto'\nretry_seconds = 0.2")
+    daemon.post(lines(changed(400, 2, START)))
+    until(lambda: daemon.get("/api/v1/status")["model"] != order_model().id)
+    daemon.post(lines(changed(200, 3, START + 200)))
+    assert order(daemon, "rollback")[0] == 200
+    until(lambda: daemon.get("/api/v1/status")["model"] == order_model().id)
+    daemon.post(lines(changed(400, 4, START + 300)))
+    drifts = until(lambda: len(said := daemon.said("drift")) > 1 and said)
+    assert [each["model"] for each in drifts] == [order_model().id] * 2
+
+
 def retraining(daemon):
     return daemon.get("/api/v1/models")["retraining"]
 

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
+from monitord.daemon.control import models
 from monitord.daemon.control.store import Entries
 from monitord.daemon.logs import log
 from monitord.daemon.processing.processor import Processor
@@ -32,7 +33,8 @@ _EXPLAINING_EVENTS = 20_000
 
 @dataclass
 class _Watched:
-    model: Model
+    reign: tuple[str, list[models.Promotion]]
+    """The model's hash and the latest change of champion, since a rollback can bring the same model back."""
     watch: "DriftWatch"
     notice: Notice | None
     """The latest drift of this model in this partition, also from before a restart."""
@@ -49,11 +51,12 @@ async def watch(worker: Worker) -> None:
             if not outcomes:
                 continue
             try:
-                if processor not in watches or watches[processor].model is not model:
+                reign = model.hash, models.changes(worker.control)[-1:]
+                if processor not in watches or watches[processor].reign != reign:
                     known = {(each.partition, each.model): each for each in notices(worker.control)}
                     notice = known.get((partition, model.hash))
                     begun = drifting.DriftWatch(model, notice is not None, notice and notice.normal)
-                    watches[processor] = _Watched(model, begun, notice)
+                    watches[processor] = _Watched(reign, begun, notice)
                 watched = watches[processor]
                 estimates = joined([each for each, _ in outcomes])
                 endings = np.concatenate([each for _, each in outcomes])
