@@ -1,11 +1,10 @@
 import json
 import re
-import shutil
 from urllib.parse import quote
 
 import pytest
 
-from tests.daemon.harness import PATIENCE, events_by_case, until
+from tests.daemon.harness import events_by_case, until
 
 CASE = "a/b#c?d=%2F <script>alert(1)</script>/timeline"
 ACTIVITY = '<img src="x.png">'
@@ -40,57 +39,39 @@ def test_a_timeline_repeats_the_estimates_and_says_when_events_are_missing(start
     assert "100 of this case's 600 events" in timeline["incomplete"]
 
 
-def test_someone_on_call_follows_a_link_and_walks_the_views(start, orders, tmp_path, monkeypatch):
-    browsers = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on PATH")
+def test_someone_on_call_follows_a_link_and_walks_the_views(start, orders, tmp_path, monkeypatch, visit):
     monkeypatch.setenv("MONITORD_HTTP__TOKEN", "secret")
     daemon = start("--model", orders.model, "--state-dir", tmp_path / "state").ready()
     token = {"Authorization": "Bearer secret"}
     lines = [event(CASE, "order", 0), event("calm", "order", 1), event(CASE, ACTIVITY, 30)]
     assert daemon.request("/api/v1/events", b"\n".join(lines), token)[0] == 200
-    url = daemon.said("listening")[0]["url"]
 
-    with browsers.sync_playwright() as playwright:
-        page, errors = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on(
-            "dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else errors.append(dialog)
-        )
+    page = visit(daemon, f"case/{quote(CASE, safe='')}?process=orders")
+    page.get_by_label("Token").fill("secret")
+    page.get_by_role("button", name="Sign in").click()
+    page.sees(".reason", ACTIVITY)
+    assert page.text_content("h1") == CASE
+    assert page.locator(".layer").count() > 0 < page.locator(".band").count()
 
-        def sees(selector, text):
-            page.locator(selector).filter(has_text=text).first.wait_for()
-            assert page.locator("main img, main script").count() == 0
+    page.get_by_role("link", name="Overview").click()
+    page.sees(".figure", re.compile(r"^Open cases2"))
+    page.sees(".feed", ACTIVITY)
+    page.get_by_role("link", name="1h", exact=True).click()
+    page.sees(".figure", "Finishing within 60 min")
+    page.locator("nav").get_by_text("Patterns").click()
+    page.get_by_role("button", name="Accept").first.click()
+    page.sees(".pattern", "Accepted")
+    page.get_by_role("link", name="Models").click()
+    page.sees(".model", "Champion")
 
-        page.goto(f"{url}/#/case/{quote(CASE, safe='')}?process=orders")
-        page.get_by_label("Token").fill("secret")
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.get_by_role("button", name="Sign in").click()
-        sees(".reason", ACTIVITY)
-        assert page.text_content("h1") == CASE
-        assert page.locator(".layer").count() > 0 < page.locator(".band").count()
-
-        page.get_by_role("link", name="Overview").click()
-        sees(".figure", re.compile(r"^Open cases2"))
-        sees(".feed", ACTIVITY)
-        page.get_by_role("link", name="1h", exact=True).click()
-        sees(".figure", "Finishing within 60 min")
-        page.locator("nav").get_by_text("Patterns").click()
-        page.get_by_role("button", name="Accept").first.click()
-        sees(".pattern", "Accepted")
-        page.get_by_role("link", name="Models").click()
-        sees(".model", "Champion")
-
-        page.locator("nav").get_by_text("Cases").click()
-        page.get_by_label("search").fill("#C?")
-        sees(".note", "1 of 1")
-        page.get_by_role("link", name=CASE).click()
-        page.get_by_role("button", name="Close case").click()
-        sees(".title .tag", "Closed")
-        assert errors == []
-        page.get_by_role("button", name="Erase").click()
-        sees("h1", "Cases")
+    page.locator("nav").get_by_text("Cases").click()
+    page.get_by_label("search").fill("#C?")
+    page.sees(".note", "1 of 1")
+    page.get_by_role("link", name=CASE).click()
+    page.get_by_role("button", name="Close case").click()
+    page.sees(".title .tag", "Closed")
+    page.get_by_role("button", name="Erase").click()
+    page.sees("h1", "Cases")
 
     assert daemon.request(f"{PATH}/timeline", headers=token)[0] == 404
     assert daemon.request("/api/v1/events", event(CASE, "order", 40), token)[0] == 200

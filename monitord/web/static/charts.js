@@ -1,6 +1,6 @@
 // A case's charts. Both give each event the same column, so that bursts and long waits read alike.
 
-import { svg } from "./dom.js";
+import { h } from "./dom.js";
 import { colour, duration, percent } from "./words.js";
 
 const [WIDTH, LEFT, TOP, HEIGHT, STRIP] = [560, 44, 16, 150, 22];
@@ -11,16 +11,16 @@ function frame(label, { events, deviations }, ticks, below, draw) {
   const x = (place) => LEFT + place * step, y = (share) => TOP + HEIGHT * (1 - share);
   const marks = deviations.filter((each) => each.index >= events[0].index).map((each) => {
     const at = Math.min(x(each.index - events[0].index + (each.trigger === "event" ? 0.5 : 1)), WIDTH - 5);
-    return svg("g", { class: "mark" }, svg("title", {}, each.reason),
-      svg("line", { x1: at, x2: at, y1: 6, y2: y(0) }), svg("circle", { cx: at, cy: 6, r: 4.5 }));
+    return h("g", { class: "mark" }, h("title", {}, each.reason),
+      h("line", { x1: at, x2: at, y1: 6, y2: y(0) }), h("circle", { cx: at, cy: 6, r: 4.5 }));
   });
-  return svg("svg", { viewBox: `0 0 ${WIDTH} ${TOP + HEIGHT + below + 20}`, role: "img", "aria-label": label },
+  return h("svg", { viewBox: `0 0 ${WIDTH} ${TOP + HEIGHT + below + 20}`, role: "img", "aria-label": label },
     ticks.map(([share, text]) => [
-      svg("line", { class: "grid", x1: LEFT, x2: WIDTH, y1: y(share), y2: y(share) }),
-      svg("text", { x: LEFT - 6, y: y(share), "text-anchor": "end" }, text)]),
+      h("line", { class: "grid", x1: LEFT, x2: WIDTH, y1: y(share), y2: y(share) }),
+      h("text", { x: LEFT - 6, y: y(share), "text-anchor": "end" }, text)]),
     draw(x, y, step), marks,
     events.map((each, place) => place % every === 0 &&
-      svg("text", { x: x(place + 0.5), y: y(0) + below + 12, "text-anchor": "middle" }, each.index)));
+      h("text", { x: x(place + 0.5), y: y(0) + below + 12, "text-anchor": "middle" }, each.index)));
 }
 
 export function ribbon(timeline) {
@@ -31,14 +31,14 @@ export function ribbon(timeline) {
       return [[x(place && place + 0.2), height], [x(place + (place === events.length - 1 ? 1 : 0.8)), height]];
     });
     const layers = intentions.map((name, layer) =>
-      svg("polygon", { class: "layer", points: [...edge(layer + 1), ...edge(layer).reverse()].join(" "), fill: colour(name, intentions) },
-        svg("title", {}, name)));
+      h("polygon", { class: "layer", points: [...edge(layer + 1), ...edge(layer).reverse()].join(" "), fill: colour(name, intentions) },
+        h("title", {}, name)));
     const starts = events.flatMap((each, place) => (each.likeliest === events[place - 1]?.likeliest ? [] : [place]));
     const visits = starts.map((start, number) => {
       const name = events[start].likeliest, width = ((starts[number + 1] ?? events.length) - start) * step;
-      return svg("g", { class: "visit" }, svg("title", {}, name),
-        svg("rect", { x: x(start), y: y(0) + 8, width: Math.max(width - 1, 0.5), height: STRIP, rx: 4, fill: colour(name, intentions) }),
-        width > name.length * 6.5 && svg("text", { x: x(start) + width / 2, y: y(0) + 8 + STRIP / 2 }, name));
+      return h("g", { class: "visit" }, h("title", {}, name),
+        h("rect", { x: x(start), y: y(0) + 8, width: Math.max(width - 1, 0.5), height: STRIP, rx: 4, fill: colour(name, intentions) }),
+        width > name.length * 6.5 && h("text", { x: x(start) + width / 2, y: y(0) + 8 + STRIP / 2 }, name));
     });
     return [layers, visits];
   });
@@ -51,10 +51,10 @@ export function band(timeline) {
     const line = (field) => events.map((each, place) => [x(place + 0.5), y(each[field] / most)]);
     const median = line("remaining_seconds");
     return [
-      svg("polygon", { class: "band", points: [...line("remaining_seconds_p90"), ...line("remaining_seconds_p10").reverse()].join(" ") }),
-      svg("polyline", { class: "median", points: median.join(" ") }),
-      events.length <= 60 && median.map(([cx, cy], place) => svg("circle", { class: "dot", cx, cy, r: 3.5 },
-        svg("title", {}, `${events[place].observed ?? "Sample"}: ${duration(events[place].remaining_seconds)}`))),
+      h("polygon", { class: "band", points: [...line("remaining_seconds_p90"), ...line("remaining_seconds_p10").reverse()].join(" ") }),
+      h("polyline", { class: "median", points: median.join(" ") }),
+      events.length <= 60 && median.map(([cx, cy], place) => h("circle", { class: "dot", cx, cy, r: 3.5 },
+        h("title", {}, `${events[place].observed ?? "Sample"}: ${duration(events[place].remaining_seconds)}`))),
     ];
   });
 }

@@ -1,8 +1,8 @@
 // Deviations that recur, and the operator's verdict on each.
 
-import { request } from "./api.js";
-import { empty, h, heading } from "./dom.js";
-import { caseLink, count, kind, moment } from "./words.js";
+import { request } from "../api.js";
+import { empty, h, heading } from "../dom.js";
+import { caseLink, count, kind, moment } from "../words.js";
 
 const VERDICTS = { accepted: ["good", "Accepted"], fault: ["bad", "Rejected as a fault"] };
 
@@ -27,7 +27,7 @@ export function patternsView(_, { act }) {
   }
 
   return {
-    top: [heading("Recurring patterns", "Accept a new way of working, and it stops raising deviations. Reject a fault, and it goes on raising them.")],
+    top: () => [heading("Recurring patterns", "Accept a new way of working, and it stops raising deviations. Reject a fault, and it goes on raising them.")],
     load: () => request("patterns"),
     draw: ({ patterns }) => [h("section.card", {},
       patterns.length ? h("ul", {}, patterns.map(row)) : empty("No patterns yet", "Deviations of the same shape gather here."))],

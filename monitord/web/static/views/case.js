@@ -1,15 +1,15 @@
 // One case. An alert's link leads here, so what went wrong comes first.
 
-import { link, request } from "./api.js";
-import { band, ribbon } from "./charts.js";
-import { card, figure, h, table } from "./dom.js";
-import { chance, count, duration, expectedEnd, finished, hasFinished, intention, interval, kind, moment, percent, remaining } from "./words.js";
+import { link, request } from "../api.js";
+import { band, ribbon } from "../charts.js";
+import { button, card, figure, h, table } from "../dom.js";
+import { chance, count, duration, expectedEnd, finished, hasFinished, intention, interval, kind, moment, percent, remaining } from "../words.js";
 
 const REASONS_SHOWN = 5;
 
 export function caseView({ id }, { act }) {
-  const path = () => `cases/${encodeURIComponent(decodeURIComponent(id))}`;
-  const confirmed = (question, work) => () => confirm(question) && act(work);
+  const path = () => `cases/${encodeURIComponent(id)}`;
+  const confirmed = (question, work) => () => act(work, question);
   const close = confirmed("Close this case?", () => request(`${path()}/close`, { method: "POST" }));
   const erase = confirmed("Erase this case and its history? This cannot be undone.", async () => {
     await request(path(), { method: "DELETE" });
@@ -23,7 +23,7 @@ export function caseView({ id }, { act }) {
       return [
         h("div.title", {},
           h("h1", {}, now.case), h("span.tag", {}, closed ? "Closed" : hasFinished(now) ? "Probably finished" : "Open"),
-          h("div.actions", {}, !closed && h("button", { onclick: close }, "Close case"), h("button.danger", { onclick: erase }, "Erase"))),
+          h("div.actions", {}, !closed && button("button", "Close case", close), button("button.danger", "Erase", erase))),
         reasons(timeline),
         incomplete && h("p.caveat", {}, incomplete),
         h("div.figures", {},

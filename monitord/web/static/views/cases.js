@@ -1,8 +1,8 @@
 // The open cases: searched, narrowed and sorted by the daemon, which sends only the first.
 
-import { link, request } from "./api.js";
-import { empty, h, heading, table } from "./dom.js";
-import { caseLink, chance, count, duration, expectedEnd, finished, hasFinished, intention, kind, percent, remaining } from "./words.js";
+import { link, request } from "../api.js";
+import { empty, h, heading, table } from "../dom.js";
+import { caseLink, chance, count, duration, expectedEnd, finished, hasFinished, intention, kind, percent, remaining } from "../words.js";
 
 const STATUSES = [["open", "All open"], ["stalled", "Stalled"], ["at_risk", "At risk"], ["deviated", "Has deviated"], ["finished", "Probably finished"]];
 const SORTS = [["risk", "Most at risk"], ["recent", "Heard last"], ["oldest", "Oldest"], ["remaining", "Longest to go"]];
@@ -15,18 +15,16 @@ export function casesView({ query: given }, { refresh }) {
     history.replaceState(null, "", link("cases", query));
     refresh();
   };
-  const options = (name, choices) => choices.map(([value, text]) => h("option", { value, selected: value === query[name] }, text));
-  const select = (name, choices) => h("select", { "aria-label": name, onchange: change(name) }, options(name, choices));
-  const intentions = select("intention", [["", "Any intention"]]);
-  const search = h("input", { type: "search", placeholder: "Search case ids", "aria-label": "search", value: query.search, oninput: change("search") });
+  const select = (name, choices) =>
+    h("select", { "aria-label": name, value: query[name] ?? "", onchange: change(name) }, choices.map(([value, text]) => h("option", { value }, text)));
 
   return {
-    top: [heading("Cases"), h("div.filters", {}, search, intentions, select("status", STATUSES), select("sort", SORTS))],
+    top: ([, now] = []) => [heading("Cases"), h("div.filters", {},
+      h("input", { type: "search", placeholder: "Search case ids", "aria-label": "search", value: query.search, oninput: change("search") }),
+      select("intention", [["", "Any intention"], ...(now?.intentions ?? []).map(({ name }) => [name, name])]), select("status", STATUSES), select("sort", SORTS))],
     load: () => Promise.all([request("cases", { query: { ...query, limit: LIMIT } }), request("overview")]),
     draw([{ cases, matches }, now]) {
       const order = now.intentions.map((each) => each.name);
-      const offered = [...intentions.options].map((each) => each.value);
-      intentions.append(...options("intention", order.filter((name) => !offered.includes(name)).map((name) => [name, name])));
       return [h("section.card", {}, cases.length ? list(cases, matches, order) : nothing(query.search))];
     },
   };

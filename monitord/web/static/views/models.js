@@ -1,8 +1,8 @@
 // The stored models and their scores, retraining, and changes of champion.
 
-import { request } from "./api.js";
-import { card, figure, h, heading, table } from "./dom.js";
-import { count, duration, intention, moment, percent, sentence } from "./words.js";
+import { request } from "../api.js";
+import { card, figure, h, heading, table } from "../dom.js";
+import { count, duration, intention, moment, percent, sentence } from "../words.js";
 
 export function modelsView(_, { act }) {
   const button = (text, path, body = {}, question = null) => h("button", {
@@ -11,7 +11,7 @@ export function modelsView(_, { act }) {
   const crown = (text, path, model, body) => model && button(text, path, body, `Give new cases to ${model.id}?`);
 
   return {
-    top: [heading("Models", "New cases get the champion. An open case keeps the model that it began with.")],
+    top: () => [heading("Models", "New cases get the champion. An open case keeps the model that it began with.")],
     load: () => request("models"),
     draw: ({ models, retraining, drifts, changes }) => [
       retrainingCard(retraining, drifts, [button("Retrain", "retrain"), crown("Roll back", "rollback", models.find((each) => each.previous))]),

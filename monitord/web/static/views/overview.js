@@ -1,8 +1,8 @@
 // Where the open cases are now, and what has gone wrong lately.
 
-import { link, request } from "./api.js";
-import { card, empty, figure, h, table } from "./dom.js";
-import { caseLink, colour, count, duration, intention, kind, moment, percent } from "./words.js";
+import { link, request } from "../api.js";
+import { card, empty, figure, h, table } from "../dom.js";
+import { caseLink, colour, count, duration, intention, kind, moment, percent } from "../words.js";
 
 const SHOWN = 6;
 const HORIZONS = ["1m", "1h", "1d", "7d", "30d"];

@@ -1,0 +1,1 @@
+export const alertsView = () => ({ load: async () => null, draw: () => null });
