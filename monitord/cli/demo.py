@@ -22,8 +22,9 @@ def demo(
     monitord demo --for 30s
     """
     print("Learning from simulated orders. The first run also compiles, and takes longer.", file=sys.stderr)
-    from monitord.web.demo import learn_orders, monitor_orders
+    from monitord.web.demo.orders import ORDERS
+    from monitord.web.demo.running import monitor
 
     with progress_line() as progress:
-        model = learn_orders(progress)
-    monitor_orders(model, listen, duration, lambda url: print(f"Live orders at {url}/", flush=True))
+        model = ORDERS.learn(progress)
+    monitor(ORDERS, model, listen, duration, lambda url: print(f"Live orders at {url}/", flush=True))

@@ -1,17 +1,16 @@
-"""The real daemon, fed with simulated orders over its own HTTP API."""
+"""The real daemon, fed with simulated events over its own HTTP API."""
 
 import asyncio
-import itertools
 import socket
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import aiohttp
 import polars as pl
 
-from monitord import api
 from monitord.daemon.logs import configure_logs
 from monitord.daemon.runtime.startup import stop_on_signals
 from monitord.daemon.settings import DEFAULT_LISTEN, KafkaSettings, Settings, load_settings, split_address
@@ -19,36 +18,36 @@ from monitord.engine import Rules
 from monitord.events.batch import SECOND
 from monitord.events.output.writers import json_lines
 from monitord.model import Model
-from monitord.simulation.orders import orders
 from monitord.training.trainer import Progress
 from monitord.web.server import serve
 
-_PER_SECOND = 3
-_FAULTY = 0.12
-_RULES = Rules(deadline_seconds=36, idle_seconds=90, end_activities=("Close order", "Cancel order"))
-"""A stalled order stays open for long enough to be looked at."""
-_HEAD_START = 120
-"""Seconds of orders that are already there when the page opens."""
+
+class Stretch(NamedTuple):
+    events: pl.DataFrame
+    until: float
+    """The Unix time at which the next stretch is needed. Events may lie beyond it."""
 
 
-def learn_orders(progress: Progress) -> Model:
-    log = orders(1500, 1.7e9, _PER_SECOND, faulty=0, seed=0)
-    return api.train(log, name="orders", label="intention", progress=progress)
+class Demo(NamedTuple):
+    learn: Callable[[Progress], Model]
+    rules: Rules
+    events: Callable[[float], Iterator[Stretch]]
+    """Without end, given the Unix time at which the page opens."""
 
 
-def monitor_orders(
-    model: Model, listen: str | None, seconds: float | None, announce: Callable[[str], None]
+def monitor(
+    demo: Demo, model: Model, listen: str | None, seconds: float | None, announce: Callable[[str], None]
 ) -> None:
     with tempfile.TemporaryDirectory(prefix="monitord-demo-") as folder:
-        model.save(path := Path(folder, "orders.model"))
+        model.save(path := Path(folder, "demo.model"))
         address = listen or _free_address()
         settings = load_settings(model=path, listen=address, state_dir=Path(folder))
         # Whatever the environment says.
         settings = settings.model_copy(
-            update={"kafka": KafkaSettings(), "processes": (), "workers": 1, "cases": _RULES}
+            update={"kafka": KafkaSettings(), "processes": (), "workers": 1, "cases": demo.rules}
         )
         configure_logs(settings.log)
-        asyncio.run(_run(settings, seconds, announce))
+        asyncio.run(_run(demo, settings, seconds, announce))
 
 
 def _free_address() -> str:
@@ -57,13 +56,15 @@ def _free_address() -> str:
         return f"{host}:0" if probe.connect_ex((host, port)) == 0 else DEFAULT_LISTEN
 
 
-async def _run(settings: Settings, seconds: float | None, announce: Callable[[str], None]) -> None:
+async def _run(
+    demo: Demo, settings: Settings, seconds: float | None, announce: Callable[[str], None]
+) -> None:
     stop, loop = stop_on_signals(), asyncio.get_running_loop()
     feeding: list[asyncio.Task[None]] = []
 
     def listening(url: str) -> None:
         announce(url)
-        feeding.append(asyncio.create_task(_feed(url, settings.http.read_token(), stop)))
+        feeding.append(asyncio.create_task(_feed(demo, url, settings.http.read_token(), stop)))
         feeding[0].add_done_callback(lambda _: stop.set())
         if seconds is not None:
             loop.call_later(seconds, stop.set)
@@ -72,20 +73,17 @@ async def _run(settings: Settings, seconds: float | None, announce: Callable[[st
     await asyncio.gather(*feeding)
 
 
-async def _feed(url: str, token: str | None, stop: asyncio.Event) -> None:
+async def _feed(demo: Demo, url: str, token: str | None, stop: asyncio.Event) -> None:
     headers = {"Content-Type": "application/x-ndjson"} | (
         {"Authorization": f"Bearer {token}"} if token else {}
     )
-    seeds, arriving = itertools.count(1), time.time() - _HEAD_START
-    waiting = orders(1, arriving, _PER_SECOND, 0, 0).clear()
+    stretches = demo.events(time.time())
+    waiting, until = next(stretches)
     async with aiohttp.ClientSession(url, headers=headers) as session:
         while not stop.is_set():
-            while arriving < time.time():
-                more = orders(60 * _PER_SECOND, arriving, _PER_SECOND, _FAULTY, next(seeds))
-                waiting, arriving = (
-                    pl.concat([waiting, more]).sort("time", maintain_order=True),
-                    arriving + 60,
-                )
+            while until < time.time():
+                more, until = next(stretches)
+                waiting = pl.concat([waiting, more]).sort("time", maintain_order=True)
             due = waiting["time"].to_physical() <= time.time() * SECOND
             try:
                 async with session.post("/api/v1/events", data=json_lines(waiting.filter(due))) as response:

@@ -1,0 +1,1 @@
+"""What `monitord demo` shows, and the running of it."""
