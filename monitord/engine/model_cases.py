@@ -225,13 +225,15 @@ class ModelCases:
         rows = self.table.names.find(Texts.of(cases))
         return np.asarray(rows[rows >= 0])
 
-    def take_over(self, old: "ModelCases") -> None:
-        """Carries every case of another model over to this one, each field as it declares."""
+    def take_over(self, old: "ModelCases", as_they_are: bool) -> None:
+        """Carries every case of another model over to this one, `as_they_are` or each field as it declares."""
         rows, table = old.table.having(OPEN, STALLED, CLOSED), self.table
         source = old.table.snapshots.take(rows)
         carry = Carry(old.setup, self.setup, table.snapshots.blank(len(rows)))
         for each in STATE:
-            carry.moved[each.name][:] = each.carry(carry, source[each.name])
+            carry.moved[each.name][:] = (
+                source[each.name] if as_they_are else each.carry(carry, source[each.name])
+            )
         homes = table.admit(old.table.names.at(rows), len(rows))
         table.store(homes, carry.moved)
         if old.table.event_ids.shape[1]:

@@ -78,7 +78,8 @@ class Partition:
     def use(self, model: Model) -> None:
         """Gives `model` to new cases. The others keep the model that they began with, where they can.
 
-        Streams are carried over, since they never end, and so are the cases of the oldest among too many models.
+        Streams are carried over, since they never end, and so are the cases of the oldest among too many models,
+        and those of a model that has only been renamed.
         """
         same = [group for group in self.groups if group.model.hash == model.hash]
         others = [group for group in self.groups if group not in same and group.table.names]
@@ -97,10 +98,13 @@ class Partition:
         if self.groups and current is not self.groups[-1]:
             current.lateness.assume(self.late_activities())
             current.allow_for_lateness()
-        kept = [group for group in others if group.model.limits.ends][1 - _MOST_MODELS :]
+        renamed = [group for group in others if group.model.differs_only_in_names(model)]
+        kept = [group for group in others if group.model.limits.ends and group not in renamed][
+            1 - _MOST_MODELS :
+        ]
         for group in others:
             if group not in kept:
-                current.take_over(group)
+                current.take_over(group, as_they_are=group in renamed)
         self.groups = [*kept, current]
         for group in self.groups:
             group.checks, group.endings, group.forgotten = self.checks, self.endings, self.forgotten

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 from pydantic import (
     Field,
     SerializeAsAny,
@@ -128,6 +129,18 @@ class Model(Part):
 
     def with_parameters(self, predictor: str, parameters: Part) -> Self:
         return self.replace(predictors=self.predictors | {predictor: parameters})
+
+    def differs_only_in_names(self, other: "Model") -> bool:
+        """Then a case can go from one to the other as it is."""
+        same_hierarchy = all(
+            np.array_equal(getattr(self.hmm, level), getattr(other.hmm, level))
+            for level in ("intention_of", "leaf_of")
+        )
+        return same_hierarchy and self._nameless_hash == other._nameless_hash
+
+    @cached_property
+    def _nameless_hash(self) -> str:
+        return _hash(self.model_dump(exclude={"name": True, "training": True, "hmm": {"paths"}}))
 
     @cached_property
     def hash(self) -> str:

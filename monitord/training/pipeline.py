@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+import polars as pl
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
@@ -59,6 +60,10 @@ def learn(
     )
     facts = {"method": trainer.name, "seed": task.seed, "cases": len(cases), "events": cases.events.height}
     facts["open_cases"] = 0 if cases.columns.endless else int((~cases.ended).sum())
+    if cases.is_dated:
+        facts["period"] = [
+            each.isoformat() for each in cases.events.select(first=pl.min("time"), last=pl.max("time")).row(0)
+        ]
     facts["every_seconds"] = task.every
     if chosen := checked.model_dump(mode="json", by_alias=True, exclude_defaults=True, round_trip=True):
         facts["settings"] = chosen  # for retraining

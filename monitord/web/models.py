@@ -1,6 +1,7 @@
 """The stored models, retraining, and changes of champion."""
 
-from typing import Any
+import asyncio
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -8,8 +9,9 @@ from aiohttp import web
 from monitord.daemon.control import models
 from monitord.daemon.retraining import entries
 from monitord.daemon.worker.group import Group
-from monitord.errors import InputError
+from monitord.errors import InputError, unknown
 from monitord.model.description import in_process_order
+from monitord.training import naming
 from monitord.web.api import _json, group_of
 
 _DESCRIBED = web.AppKey("described", dict[str, dict[str, Any]])
@@ -19,7 +21,19 @@ routes = web.RouteTableDef()
 
 class ModelChoice(msgspec.Struct, forbid_unknown_fields=True):
     model: str | None = None
-    """An id, or the beginning of a hash. By default the challenger."""
+    """An id, or the beginning of a hash. By default the challenger, or for a rollback the previous champion."""
+    champion: str | None = None
+    """Likewise. If it is given and another is champion by now, nothing is done."""
+
+
+class Renaming(msgspec.Struct, forbid_unknown_fields=True):
+    names: Annotated[dict[str, Annotated[str, msgspec.Meta(max_length=200)]], msgspec.Meta(min_length=1)]
+    """New names of the champion's intentions, by the old."""
+    champion: str | None = None
+    """An id, or the beginning of a hash. If another is champion by now, nothing is done."""
+
+
+Body = TypeVar("Body", ModelChoice, Renaming)
 
 
 def install(app: web.Application) -> None:
@@ -36,7 +50,8 @@ async def get_models(request: web.Request) -> web.Response:
     roles = {"champion": champion, "challenger": status.challenger, "previous": models.predecessor(control)}
     for each in dict.fromkeys([champion, *models.stored(control)]):
         described[each] = described.get(each) or await _describe(group, each)
-        listed.append(described[each] | {role: each == holder for role, holder in roles.items()})
+        held = {role: each == holder for role, holder in roles.items()}
+        listed.append(described[each] | held | {"stored": models.stored_at(control, each)})
     changes = [
         {
             "at": each.at,
@@ -75,11 +90,32 @@ async def promote(request: web.Request) -> web.Response:
 @routes.post("/api/v1/models/rollback")
 async def rollback(request: web.Request) -> web.Response:
     """Go back to the model that the champion replaced."""
-    group = group_of(request)
-    await group.control.sync()
+    group, asked = group_of(request), await _body(request, ModelChoice, '{}, or {"model": ID}')
     if not (earlier := models.predecessor(group.control)):
         raise InputError("there is no earlier champion to go back to")
+    if asked.model and models.find(group.control, asked.model) != earlier:
+        raise web.HTTPConflict(text=f"a rollback would now go to {models.id_of(group.control, earlier)}")
     return await _crown(group, earlier, models.ROLLED_BACK)
+
+
+@routes.post("/api/v1/models/rename")
+async def rename(request: web.Request) -> web.Response:
+    """Give the champion's intentions new names. Open cases take them too."""
+    group, asked = group_of(request), await _body(request, Renaming, '{"names": {OLD: NEW}}')
+    await group.worker.champion.adopt()
+    old = group.worker.champion.model
+    names = {name: name for name in old.hmm.intentions} | {
+        was: new.strip() for was, new in asked.names.items()
+    }
+    if missing := asked.names.keys() - old.hmm.intentions:
+        raise InputError(unknown("intention", min(missing), old.hmm.intentions))
+    if len(set(names.values())) < len(names):
+        raise InputError("two intentions would have one name; to merge them, use `monitord label`")
+    new = await asyncio.to_thread(naming.rename, old, {(was,): name for was, name in names.items()})
+    if new.hmm.intentions == old.hmm.intentions:
+        return _json({"champion": old.id})
+    await models.publish(group.control, new)
+    return await _crown(group, new.hash, "intentions renamed")
 
 
 async def _crown(group: Group, model_hash: str, why: str) -> web.Response:
@@ -92,13 +128,24 @@ async def _crown(group: Group, model_hash: str, why: str) -> web.Response:
     return _json({"champion": model.id})
 
 
-async def _chosen(request: web.Request) -> str:
+async def _body(request: web.Request, kind: type[Body], usage: str) -> Body:
+    """It also brings the control store up to date."""
     control = group_of(request).control
     try:
-        name = msgspec.json.decode(await request.read() or b"{}", type=ModelChoice).model
+        body = msgspec.json.decode(await request.read() or b"{}", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f'send {{"model": ID}}, or {{}} for the challenger: {error}') from error
+        raise InputError(f"send {usage}: {error}") from error
     await control.sync()
+    if body.champion and models.find(control, body.champion) != (champion := models.champion(control)):
+        raise web.HTTPConflict(
+            text=f"the champion has changed meanwhile, to {models.id_of(control, champion)}"
+        )
+    return body
+
+
+async def _chosen(request: web.Request) -> str:
+    control = group_of(request).control
+    name = (await _body(request, ModelChoice, '{"model": ID}, or {} for the challenger')).model
     if not (name := name or entries.status(control).challenger):
         raise InputError("there is no challenger; name a model, or run `monitord models retrain`")
     if (found := models.find(control, name)) == models.champion(control):

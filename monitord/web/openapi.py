@@ -14,7 +14,7 @@ from monitord.engine.state.layout import OUTPUTS
 from monitord.events.output.estimate_batch import COUNT, DECIMAL, MOMENT, TEXT
 from monitord.web.alerts import Acknowledgement, AlertList
 from monitord.web.api import Decision, _json
-from monitord.web.models import ModelChoice
+from monitord.web.models import ModelChoice, Renaming
 from monitord.web.operator import Resend
 
 routes = web.RouteTableDef()
@@ -43,6 +43,8 @@ _QUERIES = {
 _BODIES = {
     "post /api/v1/alerts/acknowledge": Acknowledgement,
     "post /api/v1/patterns/verdict": Decision,
+    "post /api/v1/models/rollback": ModelChoice,
+    "post /api/v1/models/rename": Renaming,
     "post /api/v1/parked/resend": Resend,
     "post /api/v1/models/compare": ModelChoice,
     "post /api/v1/models/promote": ModelChoice,

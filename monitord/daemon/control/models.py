@@ -13,6 +13,7 @@ from monitord.errors import InputError
 from monitord.model.model import Model
 
 _CHAMPION, _MODELS, _PIECES, _CHANGES = "champion", "model/", "model-piece/", "model-change/"
+_DATES = "model-date/"
 _KEPT_CHANGES = 100
 ROLLED_BACK = "rolled back"
 
@@ -44,6 +45,13 @@ def stored(control: ControlStore) -> list[str]:
 
 def id_of(control: ControlStore, model_hash: str | None) -> str | None:
     return (control.get(f"{_MODELS}{model_hash}") or b"").decode() or None
+
+
+def stored_at(control: ControlStore, model_hash: str) -> datetime | None:
+    """State format 1 kept no such date, so there it is when the model first became champion."""
+    if stored := control.get(_DATES + model_hash):
+        return datetime.fromisoformat(stored.decode())
+    return next((each.at for each in changes(control) if each.new == model_hash), None)
 
 
 def find(control: ControlStore, name: str) -> str:
@@ -89,7 +97,10 @@ async def publish(control: ControlStore, model: Model, why: str | None = None) -
         await control.write({key: piece})
     # Last and in one write, so that a crash leaves the model either whole and promoted, or not there.
     promoted = promotion(control, model.hash, why) if why else {}
-    await control.write({_MODELS + model.hash: model.id.encode(), **promoted})
+    date = (stored_at(control, model.hash) or datetime.now(UTC)).isoformat()
+    await control.write(
+        {_MODELS + model.hash: model.id.encode(), _DATES + model.hash: date.encode(), **promoted}
+    )
 
 
 async def prune(control: ControlStore, earlier: int, challenger: str | None) -> None:
