@@ -7,15 +7,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitord.engine import erasure, reconfiguring, search
+from monitord.engine import erasure, listing, reconfiguring, search
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.conditions import Holding, holding, open_ids
 from monitord.engine.endings import ENDING
 from monitord.engine.estimator import Estimator
+from monitord.engine.listing import Place, Selection
 from monitord.engine.partition import Partition
 from monitord.engine.result import Result
-from monitord.engine.search import LevelCounts, OpenCounts, Sort, Status
+from monitord.engine.search import LevelCounts, OpenCounts
 from monitord.engine.state.pieces import Changes
 from monitord.engine.stepping import Stepper
 from monitord.engine.unfinished import outcomes_so_far
@@ -157,7 +158,7 @@ class Engine:
         return pl.concat(group.latest(group.rows_of(cases), at) for group in self._state.groups)
 
     def now(self, cases: Sequence[str]) -> pl.DataFrame:
-        """As `search` shows them: as of the watermark, with `silent_seconds`."""
+        """As `show` gives them: as of the watermark, with `silent_seconds`."""
         return pl.concat(group.now(group.rows_of(cases), self.watermark.now) for group in self._state.groups)
 
     def conditions(self, cases: Sequence[str], wall: int | None = None, worded: bool = True) -> list[Holding]:
@@ -203,19 +204,16 @@ class Engine:
         return None
 
     def refreshing(self) -> Iterator[None]:
-        """Brings up to the watermark what `search` and `count_open` go by, a slice of the cases at each step."""
+        """Brings up to the watermark what `rank` and `count_open` go by, a slice of the cases at each step."""
         return search.refreshing(self._state)
 
-    def search(
-        self,
-        text: str = "",
-        intention: str | None = None,
-        status: Status = "open",
-        sort: Sort = "risk",
-        limit: int = 100,
-    ) -> tuple[pl.DataFrame, int]:
-        """The first open cases whose id holds `text`, as of now and by falling `rank`; and how many match."""
-        return search.search(self._state, text, intention, status, sort, limit)
+    def rank(self, selection: Selection, limit: int) -> tuple[list[Place], int]:
+        """The first cases of a list by their cached estimates, and how many match."""
+        return listing.rank(self._state, selection, limit)
+
+    def show(self, selection: Selection, cases: Sequence[str]) -> tuple[list[Place], pl.DataFrame]:
+        """Those of `cases` that match as of now, and the estimate of each."""
+        return listing.show(self._state, selection, cases)
 
     def count_open(self, edges: Sequence[float]) -> list[tuple[str, OpenCounts]]:
         """By intention, once for each model in use. `edges` are the upper ends of buckets of seconds remaining."""

@@ -3,6 +3,7 @@
 import polars as pl
 
 from monitord.engine.engine import Engine
+from monitord.engine.listing import Selection
 from monitord.events.batch import TIME, measured
 from monitord.events.output.writers import json_lines
 from monitord.events.values.times import parse_time
@@ -34,7 +35,8 @@ def warm_up(model: Model, rules: Rules | None = None) -> None:
     json_lines(engine.process(batch if columns.time else batch.drop("time"), midway=True).batch)
     engine.latest(at=parse_time("1970-01-01T00:00:01Z"))
     list(engine.refreshing())
-    engine.search()
+    engine.rank(Selection("a"), 1)
+    engine.show(Selection(), ["a"])
     engine.count_open([1.0])
     engine.count_levels()
     engine.close()

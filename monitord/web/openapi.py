@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from monitord.daemon.alerts.queries import ListedAlert
-from monitord.engine.search import Sort, Status
+from monitord.engine.listing import Sort, Status
 from monitord.engine.state.layout import OUTPUTS
 from monitord.events.output.estimate_batch import COUNT, DECIMAL, MOMENT, TEXT
 from monitord.web.alerts import Acknowledgement, AlertList
@@ -26,15 +26,20 @@ _PARAMETERS = {
     "within": ("string", "How far to look ahead; by default 7d."),
     "after": ("string", "The cursor of the previous reply."),
     "limit": ("integer", "The most entries in the reply."),
-    "search": ("string", "Text that the case id holds."),
+    "search": ("string", "Text that the case id holds. The case with that whole id comes first."),
+    "offset": ("integer", "How many entries to skip."),
+    "step": ("string", "Only the cases whose last activity this is."),
+    "level": ("string", "Only the cases for which this service level's clock runs."),
     "intention": ("string", "Only the cases now in this intention."),
     "status": ("string", "One of " + ", ".join(get_args(Status))),
     "sort": ("string", "One of " + ", ".join(get_args(Sort))),
     "revision": ("integer", "By default the current one."),
 }
+_CASE_FILTERS = ["search", "intention", "step", "level", "status", "sort"]
 _QUERIES = {
     "get /api/v1/cases/{id}": ["at"],
-    "get /api/v1/cases": ["search", "intention", "status", "sort", "limit"],
+    "get /api/v1/cases": [*_CASE_FILTERS, "offset", "limit"],
+    "get /api/v1/cases.csv": _CASE_FILTERS,
     "get /api/v1/forecast": ["within"],
     "get /api/v1/estimates": ["after", "limit"],
     "get /api/v1/parked": ["after", "limit"],
@@ -101,7 +106,9 @@ def _operation(method: str, path: str, summary: str) -> dict[str, Any]:
     if not path.startswith("/api/"):
         return operation
     key = f"{method} {path}"
-    responses["200"] |= _content(_REPLIES.get(key))
+    responses["200"] |= (
+        {"content": {"text/csv": {}}} if path.endswith(".csv") else _content(_REPLIES.get(key))
+    )
     responses["default"] = {"description": "A refusal. After 503, try again.", **_content("Error")}
     operation["security"] = [{"token": []}, {}]
     operation["parameters"] = [

@@ -26,7 +26,7 @@ from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
 from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
-from monitord.web import alerts, api, models, openapi, operator, views
+from monitord.web import alerts, api, lists, models, openapi, operator, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -133,6 +133,7 @@ def create_app(*groups: Group) -> web.Application:
             *routes,
             *api.routes,
             *alerts.routes,
+            *lists.routes,
             *operator.routes,
             *openapi.routes,
             web.static("/static", STATIC),

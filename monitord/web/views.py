@@ -1,17 +1,16 @@
 """The read-only routes behind the page. Each answers for the whole group."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, get_args
+from typing import Any
 
 from aiohttp import web
 
 from monitord import forecasting
 from monitord.daemon.queries import views
-from monitord.engine.search import Sort, Status
 from monitord.errors import InputError
 from monitord.model import Hmm
 from monitord.model.description import in_process_order, typical_in_words
-from monitord.web.api import GROUPS, _json, _number, group_of
+from monitord.web.api import GROUPS, _json, group_of
 
 _COUNTS = ("open", "stalled", "at_risk", "finished")
 routes = web.RouteTableDef()
@@ -60,21 +59,6 @@ async def get_forecast(request: web.Request) -> web.Response:
     return _json(forecasting.report(model, [each.totals for each in answers], at, within))
 
 
-@routes.get("/api/v1/cases")
-async def get_cases(request: web.Request) -> web.Response:
-    """Open cases as of now, chosen by `search`, `intention` and `status`, ordered by `sort`, up to `limit`."""
-    limit = _number(request, "limit", default=50, least=1, most=1000)
-    answers = await group_of(request).ask(
-        views.search,
-        text=request.query.get("search", ""),
-        intention=request.query.get("intention") or None,
-        status=_choice(request, "status", get_args(Status), "open"),
-        sort=_choice(request, "sort", get_args(Sort), "recent"),
-        limit=limit,
-    )
-    return _json(views.best(answers, limit)._asdict())
-
-
 @routes.get("/api/v1/cases/{id:[^/]+}/timeline")
 async def get_timeline(request: web.Request) -> web.Response:
     """A case's events with their estimates and beliefs, its likeliest path, and its deviations."""
@@ -103,9 +87,3 @@ def _states(hmm: Hmm, intention: str) -> list[dict[str, Any]]:
         for number, leaf in enumerate(hmm.leaves)
         if leaf[0] == intention
     ]
-
-
-def _choice(request: web.Request, name: str, options: tuple[str, ...], default: str) -> str:
-    if (chosen := request.query.get(name, default)) not in options:
-        raise InputError(f"{name} must be one of {', '.join(options)}")
-    return chosen

@@ -9,6 +9,7 @@ from monitord.daemon.processing.alerting import book, conditions
 from monitord.engine import Updates
 from monitord.units import DAY, HOUR
 from tests.daemon.test_alerts import WORDING, partition  # noqa: F401
+from tests.engine.lists import listed
 
 pytestmark = pytest.mark.usefixtures("partition")
 ODD, MISSED, AT_RISK, STORM = "unknown_activity", "deadline_missed", "deadline_at_risk", "DeviationStorm"
@@ -276,7 +277,7 @@ def test_a_stalled_case_keeps_its_stall_once_its_deadline_is_at_risk(shop):
     ]
     for gauge, status in ("monitord_stalled_cases", "stalled"), ("monitord_at_risk_cases", "at_risk"):
         assert (
-            sum(each.value for each in samples if each.name == gauge) == engine.search(status=status)[1] == 2
+            sum(each.value for each in samples if each.name == gauge) == listed(engine, status=status)[1] == 2
         )
     now = engine.latest(["a"], engine.watermark.now).row(0, named=True)
     assert (now["deviation"], now["condition"]) == ("stalled", "stalled")

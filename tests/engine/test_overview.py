@@ -8,6 +8,7 @@ import pytest
 
 import monitord
 from monitord.engine import Engine, Rules, present, search
+from tests.engine.lists import listed
 from tests.engine.test_invariance import commit
 from tests.models import START, batch, order_log, order_model
 
@@ -34,18 +35,18 @@ def test_the_counts_and_the_lists_agree_with_the_present_estimates():
     assert sum(each.at_risk for each in counts.values()) == len(at_risk)
     buckets = np.bincount(np.searchsorted([5, 10], going["remaining_seconds"]), minlength=3)
     assert sum(each.remaining for each in counts.values()).tolist() == buckets.tolist()
-    assert set(engine.search(status="stalled")[0]["case"]) == stalled
-    assert set(engine.search(status="at_risk")[0]["case"]) == at_risk
+    assert set(listed(engine, status="stalled")[0]["case"]) == stalled
+    assert set(listed(engine, status="at_risk")[0]["case"]) == at_risk
     urgent = at_risk | (stalled & set(going["case"]))
-    assert set(engine.search(limit=len(urgent))[0]["case"]) == urgent
+    assert set(listed(engine, limit=len(urgent))[0]["case"]) == urgent
     for sort, field in (("oldest", "elapsed_seconds"), ("remaining", "remaining_seconds")):
         assert (
-            engine.search(sort=sort, limit=9)[0][field].to_list()
+            listed(engine, sort=sort, limit=9)[0][field].to_list()
             == now[field].sort(descending=True)[:9].to_list()
         )
-    found, matches = engine.search("R-10016", sort="recent", limit=2)
+    found, matches = listed(engine, "R-10016", sort="recent", limit=2)
     assert (found.height, matches) == (2, last["case"].str.contains("r-10016").sum())
-    assert engine.search(intention="no such")[1] == 0
+    assert listed(engine, intention="no such")[1] == 0
 
 
 def test_a_case_that_has_probably_finished_is_neither_work_to_come_nor_at_risk():
@@ -61,7 +62,7 @@ def test_a_case_that_has_probably_finished_is_neither_work_to_come_nor_at_risk()
     assert np.sum(
         [(each.open, each.finished, each.at_risk, *each.remaining) for each in counts], 0
     ).tolist() == [1, 1, 0, 0]
-    assert engine.search(status="finished")[0].select("case", "deviation").rows() == [("a", None)]
+    assert listed(engine, status="finished")[0].select("case", "deviation").rows() == [("a", None)]
     assert "deadline_at_risk" not in [each.kind for each in engine.conditions(["a"])]
 
 

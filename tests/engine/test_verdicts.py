@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 import monitord
 from monitord.engine import Engine, Updates
 from monitord.training.challenge import recent_cases
+from tests.engine.lists import listed
 from tests.engine.test_invariance import commit
 from tests.engine.test_life_of_a_case import WHOLE, case
 from tests.models import batch, order_log, order_model
@@ -82,7 +83,7 @@ def test_a_fault_that_the_model_has_learned_is_raised_but_not_a_step_that_most_c
 def test_a_case_with_accepted_steps_alone_has_not_deviated():
     engine = engine_with(accepted=(FRAUD,))
     engine.process(batch(*case("fine", NEW_WAYS["added"][:5]), *case("odd", SKIPPING[:5])).sort("time"))
-    assert engine.search(status="deviated")[0]["case"].to_list() == ["odd"]
+    assert listed(engine, status="deviated")[0]["case"].to_list() == ["odd"]
 
 
 def test_an_accepted_pattern_does_not_hide_what_a_check_finds_in_the_same_event():

@@ -17,6 +17,7 @@ from monitord.predictors.base import Snapshots
 from monitord.predictors.forecast.counts import Count
 from monitord.predictors.forecast.intentions import intentions_after
 from monitord.predictors.remaining.parameters import Durations
+from tests.engine.lists import listed
 from tests.models import START, batch, order_log, order_model, random_hmm
 
 DAY = 86_400
@@ -37,7 +38,7 @@ def engine_of(events):
 def test_a_forecast_sums_the_estimates_of_the_open_cases():
     log = order_log(300)
     found = monitord.forecast(order_model(), log, at(60), "10s", rules=RULES)
-    cases = engine_of(log.filter(pl.col("time") <= at(60))).search(limit=1000)[0]
+    cases = listed(engine_of(log.filter(pl.col("time") <= at(60))), limit=1000)[0]
     assert found["unclosed"] == cases.height > 20
     assert found["open"] == pytest.approx((1 - cases["finished_probability"]).sum(), abs=0.1)
     assert found["missing_deadline"] == pytest.approx(cases["deadline_risk"].sum(), abs=0.1)

@@ -14,6 +14,7 @@ from monitord.engine import Updates
 from monitord.predictors.health.charts import begin, eliminate
 from monitord.predictors.health.modes import join_states
 from monitord.training.challenge import recent_cases
+from tests.engine.lists import listed
 from tests.engine.test_invariance import commit, pieces, same
 from tests.plants import (
     MODES,
@@ -307,4 +308,4 @@ def test_a_machine_with_accepted_conditions_alone_has_not_deviated():
         engine = Engine(compressor_model())
         engine.update(Updates(revision=1, accepted=accepted))
         engine.process(events)
-        assert engine.search(status="deviated")[1] == deviated
+        assert listed(engine, status="deviated")[1] == deviated

@@ -66,7 +66,7 @@ def test_someone_on_call_follows_a_link_and_walks_the_views(start, orders, tmp_p
 
     page.locator("nav").get_by_text("Cases").click()
     page.get_by_label("search").fill("#C?")
-    page.sees(".note", "1 of 1")
+    page.sees(".note", "1 case")
     page.get_by_role("link", name=CASE).click()
     page.get_by_role("button", name="Close case").click()
     page.sees(".title .tag", "Closed")

@@ -4,18 +4,11 @@ import asyncio
 from typing import NamedTuple
 
 from monitord import explaining
-from monitord.daemon.history.timeline import MOST_EVENTS, JsonObject, Present, Timeline, as_objects, retell
+from monitord.daemon.history.timeline import MOST_EVENTS, JsonObject, Present, Timeline, retell
 from monitord.daemon.metrics import forecasts
 from monitord.daemon.worker.group import Group, query
-from monitord.engine.search import Sort, Status
 from monitord.engine.state.ordering import NEVER
 from monitord.predictors.forecast.totals import Totals
-
-
-class Found(NamedTuple):
-    cases: list[JsonObject]
-    """Estimates, each with the `rank` by which it is sorted."""
-    matches: int
 
 
 class Occupancy(NamedTuple):
@@ -30,15 +23,6 @@ class Forecast(NamedTuple):
     totals: Totals
     at: int | None
     """The latest of the partitions' present moments."""
-
-
-@query
-async def search(
-    group: Group, text: str, intention: str | None, status: Status, sort: Sort, limit: int
-) -> Found:
-    await group.worker.refresher.refresh()
-    found = [engine.search(text, intention, status, sort, limit) for engine in group.worker.engines]
-    return best([Found(as_objects(cases), matches) for cases, matches in found], limit)
 
 
 @query
@@ -77,8 +61,3 @@ async def timeline(group: Group, case: str) -> Timeline | None:
                 told.incomplete += f" The history cannot be written: {history.trouble}"
             return told
     return None
-
-
-def best(answers: list[Found], limit: int) -> Found:
-    cases = sorted((case for each in answers for case in each.cases), key=lambda case: -case["rank"])
-    return Found(cases[:limit], sum(each.matches for each in answers))

@@ -60,7 +60,7 @@ def _write_json_lines(frames: Iterable[Rows], file: BinaryIO) -> None:
     file.writelines(map(json_lines, frames))
 
 
-def _write_csv(frames: Iterable[Rows], file: BinaryIO) -> None:
+def write_csv(frames: Iterable[Rows], file: BinaryIO) -> None:
     for index, frame in enumerate(map(as_frame, frames)):
         texts = (cs.string() | cs.enum() | cs.categorical()).cast(pl.String)
         safe = with_text_times(frame.with_columns(_defused(texts)))
@@ -82,4 +82,4 @@ def _write_parquet(frames: Iterable[Rows], file: BinaryIO) -> None:
     source.sink_parquet(file, compression="lz4", statistics=False)
 
 
-_WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}
+_WRITERS = {".jsonl": _write_json_lines, ".csv": write_csv, ".parquet": _write_parquet}
