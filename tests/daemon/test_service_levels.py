@@ -87,3 +87,11 @@ def test_with_kafka_it_reads_back_a_field_that_nothing_had_asked_for(broker, sta
     add_level(daemon, tmp_path / "config.toml", stream.send)
     missed = [each for each in stream.read("deviations") if each["deviation"] == "deadline_missed"]
     assert [(each["case"], each["service_level"]) for each in missed] == [("late", "checked")]
+
+
+def test_an_attribute_that_no_event_has_is_warned_of(start, orders, tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text("[cases]\nlabels = ['activity']\n" + LEVEL)
+    daemon = start("-c", config, "--model", orders.model).ready()
+    daemon.post(orders.lines[:300])
+    assert [each["attributes"] for each in daemon.said("no event has")] == [["tier"]]

@@ -189,6 +189,7 @@ class Processor:
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, batch.origin, batch.parked_bytes)
         commit.accepted = events.height - len(refused) - outcome.duplicates
+        self._absent.watch(events)
         commit.lacking = self._lacking.count(events) + decoded.lacking
         if len(outcome.queued):
             commit.waiting = events["case"].gather(outcome.queued[:, 0]).to_list()

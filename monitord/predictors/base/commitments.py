@@ -61,10 +61,10 @@ class Commitment(Setting):
     """The name of the business hours in which `within` is counted."""
     pause_during: Names = ()
 
-    @field_validator("within")
+    @field_validator("within", mode="before")
     @classmethod
-    def _duration(cls, within: str | None) -> str | None:
-        require(within is None or 0 < parse_duration(within) < 3e9, "it must lie between 0 and 95 years")
+    def _duration(cls, within: object) -> object:
+        require(within is None or 0 < parse_duration(str(within)) < 3e9, "it must lie between 0 and 95 years")
         return within
 
     @property

@@ -41,6 +41,11 @@ def attribute(batch: Batch, name: str) -> pl.Series:
     return pl.repeat(None, batch.height, dtype=pl.String, eager=True) if values is None else as_text(values)
 
 
+def folded(texts: pl.Series) -> pl.Series:
+    """Without capitals, spaces around it, or another way to write the same letter or space."""
+    return texts.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+
+
 def _fits(values: pl.Series, choice: Choice) -> pl.Series:
     fits = values.is_not_null()
     if choice.among:
@@ -53,9 +58,9 @@ def _fits(values: pl.Series, choice: Choice) -> pl.Series:
 
 
 def _is_among(values: pl.Series, listed: tuple[Value, ...]) -> pl.Series:
-    """Numbers are compared as numbers. Neither capitals nor the spaces around a text count."""
-    texts = [str(each).strip().lower() for each in listed if not isinstance(each, float)]
-    found = values.str.strip_chars().str.to_lowercase().is_in(texts)
+    """Numbers are compared as numbers. Texts are compared once they are `folded`."""
+    texts = pl.Series([str(each) for each in listed if not isinstance(each, float)], dtype=pl.String)
+    found = folded(values).is_in(folded(texts).implode())
     if numbers := [each for each in listed if isinstance(each, float)]:
         found |= values.cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
     return found

@@ -11,7 +11,7 @@ from monitord.parameters import Array
 from monitord.predictors.base import Row, Setup, Snapshots, Step
 from monitord.predictors.base.commitments import Rule
 from monitord.predictors.commitments.activities import Activities
-from monitord.predictors.commitments.selection import attribute
+from monitord.predictors.commitments.selection import attribute, folded
 
 MOST_PEOPLE = 8
 """Those of each step that a case remembers."""
@@ -113,7 +113,7 @@ class Separation(Form):
         self._sides, self._by = [Activities(names, setup.model, completed) for names in sides], str(rule.by)
 
     def follow(self, step: Step, kept: Array, applies: Array) -> Array:
-        names = attribute(step.batch, self._by).str.strip_chars().str.to_lowercase().fill_null("")
+        names = folded(attribute(step.batch, self._by)).fill_null("")
         sides = np.column_stack([side.among(step) for side in self._sides])
         return np.asarray(applies & _separate(kept, step.order.previous, sides, hashes(Texts.of(names))))
 
