@@ -14,6 +14,7 @@ from monitord.daemon.history.store import NO_EVENTS, History, erasure
 from monitord.daemon.history.timeline import DUE
 from monitord.daemon.logs import log
 from monitord.daemon.messages.records import park
+from monitord.daemon.processing.absent import AbsentAttributes
 from monitord.daemon.processing.alerting.liveness import is_recent
 from monitord.daemon.processing.alerting.state import AlertState
 from monitord.daemon.processing.calibration import Calibration
@@ -81,6 +82,7 @@ class Processor:
         self._decode_for(model)
         self._quiet = 0
         """Microseconds since the last records, or since the restore."""
+        self._absent = AbsentAttributes(settings.cases.attributes)
         self._was_late = bool(self.engine.late_activities())
         self._stored_ledger = state.get(_LEDGER, b"{}")
         self._ledger = msgspec.json.decode(self._stored_ledger, type=Ledger)
