@@ -7,6 +7,9 @@ from monitord.cli.options import duration_option, progress_line
 
 
 def demo(
+    plant: Annotated[
+        bool, typer.Option("--plant", help="Show pumps with sensors, in place of orders.")
+    ] = False,
     duration: Annotated[
         float | None, duration_option("--for", help="Stop after this long. Default: Ctrl-C.")
     ] = None,
@@ -19,12 +22,18 @@ def demo(
 
     \b
     monitord demo
+    monitord demo --plant
     monitord demo --for 30s
     """
-    print("Learning from simulated orders. The first run also compiles, and takes longer.", file=sys.stderr)
+    subject = "pumps" if plant else "orders"
+    print(
+        f"Learning from simulated {subject}. The first run also compiles, and takes longer.", file=sys.stderr
+    )
     from monitord.web.demo.orders import ORDERS
+    from monitord.web.demo.plant import PLANT
     from monitord.web.demo.running import monitor
 
+    chosen, view = (PLANT, "#/fleet") if plant else (ORDERS, "")
     with progress_line() as progress:
-        model = ORDERS.learn(progress)
-    monitor(ORDERS, model, listen, duration, lambda url: print(f"Live orders at {url}/", flush=True))
+        model = chosen.learn(progress)
+    monitor(chosen, model, listen, duration, lambda url: print(f"Live {subject} at {url}/{view}", flush=True))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitord.engine import erasure, listing, reconfiguring, search
+from monitord.engine import erasure, fleet, listing, reconfiguring, search
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.conditions import Holding, holding, open_ids
@@ -214,6 +214,10 @@ class Engine:
     def show(self, selection: Selection, cases: Sequence[str]) -> tuple[list[Place], pl.DataFrame]:
         """Those of `cases` that match as of now, and the estimate of each."""
         return listing.show(self._state, selection, cases)
+
+    def worst(self, text: str = "", kind: str | None = None, limit: int = 100) -> list[fleet.Ranked]:
+        """For each model in use, the worst open cases whose id holds `text` and that have the condition `kind`."""
+        return fleet.ranked(self._state, text, kind, limit)
 
     def count_open(self, edges: Sequence[float]) -> list[tuple[str, OpenCounts]]:
         """By intention, once for each model in use. `edges` are the upper ends of buckets of seconds remaining."""

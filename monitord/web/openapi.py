@@ -33,6 +33,7 @@ _PARAMETERS = {
     "intention": ("string", "Only the cases now in this intention."),
     "status": ("string", "One of " + ", ".join(get_args(Status))),
     "sort": ("string", "One of " + ", ".join(get_args(Sort))),
+    "condition": ("string", "Only the machines that have a condition of this kind."),
     "revision": ("integer", "By default the current one."),
 }
 _CASE_FILTERS = ["search", "intention", "step", "level", "status", "sort"]
@@ -41,6 +42,7 @@ _QUERIES = {
     "get /api/v1/cases": [*_CASE_FILTERS, "offset", "limit"],
     "get /api/v1/cases.csv": _CASE_FILTERS,
     "get /api/v1/forecast": ["within"],
+    "get /api/v1/machines": ["search", "condition", "limit"],
     "get /api/v1/estimates": ["after", "limit"],
     "get /api/v1/parked": ["after", "limit"],
     "get /api/v1/updates": ["revision"],

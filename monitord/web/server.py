@@ -26,7 +26,7 @@ from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
 from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
-from monitord.web import alerts, api, lists, models, openapi, operator, views
+from monitord.web import alerts, api, lists, machines, models, openapi, operator, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -134,6 +134,7 @@ def create_app(*groups: Group) -> web.Application:
             *api.routes,
             *alerts.routes,
             *lists.routes,
+            *machines.routes,
             *operator.routes,
             *openapi.routes,
             web.static("/static", STATIC),

@@ -6,7 +6,8 @@ from typing import Any
 from aiohttp import web
 
 from monitord import forecasting
-from monitord.daemon.queries import views
+from monitord.daemon.queries import machines, views
+from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
 from monitord.model import Hmm
 from monitord.model.description import in_process_order, typical_in_words
@@ -25,7 +26,11 @@ def install(app: web.Application) -> None:
 async def get_processes(request: web.Request) -> web.Response:
     """The processes that this daemon monitors."""
     listed = [
-        {"process": each.worker.metrics.process, "ready": each.partitions.ready}
+        {
+            "process": each.worker.metrics.process,
+            "ready": each.partitions.ready,
+            "machines": _has_machines(each),
+        }
         for each in request.app[GROUPS]
     ]
     return _json({"processes": listed})
@@ -79,6 +84,10 @@ async def _of_case(request: web.Request, query: Callable[..., Awaitable[Any]]) -
         if answer:
             return _json(answer)
     raise web.HTTPNotFound(text=f"there is no case {case!r}")
+
+
+def _has_machines(group: Group) -> bool:
+    return group.worker.champion.known and machines.has_machines(group.worker.champion.model)
 
 
 def _states(hmm: Hmm, intention: str) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import { render } from "./vendor/preact.js";
 import { alertsView } from "./views/alerts.js";
 import { caseView } from "./views/case.js";
 import { casesView } from "./views/cases.js";
+import { fleetView } from "./views/fleet.js";
 import { modelsView } from "./views/models.js";
 import { overview } from "./views/overview.js";
 import { patternsView } from "./views/patterns.js";
@@ -21,12 +22,13 @@ const VIEWS = new Map([
   ["", overview],
   ["cases", casesView],
   ["case", caseView],
+  ["fleet", fleetView],
   ["alerts", alertsView],
   ["patterns", patternsView],
   ["models", modelsView],
 ]);
 /** Each is a path, its name, and optionally the processes that have it. */
-const TABS = [["", "Overview"], ["cases", "Cases"], ["alerts", "Alerts"], ["patterns", "Patterns"], ["models", "Models"]];
+const TABS = [["", "Overview"], ["fleet", "Fleet", (process) => process.machines], ["cases", "Cases"], ["alerts", "Alerts"], ["patterns", "Patterns"], ["models", "Models"]];
 const TROUBLES = { 400: "That cannot be shown", 403: "Not allowed", 404: "Not found", 503: "Waiting for the daemon" };
 
 let processes = [];

@@ -4,6 +4,7 @@ import { link, request } from "../api.js";
 import { band, ribbon } from "../charts.js";
 import { button, card, figure, h, table } from "../dom.js";
 import { chance, count, duration, expectedEnd, finished, hasFinished, intention, interval, kind, moment, percent, remaining } from "../words.js";
+import { loadMachine, machineCards } from "./machine.js";
 
 const REASONS_SHOWN = 5;
 
@@ -17,13 +18,14 @@ export function caseView({ id }, { act }) {
   });
 
   return {
-    load: () => request(`${path()}/timeline`),
-    draw(timeline) {
+    load: () => Promise.all([request(`${path()}/timeline`), loadMachine(id)]),
+    draw([timeline, machine]) {
       const { now, intentions, events, incomplete } = timeline, closed = now.trigger === "close";
       return [
         h("div.title", {},
           h("h1", {}, now.case), h("span.tag", {}, closed ? "Closed" : hasFinished(now) ? "Probably finished" : "Open"),
           h("div.actions", {}, !closed && button("button", "Close case", close), button("button.danger", "Erase", erase))),
+        machineCards(machine),
         reasons(timeline),
         incomplete && h("p.caveat", {}, incomplete),
         h("div.figures", {},

@@ -1,0 +1,89 @@
+"""The open cases by the conditions that hold of them as of the watermark, for a view of machines."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from monitord.engine.model_cases import ModelCases
+from monitord.engine.partition import Partition
+from monitord.engine.state.layout import CONDITIONS
+from monitord.events.batch import SECOND
+from monitord.model import Array
+from monitord.predictors.base import Snapshots
+
+
+class Ranked(NamedTuple):
+    worst: pl.DataFrame
+    """Estimates as of now, each with the `mode` at its last event, its `conditions` and its `rank`."""
+    matches: int
+    open: int
+    troubled: int
+    """Those with any condition."""
+    conditions: Counter[str]
+    modes: Counter[str]
+    """Of those that are not stalled."""
+
+
+def ranked(partition: Partition, text: str, kind: str | None, limit: int) -> list[Ranked]:
+    return [_ranked(group, partition.watermark.now, text, kind, limit) for group in partition.groups]
+
+
+def _kinds_of(bits: int) -> list[str]:
+    """The gravest first."""
+    return [kind for bit, kind in enumerate(CONDITIONS) if bits >> bit & 1][::-1]
+
+
+def _ranked(group: ModelCases, now: int, text: str, kind: str | None, limit: int) -> Ranked:
+    rows = everyone = group.rows_of(None)
+    silent = (now - group.records["latest"]).clip(min=0) / SECOND * bool(group.model.durations)
+    bits, conditions = _holding(group, silent), Counter[str]()
+    for combination in np.flatnonzero(counts := np.bincount(bits[rows])).tolist():
+        conditions.update(dict.fromkeys(_kinds_of(combination), int(counts[combination])))
+    names, intentions = group.model.hmm.intentions, group.records["intention"]
+    heard = np.bincount(intentions[rows[~_has(bits[rows], "stalled")]], minlength=len(names))
+    if kind:
+        rows = rows[_has(bits[rows], kind)]
+    if text:
+        ids = pl.Series(group.table.names.at(rows).strings(), dtype=pl.String)
+        rows = rows[ids.str.to_lowercase().str.contains(text.lower(), literal=True).to_numpy()]
+    ranks = _ranks(group, rows, bits[rows], silent[rows])
+    first = np.argpartition(-ranks, limit)[:limit] if len(rows) > limit else np.arange(len(rows))
+    held = pl.Series(list(map(_kinds_of, bits[rows[first]].tolist())), dtype=pl.List(pl.String))
+    worst = group.now(rows[first], now).with_columns(
+        mode=pl.Series(names).gather(intentions[rows[first]]), conditions=held, rank=ranks[first]
+    )
+    return Ranked(
+        worst,
+        len(rows),
+        len(everyone),
+        int(counts[1:].sum()),
+        conditions,
+        Counter(dict(zip(names, heard.tolist(), strict=True))),
+    )
+
+
+def _has(bits: Array, kind: str) -> Array:
+    return np.asarray(bits >> CONDITIONS.index(kind) & 1 == 1)
+
+
+def _holding(group: ModelCases, silent: Array) -> Array:
+    """[row] A bit for each of `CONDITIONS`. It reads the table in place, with the silence brought up to now."""
+    records = group.records
+    arrays = {name: each[: len(records)] for name, each in group.table.snapshots.arrays.items()}
+    arrays["waited"] = silent
+    bits = np.zeros(len(records), np.int64)
+    for condition, holds in group.estimator.holding(Snapshots(records, arrays)).items():
+        bits[holds] |= 1 << CONDITIONS.index(condition.kind)
+    return bits
+
+
+def _ranks(group: ModelCases, rows: Array, bits: Array, silent: Array) -> Array:
+    """By conditions, then by anomaly score. Units that wear out and have no condition go by their time left."""
+    score = np.fmax(group.records["anomaly"][rows], silent / group.records["stall_after"][rows]).clip(0, 1e6)
+    urgency = score / (1 + score)
+    if group.model.limits.ends:
+        left = np.nan_to_num(group.records["remaining"][rows, 1].astype(float), nan=np.inf)
+        urgency = np.where(bits > 0, urgency, 1 / (2 + left))
+    return np.asarray(bits + urgency)
