@@ -46,11 +46,12 @@ def inspect(
         from monitord import api
         from monitord.files import check_writable, replacing
         from monitord.web.report import render
+        from monitord.web.report.log import seen_in
 
         check_writable(report, model, log or model)
-        visits = api.hindsight(loaded, log, segments=True, **columns) if log else None
+        seen = seen_in(loaded, api.read(log, loaded.columns, **columns).events) if log else None
         with replacing(report) as draft:
-            draft.write_text(render(loaded, visits), encoding="utf-8")
+            draft.write_text(render(loaded, seen), encoding="utf-8")
     if as_json:
         print(json.dumps(describe(loaded, every)))
     elif rules:

@@ -3,6 +3,7 @@
 Moves that skip ahead curve down the left side, and moves back curve up the right.
 """
 
+import textwrap
 from typing import NamedTuple
 
 from monitord.hmm.chain import PATH_SEPARATOR
@@ -10,8 +11,10 @@ from monitord.model import Hmm
 from monitord.web.report.outline import Intention
 
 _LEFT, _WIDTH = 170, 700
-_GAP, _HEAD, _ROW, _MARGIN = 40, 44, 26, 14
-_LETTER, _LONGEST_NAME, _MOST_LEAVES = 6.65, 44, 12
+_GAP, _HEAD, _MARGIN = 40, 44, 14
+_LETTER, _MOST_LEAVES = 6.65, 12
+_TITLE_LETTERS, _TITLE_LINE = 40, 19
+_CHIP_LETTERS, _CHIP_LINE = 96, 14
 _MAIN = 0.1
 """The least chance of a move that is worth an arrow."""
 
@@ -20,7 +23,8 @@ class Chip(NamedTuple):
     x: float
     y: float
     width: float
-    name: str
+    height: float
+    lines: list[str]
     title: str
     is_leaf: bool
 
@@ -29,6 +33,8 @@ class Card(NamedTuple):
     intention: Intention
     y: float
     height: float
+    lines: list[str]
+    """Its name."""
     chips: list[Chip]
 
 
@@ -52,14 +58,18 @@ class Diagram(NamedTuple):
     height: float
     left: int = _LEFT
     width: int = _WIDTH
-    longest_name: int = _LONGEST_NAME
+    title_line: int = _TITLE_LINE
+    chip_line: int = _CHIP_LINE
 
 
 def diagram(hmm: Hmm, intentions: list[Intention]) -> Diagram:
     cards, y = [], 4.0
     for intention in intentions:
-        chips = _chips(hmm, intention)
-        cards.append(Card(intention, y, chips[-1].y + _ROW + 8 if chips else _HEAD, chips))
+        lines = _wrapped(intention.name, _TITLE_LETTERS)
+        head = _HEAD + _TITLE_LINE * (len(lines) - 1)
+        chips = _chips(hmm, intention, head)
+        height = max((chip.y + chip.height + _MARGIN for chip in chips), default=head)
+        cards.append(Card(intention, y, height, lines, chips))
         y += cards[-1].height + _GAP
     moves = [(source, target) for source in cards for target in cards if _is_main(source, target, cards)]
     arrows: list[Arrow] = []
@@ -69,6 +79,10 @@ def diagram(hmm: Hmm, intentions: list[Intention]) -> Diagram:
             arrow = arrow._replace(y=arrow.y + 8)  # its label would cover another
         arrows.append(arrow)
     return Diagram(cards, arrows, y - _GAP + 4)
+
+
+def _wrapped(name: str, letters: int) -> list[str]:
+    return textwrap.wrap(name, letters) or [name]
 
 
 def _chance(source: Card, target: Card) -> float:
@@ -84,7 +98,7 @@ def _is_main(source: Card, target: Card, cards: list[Card]) -> bool:
     return way_out or (source is way_in and chance > 0 and target.intention.begins < _MAIN)
 
 
-def _chips(hmm: Hmm, intention: Intention) -> list[Chip]:
+def _chips(hmm: Hmm, intention: Intention, top: float) -> list[Chip]:
     """The commonest leaves, in rows. Those of a deeper level follow their parent's name."""
     shares = {
         leaf: hmm.occupancy[hmm.leaf_of == index].sum()
@@ -99,15 +113,16 @@ def _chips(hmm: Hmm, intention: Intention) -> list[Chip]:
         row.append((leaf[-1], PATH_SEPARATOR.join(leaf), True))
     if len(shares) > len(shown):
         row.append((f"and {len(shares) - len(shown)} more", "Rarer leaves", False))
-    chips, y = [], _HEAD - _ROW
+    chips, y, below = [], top, top
     for row in rows.values():
         x = float(_WIDTH)
         for name, title, is_leaf in row:
-            width = min(len(name), _LONGEST_NAME) * _LETTER + 14
+            lines = _wrapped(name, _CHIP_LETTERS)
+            width, height = max(map(len, lines)) * _LETTER + 14, _CHIP_LINE * len(lines) + 7
             if x + width > _WIDTH - _MARGIN:
-                x, y = _MARGIN + 4, y + _ROW
-            chips.append(Chip(round(x), y, round(width), name, title, is_leaf))
-            x += width + 6
+                x, y = _MARGIN + 4, below
+            chips.append(Chip(round(x), y, round(width), height, lines, title, is_leaf))
+            x, below = x + width + 6, max(below, y + height + 5)
     return chips
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitord.model import Array, Hmm
+from monitord.model import Array, Hmm, Model
 from monitord.model.description import in_process_order, traffic, typical_in_words
 
 _COLOURS = (
@@ -37,8 +37,10 @@ class Intention:
         return _COLOURS[(self.number - 1) % len(_COLOURS)]
 
 
-def outline(hmm: Hmm) -> list[Intention]:
+def outline(model: Model) -> list[Intention]:
+    hmm = model.hmm
     begins, flow, ending = traffic(hmm)
+    ending = ending * model.limits.ends  # the chain of a stream can keep a trace of an ending
     leaving = flow.sum(axis=1) + ending + 1e-300
     order = list(map(hmm.intentions.index, in_process_order(hmm)))
     return [
