@@ -82,7 +82,7 @@ def test_a_whole_id_comes_first_and_pages_reach_the_others(daemon, visit):
 
     daemon.post([event(f"More {number}") for number in range(30_002)])
     page.get_by_label("Search").fill("")
-    page.sees(".bar", "A CSV holds at most 50,000 cases")
+    page.sees(".toolbar", "A CSV holds at most 50,000 cases")
     status, refusal = daemon.request("/api/v1/cases.csv")
     assert (status, refusal["error"][:18]) == (400, "50,001 cases match")
 
@@ -140,7 +140,7 @@ def test_filters_are_shown_removed_and_downloaded_with_the_token(start, orders, 
     row = dict(
         zip(page.locator("th").all_text_contents(), page.locator("td").all_text_contents(), strict=True)
     )
-    assert (row["Customer"], row["Deadline risk"]) == ("=gold", "100%Gold")
+    assert (row["Customer"], row["Deadline risk"]) == ("=gold", "OverdueGold")
     assert row["Elapsed"] in ("30 min", "31 min")  # the present moves on
     assert "Outcome" not in row
     with page.expect_download() as download:

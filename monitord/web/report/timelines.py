@@ -51,6 +51,8 @@ def visit_seconds() -> pl.Expr:
 def _drawn(model: Model) -> pl.DataFrame:
     """Visits of made-up cases, in steps of the chain and without times."""
     steps = sample_cases(model, _DRAWN, 0, _LONGEST_DRAWN).sort("case", maintain_order=True)
+    if not model.limits.ends:  # the chain of a stream can keep a trace of an ending
+        steps = steps.filter(pl.len().over("case") == pl.len().over("case").max())
     visit = pl.struct("case", "intention").rle_id().alias("visit")
     return steps.group_by(visit, maintain_order=True).agg(
         pl.col("case", "intention").first(), events=pl.len(), seconds=pl.lit(0.0)

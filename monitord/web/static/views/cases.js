@@ -69,9 +69,9 @@ export function casesView({ query: given }, { refresh, redraw, act }) {
     const shown = all.filter(({ key }) => filled.has(key));
     const turn = (offset) => change({ offset }).then(() => scrollTo(0, 0));
     return h("section.card.cases", {},
-      h("div.bar", {}, pager(found, turn), exporter(found, act)),
+      h("div.toolbar", {}, pager(found, turn), exporter(found, act)),
       table(shown.map((each) => each.title), rows.map(({ key, gone, item }) => ({ key, gone, cells: shown.map(({ has, cell }) => has(item) ? cell(item) : null) })), steady.mark),
-      matches > PAGE && h("div.bar", {}, pager(found, turn)));
+      matches > PAGE && h("div.toolbar", {}, pager(found, turn)));
   }
 
   return { top, load, draw };
@@ -103,6 +103,7 @@ function exporter({ matches, most_listed: most, asked }, act) {
 }
 
 const isClosed = (each) => each.trigger === "close";
+const isOverdue = (each) => new Date(each.deadline) < new Date(each.time);
 const isGoing = (each) => !isClosed(each) && !hasFinished(each);
 
 function columns({ order, labels }) {
@@ -118,7 +119,7 @@ function columns({ order, labels }) {
     column("Expected end", (each) => isGoing(each) && each.expected_end, (each) => h("span.whole", {}, expectedEnd(each))),
     column("Changes in", (each) => !isClosed(each) && each.mode_remaining_seconds != null, (each) => duration(each.mode_remaining_seconds)),
     column("Deadline risk", (each) => isGoing(each) && each.deadline, (each) =>
-      h("div", { title: `Due ${moment(each.deadline)}` }, chance(each.deadline_risk), h("small", {}, each.service_level))),
+      h("div", { title: `Due ${moment(each.deadline)}` }, isOverdue(each) ? "Overdue" : chance(each.deadline_risk), h("small", {}, each.service_level))),
     column("Outcome", (each) => each.outcome, (each) =>
       [each.outcome, h("small", {}, each.outcome_probability === 1 ? "certain" : `${chance(each.outcome_probability)} likely`)]),
     column("Score", (each) => each.deviation_score != null, (each) => h("span", { title: "The case's largest surprise so far" }, each.deviation_score.toFixed(1))),
