@@ -41,8 +41,7 @@ class Place(NamedTuple):
     """Sorts as the list does. No two are equal, so that pages neither overlap nor leave gaps."""
 
     key: float
-    serial: int
-    """Of the case's last event in its partition."""
+    row: int
     case: str
 
 
@@ -61,9 +60,11 @@ def rank(partition: Partition, selection: Selection, limit: int) -> tuple[list[P
     """The first `limit` matches, and how many there are."""
     places, matches = [], 0
     for group in partition.groups:
-        found = _matches(partition, group, np.arange(len(group.records)), selection)
-        places += _places(group, found.bottom_k(limit, by=["key", "serial"]))
-        matches += found.height
+        entries = group.cache.entries(group.records)
+        rows, keys = _matches(partition, group, entries, np.arange(len(entries)), selection)
+        first = _smallest(keys, limit)
+        places += _places(group, rows[first], keys[first])
+        matches += len(rows)
     return sorted(places)[:limit], matches
 
 
@@ -73,29 +74,37 @@ def show(
     """Those of `cases` that match, with their estimates. Their order and status agree with the numbers shown."""
     places, frames, now = [], [], partition.watermark.now
     for group in partition.groups:
-        rows = group.rows_of(cases)
-        group.cache.entries(group.records)
+        rows, entries = group.rows_of(cases), group.cache.entries(group.records)
         group.refresh(rows, now)
-        found = _matches(partition, group, rows, selection)
-        places += _places(group, found)
-        frames.append(group.now(found["row"].to_numpy(writable=True), now))
+        rows, keys = _matches(partition, group, entries, rows, selection)
+        places += _places(group, rows, keys)
+        frames.append(group.now(rows, now))
     return places, pl.concat(frames)
 
 
-def _places(group: ModelCases, found: pl.DataFrame) -> list[Place]:
-    cases = group.table.names.at(found["row"].to_numpy(writable=True)).strings()
-    return list(map(Place, found["key"].to_list(), found["serial"].to_list(), cases))
+def _smallest(keys: Array, count: int) -> Array:
+    """Their positions. Among equals the earlier are taken, which `argpartition` does not promise."""
+    if len(keys) <= count:
+        return np.arange(len(keys))
+    border = np.partition(keys, count)[count]
+    return np.concatenate([np.flatnonzero(keys < border), np.flatnonzero(keys == border)[:count]])[:count]
 
 
-def _matches(partition: Partition, group: ModelCases, rows: Array, selection: Selection) -> pl.DataFrame:
+def _places(group: ModelCases, rows: Array, keys: Array) -> list[Place]:
+    return list(map(Place, keys.tolist(), rows.tolist(), group.table.names.at(rows).strings()))
+
+
+def _matches(
+    partition: Partition, group: ModelCases, entries: Array, rows: Array, selection: Selection
+) -> tuple[Array, Array]:
+    """Those of `rows` that match, and their keys."""
     whole = np.zeros(len(rows), bool)
     if text := selection.text.strip():
         holds, whole = containing(group.table.names.at(rows), text)
         whole |= np.isin(rows, group.rows_of([selection.text]))  # an id may itself end in a space
         rows, whole = rows[holds], whole[holds]
-    records, codes = group.records, _codes(partition, group, selection)
-    found = _rank(records, group.cache.entries(records), rows, whole, codes, partition.watermark.now)
-    return pl.DataFrame(dict(zip(("row", "key", "serial"), found, strict=True)))
+    codes = _codes(partition, group, selection)
+    return _rank(group.records, entries, rows, whole, codes, partition.watermark.now)
 
 
 def _codes(partition: Partition, group: ModelCases, selection: Selection) -> _Codes:
@@ -118,17 +127,16 @@ def _codes(partition: Partition, group: ModelCases, selection: Selection) -> _Co
 @kernel
 def _rank(
     records: Array, entries: Array, rows: Array, whole: Array, codes: _Codes, now: int
-) -> tuple[Array, Array, Array]:
-    kept, keys, serials = np.empty_like(rows), np.empty(len(rows)), np.empty_like(rows)
-    found = 0
+) -> tuple[Array, Array]:
+    kept, keys, found = np.empty_like(rows), np.empty(len(rows)), 0
     for place, row in enumerate(rows):
         record, entry = records[row], entries[row]
         named = whole[place] and codes.closed_too and record.status == CLOSED
         if named or (is_open(record) and _fits(record, entry, codes)):
-            kept[found], serials[found] = row, record.serial
+            kept[found] = row
             keys[found] = -(_ABOVE_ANY_RANK if whole[place] else _urgency(record, entry, codes.sort, now))
             found += 1
-    return kept[:found], keys[:found], serials[:found]
+    return kept[:found], keys[:found]
 
 
 @kernel
