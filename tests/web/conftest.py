@@ -5,8 +5,9 @@ import pytest
 from tests.daemon.harness import PATIENCE, until
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
+    """While it is open, Playwright holds the event loop of this thread, and `asyncio.run` fails."""
     browsers = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not on PATH")
