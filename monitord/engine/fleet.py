@@ -16,7 +16,7 @@ from monitord.predictors.base import Snapshots
 
 class Ranked(NamedTuple):
     worst: pl.DataFrame
-    """Estimates as of now, each with the `mode` at its last event, its `conditions` and its `rank`."""
+    """Estimates as of their last events; and as of now `silent_seconds`, `anomaly_score`, `conditions` and `rank`."""
     matches: int
     open: int
     troubled: int
@@ -48,11 +48,16 @@ def _ranked(group: ModelCases, now: int, text: str, kind: str | None, limit: int
     if text:
         ids = pl.Series(group.table.names.at(rows).strings(), dtype=pl.String)
         rows = rows[ids.str.to_lowercase().str.contains(text.lower(), literal=True).to_numpy()]
-    ranks = _ranks(group, rows, bits[rows], silent[rows])
+    scores = np.fmax(group.records["anomaly"][rows], silent[rows] / group.records["stall_after"][rows])
+    ranks = _ranks(group, rows, bits[rows], scores)
     first = np.argpartition(-ranks, limit)[:limit] if len(rows) > limit else np.arange(len(rows))
-    held = pl.Series(list(map(_kinds_of, bits[rows[first]].tolist())), dtype=pl.List(pl.String))
-    worst = group.now(rows[first], now).with_columns(
-        mode=pl.Series(names).gather(intentions[rows[first]]), conditions=held, rank=ranks[first]
+    shown = rows[first]
+    estimates = group.plain(group.table.snapshots.take(shown), group.table.names.at(shown).strings())
+    worst = estimates.frame().with_columns(
+        silent_seconds=silent[shown].round(3) if group.model.durations else None,
+        anomaly_score=scores[first].astype(float).round(3),
+        conditions=pl.Series(list(map(_kinds_of, bits[shown].tolist())), dtype=pl.List(pl.String)),
+        rank=ranks[first],
     )
     return Ranked(
         worst,
@@ -79,10 +84,9 @@ def _holding(group: ModelCases, silent: Array) -> Array:
     return bits
 
 
-def _ranks(group: ModelCases, rows: Array, bits: Array, silent: Array) -> Array:
+def _ranks(group: ModelCases, rows: Array, bits: Array, scores: Array) -> Array:
     """By conditions, then by anomaly score. Units that wear out and have no condition go by their time left."""
-    score = np.fmax(group.records["anomaly"][rows], silent / group.records["stall_after"][rows]).clip(0, 1e6)
-    urgency = score / (1 + score)
+    urgency = 1 - 1 / (1 + scores.clip(0, 1e6))
     if group.model.limits.ends:
         left = np.nan_to_num(group.records["remaining"][rows, 1].astype(float), nan=np.inf)
         urgency = np.where(bits > 0, urgency, 1 / (2 + left))

@@ -71,6 +71,8 @@ def test_on_skab_the_band_holds_normal_readings_and_not_those_flagged_for_their_
             assert sensor.values == pytest.approx(table[400:1000][sensor.name].to_list())
             beyond, judged = outside(sensor)
             assert places(sensor.grounds) & beyond == places(sensor.grounds, "level")
+            for place in places(sensor.grounds, "average"):
+                assert abs(sensor.averages[place]) >= sensor.average_margins[place]
             missed[sensor.name] += len(beyond & before_the_fault)
             normal[sensor.name] += len(judged & before_the_fault)
             grounds.update(each.name for each in sensor.grounds)
@@ -141,6 +143,23 @@ def test_the_demos_faults_come_and_go_within_a_minute_and_nothing_else_is_raised
     faults = {each.pump: each for each in plant.FAULTS}
     for case, second in records.drop_nulls("deviation").select("case", "second").rows():
         assert (second - faults[case].start) % plant.PERIOD <= faults[case].seconds
+
+
+def test_units_that_wear_out_go_by_the_time_left_at_their_last_reading():
+    def unit(number, life):
+        wear = np.linspace(0, 1, life) ** 2 + np.random.default_rng(number).normal(0, 0.03, life)
+        return pl.DataFrame({"case": f"U{number}", "time": np.arange(life), "wear": wear})
+
+    model = monitord.train(
+        pl.concat(unit(n, 80 + 3 * n) for n in range(20)), sensors=["wear"], settings={"max_leaves": 6}
+    )
+    log, engine = pl.concat(unit(n, 100)[: 10 * n] for n in range(1, 10)).sort("time"), Engine(model)
+    records = engine.process(monitord.read(log, model.columns).events).estimates.filter(trigger="event")
+    (found,) = engine.worst()
+    sound = found.worst.filter(pl.col("conditions").list.len() == 0).sort("rank", descending=True)
+    last = dict(records.select("case", "remaining_seconds").rows())
+    assert sound.height > 3
+    assert sound["remaining_seconds"].to_list() == sorted(last[case] for case in sound["case"])
 
 
 @pytest.fixture

@@ -20,17 +20,7 @@ from monitord.predictors.health.reasons import KIND_OF, worst_first
 from monitord.predictors.health.state import SENSOR
 
 _LISTED = (
-    *(
-        "case",
-        "index",
-        "intention",
-        "mode",
-        "conditions",
-        "suspects",
-        "anomaly_score",
-        "silent_seconds",
-        "rank",
-    ),
+    *("case", "index", "intention", "conditions", "suspects", "anomaly_score", "silent_seconds", "rank"),
     *("mode_remaining_seconds", "remaining_seconds", "remaining_seconds_p10", "remaining_seconds_p90"),
 )
 

@@ -19,7 +19,7 @@ from monitord.predictors.health.parameters import Normal
 from monitord.predictors.health.reasons import KIND_OF, OVERSTAY
 from monitord.predictors.health.state import MACHINE, SENSOR, SETTLED, UNEXPECTED
 
-_MOST_SAMPLES, _MOST_READINGS, _MOST_EVENTS = 600, 15_000, 4000
+_MOST_SAMPLES, _MOST_READINGS, _MOST_EVENTS = 600, 12_000, 4000
 """That are shown. The answer must fit a Kafka record."""
 _LONGEST_TEXT = 30
 
@@ -35,10 +35,13 @@ class Span(msgspec.Struct):
 class Sensor(msgspec.Struct):
     name: str
     places: list[int]
-    """[reading] Its event. The next three are alike."""
+    """[reading] Its event. The next five are alike."""
     values: list[float | str]
     expected: list[float | None] = []
     margins: list[float] = []
+    averages: list[float] = []
+    """Less what is expected. Given only for a sensor that was flagged for them."""
+    average_margins: list[float] = []
     wanders: bool = False
     conditions: list[Span] = []
     grounds: list[Span] = []
@@ -140,11 +143,14 @@ def _add_bands(normal: Normal, states: Snapshots, sensors: dict[str, Sensor]) ->
     blamed = (state["blame"] == state["hold"]) & (state["condition"] == UNEXPECTED)
     for number, name in enumerate(normal.sensors.names):
         sensor = sensors[name]
-        expected, margin, grounds = (each[:, number] for each in found)
+        expected, margin, average, average_margin, grounds = (each[:, number] for each in found)
         sensor.expected, sensor.margins = _short(expected[sensor.places], 7), _short(margin[sensor.places], 4)
         sensor.wanders = bool(normal.sensors.wandering[number])
         sensor.conditions = _spans(state["condition"][:, number], KIND_OF)
         sensor.grounds = _spans(np.where(blamed[:, number], grounds, -1), dict(enumerate(GROUNDS)))
+        if any(each.name == "average" for each in sensor.grounds):
+            sensor.averages = _short(average[sensor.places], 4)
+            sensor.average_margins = _short(average_margin[sensor.places], 4)
 
 
 def _conditions(model: Model, states: Snapshots) -> Iterator[Span]:

@@ -22,6 +22,9 @@ class Bands(NamedTuple):
     """NaN where the reading was not judged."""
     margin: Array
     """How far a reading may lie from that, if its chart had no other sensor."""
+    average: Array
+    """How far the moving average of the readings lies from it."""
+    average_margin: Array
     grounds: Array
     """Of `GROUNDS`. It means something where the sensor became a suspect."""
 
@@ -39,4 +42,10 @@ def bands(normal: Normal, modes: Array, sensors: Array) -> Bands:
     beyond = (np.abs(sensors["signals"]) > limits)[..., _CHARTS]
     beyond[..., GROUNDS.index("average")] &= normal.sensors.wandering == 0
     grounds = np.where(beyond.any(axis=2), beyond.argmax(axis=2), GROUNDS.index("relation"))
-    return Bands(np.where(judged, expected, np.nan), spread * limits[..., READING], grounds)
+    return Bands(
+        np.where(judged, expected, np.nan),
+        spread * limits[..., READING],
+        spread * sensors["signals"][..., SHIFT],
+        spread * limits[..., SHIFT],
+        grounds,
+    )

@@ -35,7 +35,7 @@ export function fleetView({ query: given }, { refresh }) {
       const stays = !wears && machines.some((each) => each.mode_remaining_seconds != null), named = !wears && machines.length === matches;
       const headers = ["Machine", "Conditions", "Suspects", "Mode", "Anomaly score", "Last heard", wears ? "Time left" : stays && "Left in mode"].filter(Boolean);
       return h("section.card.fleet", {},
-        h("p.note", {}, `${count(machines.length)} of ${count(matches)}: those with a condition first, and the others by ${wears ? "time left" : named ? "name" : "score"}. A score of 1 is the limit of normal.`),
+        h("p.note", {}, `${count(machines.length)} of ${count(matches)}: those with a condition first, and the others by ${wears ? "time left" : named ? "name" : "score"}. A score of 1 is the limit of normal. Modes and times left are as of the last reading.`),
         table(headers, list.rows(named ? machines.toSorted(soundByName) : machines).map((row) =>
           ({ ...row, cells: cells(row.item, order, wears).slice(0, headers.length) })), list.mark),
         machines.length < matches && limit < MOST && button("button", "Show more", () => ((limit = Math.min(4 * limit, MOST)), refresh())));
@@ -69,10 +69,10 @@ function cells(machine, order, wears) {
     caseLink(machine.case),
     h("div.tags", {}, conditions.length ? conditions.map(kind) : h("span.tag.good", {}, "None")),
     names.length > 0 && h("div.tags", {}, suspects(names)),
-    silent ? h("span.note", {}, "Not known") : intention(machine.mode, order),
+    silent ? h("span.note", {}, "Not known") : intention(machine.intention, order),
     score != null && h(score >= 1 ? "div.score.over" : "div.score", {},
       h("i", { style: { "--share": `${Math.min(score / 2, 1) * 100}%` } }), score < 100 ? (Math.floor(score * 100) / 100).toFixed(2) : count(Math.round(score))),
     machine.silent_seconds == null ? `event ${count(machine.index)}` : machine.silent_seconds < 1 ? "just now" : `${duration(machine.silent_seconds)} ago`,
-    wears ? remaining(machine) : duration(silent || machine.intention !== machine.mode ? null : machine.mode_remaining_seconds),
+    wears ? remaining(machine) : duration(silent ? null : machine.mode_remaining_seconds),
   ];
 }

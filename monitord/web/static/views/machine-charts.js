@@ -71,7 +71,7 @@ export function textStrip({ places, values }, axis) {
   return modeStrip(spans, [...new Set(values)].sort(), axis);
 }
 
-export function plot({ name, places, values, expected, margins, conditions }, axis) {
+export function plot({ name, places, values, expected, margins, averages, average_margins: averageMargins, conditions }, axis) {
   const edges = expected.flatMap((each, at) => (each == null ? [] : [each - margins[at], each + margins[at]]));
   const [low, high, least, most] = [Math.min(...edges), Math.max(...edges), Math.min(...values), Math.max(...values)];
   const reach = FURTHEST * (high - low);
@@ -91,17 +91,19 @@ export function plot({ name, places, values, expected, margins, conditions }, ax
   }
   const line = (parts, heights) => parts.map((part) => `M${part.map((at) => point(at, heights[at])).join(" ")}h0`).join("");
   const judged = stretches(all.filter((at) => expected[at] != null));
-  const edge = (part, side) => part.map((at) => point(at, expected[at] + side * margins[at])).join(" ");
+  const edge = (part, widths, side) => part.map((at) => point(at, expected[at] + side * widths[at])).join(" ");
+  const band = (widths) => h("path.expected", { d: judged.map((part) => `M${edge(part, widths, 1)} ${edge(part.toReversed(), widths, -1)}Z`).join("") });
   const flagged = all.filter((at) => conditions.some(({ first, last }) => first <= places[at] && places[at] <= last));
   const digits = Math.min(Math.max(1 - Math.floor(Math.log10(top - bottom || Math.abs(top) || 1)), 0), 12);
   const scale = (value, beyond) => `${value.toLocaleString("en", { maximumFractionDigits: digits })}${beyond ? " and beyond" : ""}`;
   return [
     conditions.map((span) => h("i.flagged", { style: extent(span, axis) })),
-    h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": `The readings of ${name}` },
-      h("path.expected", { d: judged.map((part) => `M${edge(part, 1)} ${edge(part.toReversed(), -1)}Z`).join("") }),
+    h(averages.length ? "svg.averaged" : "svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img", "aria-label": `The readings of ${name}` },
+      band(margins), averages.length > 0 && band(averageMargins),
       h("path.centre", { d: line(judged, expected) }),
       h("path.read", { d: line(stretches(all), values) }),
-      h("path.read.odd", { d: line(stretches(flagged), values) })),
+      h("path.read.odd", { d: line(stretches(flagged), values) }),
+      averages.length > 0 && h("path.average", { d: line(judged, averages.map((each, at) => expected[at] + each)) })),
     h("small.scale", {}, scale(top, most > top)), top > bottom && h("small.scale.bottom", {}, scale(bottom, least < bottom)),
   ];
 }

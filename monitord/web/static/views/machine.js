@@ -10,7 +10,7 @@ const FEW_SENSORS = 12;
 const MOST_SUSPECTS = 4;
 const GROUNDS = {
   level: "its own level",
-  average: "its average over about ten readings",
+  average: "its average",
   change: "a sudden change",
   relation: "how it fits the other sensors",
 };
@@ -50,7 +50,9 @@ class Sensors extends Component {
     const at = place ?? readings.indexes.length - 1, mode = readings.modes.find((each) => at <= each.last);
     const clock = (key) => h("div.lane.clock", { key }, h("div.about", {}, key === "above" && axis.label(at, true)), h("div.track", {}, ticks(axis)));
     return h("div.machine", this.list.mark,
-      h("p.note", {}, guide(readings), gaps.length > 0 && " Hatching is a silence, drawn shorter than it was."),
+      h("p.note", {}, guide(readings),
+        readings.sensors.some((each) => each.averages.length) && " A thick line is the average over about ten readings, and belongs in the darker band.",
+        gaps.length > 0 && " Hatching is a silence, drawn shorter than it was."),
       readings.differs && h("p.caveat", {}, "These charts are worked out again from the newest events, and end with other conditions than hold now."),
       h("div.overhead", {},
         clock("above"),
@@ -64,12 +66,12 @@ class Sensors extends Component {
   }
 }
 
-/** What does not depend on the pointer. The suspects come first, and then the sensors that have been suspects. */
+/** What does not depend on the pointer. The suspects come first, then those that have been suspects, and constant sensors last. */
 function drawn(data) {
   const { readings, now, modes } = data, held = data.conditions.flatMap((each) => each.suspects);
   const silent = data.conditions.some((each) => each.kind === "stalled") ? now.silent_seconds : 0, axis = axisOf(readings, silent);
   const last = readings.indexes.length - 1, spans = [...readings.conditions, ...(silent ? [{ name: "stalled", first: last, last: last + 1 }] : [])];
-  const order = (sensor) => (held.includes(sensor.name) ? held.indexOf(sensor.name) : held.length + !sensor.conditions.length);
+  const order = (sensor) => (held.includes(sensor.name) ? held.indexOf(sensor.name) : held.length + (sensor.conditions.length ? 0 : varies(sensor) ? 1 : 2));
   return {
     data, axis,
     gaps: pauses(axis),
@@ -83,6 +85,8 @@ function drawn(data) {
   };
 }
 
+const varies = ({ values }) => values.some((each) => each !== values[0]);
+
 const guide = ({ sensors }) => (sensors.some((each) => each.margins.length)
   ? "The band is what the model expected of a sensor by itself, in the mode of the moment. About 999 in 1,000 normal readings lie inside, or more. Red marks a condition."
   : "This model judges each sample as a whole, so it has no band for a sensor and names no suspect.");
@@ -95,7 +99,7 @@ function about(sensor, place, axis) {
   const digits = { maximumFractionDigits: margins[at] ? Math.min(Math.max(1 - Math.floor(Math.log10(margins[at])), 0), 12) : 4 };
   const number = (each) => each.toLocaleString("en", digits), state = place == null ? holds : covering(conditions, place);
   return [
-    h("div.reading", {}, h("b", {}, name), h(state ? "span.odd" : "span", {}, at < 0 ? "–" : number(value))),
+    h("div.reading", {}, h("b", {}, name), h(state && state !== "missing" ? "span.odd" : "span", {}, at < 0 ? "–" : number(value))),
     h("small", {}, [
       expected[at] != null ? `expected ${number(expected[at] - margins[at])} to ${number(expected[at] + margins[at])}`
         : at >= 0 && margins.length > 0 && "not judged yet",
@@ -109,7 +113,7 @@ function about(sensor, place, axis) {
 const covering = (spans, place) => spans.find((each) => each.first <= place && place <= each.last)?.name;
 
 function verdict(condition, grounds) {
-  if (grounds) return `Flagged for ${GROUNDS[grounds]}${grounds === "level" ? "" : ", which the band does not show"}.`;
+  if (grounds) return `Flagged for ${GROUNDS[grounds]}${["level", "average"].includes(grounds) ? "" : ", which the band does not show"}.`;
   return condition === "unexpected_reading" ? "A suspect until it has been calm for a while." : `${sentence(condition)}.`;
 }
 
