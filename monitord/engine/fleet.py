@@ -10,6 +10,7 @@ from monitord.engine.model_cases import ModelCases
 from monitord.engine.partition import Partition
 from monitord.engine.state.layout import CONDITIONS
 from monitord.events.batch import SECOND
+from monitord.events.text_search import containing
 from monitord.model import Array
 from monitord.predictors.base import Snapshots
 
@@ -46,8 +47,7 @@ def _ranked(group: ModelCases, now: int, text: str, kind: str | None, limit: int
     if kind:
         rows = rows[_has(bits[rows], kind)]
     if text:
-        ids = pl.Series(group.table.names.at(rows).strings(), dtype=pl.String)
-        rows = rows[ids.str.to_lowercase().str.contains(text.lower(), literal=True).to_numpy()]
+        rows = rows[containing(group.table.names.at(rows), text)[0]]
     scores = np.fmax(group.records["anomaly"][rows], silent[rows] / group.records["stall_after"][rows])
     ranks = _ranks(group, rows, bits[rows], scores)
     first = np.argpartition(-ranks, limit)[:limit] if len(rows) > limit else np.arange(len(rows))

@@ -16,7 +16,7 @@ routes = web.RouteTableDef()
 async def get_machines(request: web.Request) -> web.Response:
     """Open machines as of now, the worst first, chosen by `search` and `condition`, up to `limit`."""
     limit = _number(request, "limit", default=50, least=1, most=1000)
-    text, kind = request.query.get("search", ""), request.query.get("condition") or None
+    text, kind = request.query.get("search", "").strip(), request.query.get("condition") or None
     if kind and kind not in CONDITIONS:
         raise InputError(f"condition must be one of {', '.join(CONDITIONS)}")
     group = group_of(request)

@@ -15,6 +15,8 @@ from monitord.daemon.queries.readings import Extent, retrace
 from monitord.events.output.writers import json_lines
 from monitord.simulation import plant
 from monitord.web.demo.plant import PLANT
+from tests.daemon.harness import until
+from tests.daemon.stream import Stream
 from tests.plants import SENSORS, changed, compressor, compressor_model, long_form
 
 TEMPERATURE, PRESSURE, VIBRATION = pl.col("temperature"), pl.col("pressure"), pl.col("vibration")
@@ -212,6 +214,21 @@ def test_the_page_leads_from_the_fleet_to_the_sensor_to_blame(fleet, visit):
     lane.locator(".track").hover(position={"x": 1, "y": 60})
     page.sees(".lane.sensor .reading", f"vibration{round(own[0], 2):g}")
     assert "Flagged" not in lane.inner_text()
+
+
+def test_each_worker_of_a_group_answers_for_all_machines(broker, start, tmp_path):
+    compressor_model().save(tmp_path / "compressor.model")
+    stream = Stream(broker, start, tmp_path / "compressor.model", tmp_path)
+    stream.create(2)
+    workers = [stream.worker(), stream.worker()]
+    log = pl.concat(compressor(0.01, seed, f"C{seed}").drop("mode") for seed in range(6)).sort("time")
+    until(lambda: all(each.ready().metric("monitord_partitions") == 1 for each in workers))
+    workers[0].post(json_lines(log).splitlines())
+    for worker in workers:
+        assert worker.get("/api/v1/machines")["open"] == 6
+        for (case,), own in log.group_by("case"):
+            sensors = worker.get(f"/api/v1/machines/{case}")["readings"]["sensors"]
+            assert {each["name"]: each["values"] for each in sensors} == own[SENSORS].to_dict(as_series=False)
 
 
 def test_cases_of_activities_have_neither_a_machine_nor_a_fleet(start, orders):
