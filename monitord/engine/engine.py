@@ -19,6 +19,7 @@ from monitord.engine.result import Result
 from monitord.engine.search import LevelCounts, OpenCounts
 from monitord.engine.state.pieces import Changes
 from monitord.engine.stepping import Stepper
+from monitord.engine.steps import StepCounts, count_steps
 from monitord.engine.unfinished import outcomes_so_far
 from monitord.engine.watermark import Watermark
 from monitord.events.batch import SECOND, Batch
@@ -226,6 +227,10 @@ class Engine:
     def count_levels(self) -> dict[str | None, LevelCounts]:
         """By service level. None stands for the cases' own deadlines."""
         return search.count_levels(self._state)
+
+    def count_steps(self) -> list[StepCounts]:
+        """The cases under way by their last activity, once for each model in use."""
+        return list(count_steps(self._state))
 
     def open_cases(self) -> dict[str, int]:
         """How many are in each intention."""

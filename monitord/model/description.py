@@ -55,6 +55,14 @@ def usual_gap(model: Model) -> float:
     return float(gap.grid[np.searchsorted(model.hmm.occupancy @ gap.by_state, 0.5)]) or 1.0
 
 
+def usual_time_left(model: Model) -> float | None:
+    """The median seconds from an event to its case's end, or to the next event if no case has ended."""
+    if not model.durations:
+        return None
+    left = model.durations.remaining or model.durations.gap
+    return float(left.grid[np.searchsorted(model.hmm.occupancy @ left.by_state, 0.5)])
+
+
 def traffic(hmm: Hmm) -> tuple[Array, Array, Array]:
     """By intention: the chance of beginning there, and how often cases move [from, to] another one, or end."""
     members = np.eye(len(hmm.intentions))[hmm.intention_of]  # [state, intention]
@@ -64,19 +72,21 @@ def traffic(hmm: Hmm) -> tuple[Array, Array, Array]:
 
 
 def in_process_order(hmm: Hmm) -> list[str]:
-    """The intentions as they are numbered for people.
-
-    Next comes the one that owes most of its visits to the start and to those already placed.
-    """
+    """The intentions as they are numbered for people."""
     begins, flow, ending = traffic(hmm)
     entering = begins * max(ending.sum(), 1e-6 * flow.sum(), 1e-300)
+    return [hmm.intentions[each] for each in in_flow_order(entering, flow)]
+
+
+def in_flow_order(entering: Array, flow: Array) -> list[int]:
+    """Next comes the node that owes most of its visits to `entering` and to the `flow` from those already placed."""
     visits = entering + flow.sum(axis=0) + 1e-300
-    order = [int(begins.argmax())]
+    order = [int(entering.argmax())]
     while len(order) < len(flow):
         explained = (entering + flow[order].sum(axis=0)) / visits
         explained[order] = -1
         order.append(int(explained.argmax()))
-    return [hmm.intentions[each] for each in order]
+    return order
 
 
 def typical(hmm: Hmm, states: Array, most: int = 4) -> list[tuple[str, float]]:

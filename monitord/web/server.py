@@ -26,7 +26,7 @@ from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
 from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
-from monitord.web import alerts, api, lists, machines, models, openapi, operator, views
+from monitord.web import alerts, api, lists, machines, models, openapi, operator, overview, process_map, views
 from monitord.web.admission import admission
 from monitord.web.guard import add_safety_headers, guard
 
@@ -127,6 +127,7 @@ def create_app(*groups: Group) -> web.Application:
     app[api.GROUPS], app[HTTP_METRICS] = groups, registry
     app.on_response_prepare.append(add_safety_headers)
     views.install(app)
+    process_map.install(app)
     models.install(app)
     app.add_routes(
         [
@@ -136,6 +137,7 @@ def create_app(*groups: Group) -> web.Application:
             *lists.routes,
             *machines.routes,
             *operator.routes,
+            *overview.routes,
             *openapi.routes,
             web.static("/static", STATIC),
         ]

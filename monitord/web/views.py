@@ -9,11 +9,8 @@ from monitord import forecasting
 from monitord.daemon.queries import machines, views
 from monitord.daemon.worker.group import Group
 from monitord.errors import InputError
-from monitord.model import Hmm
-from monitord.model.description import in_process_order, typical_in_words
 from monitord.web.api import GROUPS, _json, group_of
 
-_COUNTS = ("open", "stalled", "at_risk", "finished")
 routes = web.RouteTableDef()
 
 
@@ -34,23 +31,6 @@ async def get_processes(request: web.Request) -> web.Response:
         for each in request.app[GROUPS]
     ]
     return _json({"processes": listed})
-
-
-@routes.get("/api/v1/overview")
-async def get_overview(request: web.Request) -> web.Response:
-    """The hierarchy in process order, with the cases now open, stalled, at risk and finished in each intention."""
-    group = group_of(request)
-    model = group.worker.champion.model
-    counted = [each for answer in await group.ask(views.occupancy) for each in answer]
-    # Cases under an earlier model may be in intentions that the champion lacks.
-    names = dict.fromkeys([*in_process_order(model.hmm), *(each.intention for each in counted if each.open)])
-    intentions = [
-        {"name": name, "states": _states(model.hmm, name)}
-        | {key: sum(getattr(each, key) for each in counted if each.intention == name) for key in _COUNTS}
-        for name in names
-    ]
-    totals = {key: sum(getattr(each, key) for each in counted) for key in _COUNTS}
-    return _json({"model": model.id, **totals, "intentions": intentions})
 
 
 @routes.get("/api/v1/forecast")
@@ -88,11 +68,3 @@ async def _of_case(request: web.Request, query: Callable[..., Awaitable[Any]]) -
 
 def _has_machines(group: Group) -> bool:
     return group.worker.champion.known and machines.has_machines(group.worker.champion.model)
-
-
-def _states(hmm: Hmm, intention: str) -> list[dict[str, Any]]:
-    return [
-        {"path": leaf[1:], "typical": typical_in_words(hmm, hmm.leaf_of == number, most=3)}
-        for number, leaf in enumerate(hmm.leaves)
-        if leaf[0] == intention
-    ]

@@ -23,8 +23,8 @@ RULES = (PROMETHEUS / "rules.yml").read_text()
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/monitord.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 SCORES = "monitord_challenger_score"
-OCCASIONAL = SCORES, "monitord_forecast_outcome_cases", "monitord_conditions"
-"""They have series only after a verdict, with outcomes and with sensors, so the tests of those look for them."""
+OCCASIONAL = SCORES, "monitord_forecast_outcome_cases", "monitord_conditions", "monitord_rules_broken_total"
+"""They have series only after a verdict, with outcomes, sensors or rules, so the tests of those look for them."""
 
 
 def check(*command, text=None):

@@ -7,7 +7,7 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from monitord.daemon.metrics import forecasts
+from monitord.daemon.metrics import forecasts, steps
 from monitord.daemon.processing.calibration import Score
 from monitord.daemon.processing.processor import Processor
 from monitord.engine.search import LevelCounts, OpenCounts
@@ -51,7 +51,8 @@ class PartitionState:
         for name, (meaning, read) in _OF_PARTITIONS.items():
             yield self._gauge(name, meaning, {(): sum(map(read, processors))})
         yield from self._cases(processors)
-        for name, meaning, values, labels in forecasts.gauges([each.engine for each in processors]):
+        engines = [each.engine for each in processors]
+        for name, meaning, values, labels in (*forecasts.gauges(engines), *steps.gauges(engines)):
             yield self._gauge(name, meaning, values, *labels)
         yield from self._deadlines(processors)
         yield from self._scores(processors)

@@ -56,6 +56,8 @@ class Ledger(msgspec.Struct):
     warm_up: WarmUp = msgspec.field(default_factory=WarmUp)
     erased: dict[int, int] = {}
     """So that no worker keeps or rebuilds the history of an erased case."""
+    verdicts: dict[str, dict[str, int]] = {}
+    """By service level or rule, and by kind: how often it was met, warned of, missed or broken."""
 
 
 class Processor:
@@ -145,6 +147,11 @@ class Processor:
         self._outcomes += self._pending
         self._pending.clear()
         self.alerts.confirm()
+
+    @property
+    def verdicts(self) -> dict[str, dict[str, int]]:
+        """The ledger's."""
+        return self._ledger.verdicts
 
     def take_outcomes(self) -> list[Outcomes]:
         """Those committed since the last call, for the drift watch."""
@@ -242,6 +249,11 @@ class Processor:
         estimates, endings = outcome.batch, self.calibration.learn()
         if estimates:
             self._pending.append((estimates.select("time", "trigger", "index", "model", "pattern"), endings))
+        verdicts = self.engine.verdicts()
+        for (kind, name), count in verdicts.items():
+            if name and count:
+                counts = self._ledger.verdicts.setdefault(name, {})
+                counts[kind] = counts.get(kind, 0) + count
         state, ledger = self.engine.changes(), msgspec.json.encode(self._ledger)
         if ledger != self._stored_ledger:
             state[_LEDGER] = self._stored_ledger = ledger
@@ -260,6 +272,6 @@ class Processor:
             delays=outcome.delays,
             scores=estimates.numbers("deviation_score")[events],
             kinds=Counter(deviations.values("deviation")),
-            verdicts=self.engine.verdicts(),
+            verdicts=verdicts,
             open_cases=self.engine.open_cases(),
         )

@@ -11,28 +11,10 @@ from monitord.engine.state.ordering import NEVER
 from monitord.predictors.forecast.totals import Totals
 
 
-class Occupancy(NamedTuple):
-    intention: str
-    open: int
-    stalled: int
-    at_risk: int
-    finished: int
-
-
 class Forecast(NamedTuple):
     totals: Totals
     at: int | None
     """The latest of the partitions' present moments."""
-
-
-@query
-async def occupancy(group: Group) -> list[Occupancy]:
-    await group.worker.refresher.refresh()
-    return [
-        Occupancy(name, counts.open, counts.stalled, counts.at_risk, counts.finished)
-        for engine in group.worker.engines
-        for name, counts in engine.count_open([])
-    ]
 
 
 @query
