@@ -79,7 +79,7 @@ def commonest_steps(hmm: Hmm, most: int) -> list[str]:
 
 
 def _waits_by_gaps(model: Model) -> Array:
-    """[activity, level] For a model that did not count its waits. Smoothing makes these err on the long side."""
+    """[activity, level] For a model that did not count its waits."""
     hmm = model.hmm
     assert model.durations
     assert hmm.activities
@@ -89,6 +89,9 @@ def _waits_by_gaps(model: Model) -> Array:
     if gap.by_activity is not None:  # it leaves out the first event of each case
         later = hmm.occupancy @ hmm.transition @ shown > hmm.occupancy @ shown / 2
         reached[later] = gap.by_activity[later]
+    # Smoothing lends each activity some of the others' waits, and one long wait would outweigh all its own.
+    seen = model.training.get("events", np.inf) * (hmm.occupancy @ shown + _TINY)
+    reached = np.minimum(reached, reached[:, -1:] * (1 - 1 / seen.clip(min=2))[:, None])
     return np.array([waits_so_far(gap.grid, masses) for masses in np.diff(reached, prepend=0).clip(min=0)])
 
 

@@ -12,15 +12,24 @@ from monitord.web.demo.running import Demo, Stretch
 
 _PER_SECOND = 3
 _FAULTY = 0.12
-_RULES = Rules(deadline_seconds=36, idle_seconds=90, end_activities=("Close order", "Cancel order"))
-"""A stalled order stays open for long enough to be looked at."""
+_RULES = Rules.model_validate(
+    {
+        "deadline_seconds": 36,
+        "idle_seconds": 90,  # a stalled order stays open for long enough to be looked at
+        "end_activities": ["Close order", "Cancel order"],
+        "service_levels": [{"name": "Shipped in 18 s", "to": "Hand to carrier", "within": "18s"}],
+        "rules": [{"name": "Paid before shipping", "never": "Hand to carrier", "without": "Receive payment"}],
+    }
+)
 _HEAD_START = 120
 """Seconds of orders that are already there when the page opens."""
 
 
 def _learn(progress: Progress) -> Model:
     log = orders(1500, 1.7e9, _PER_SECOND, faulty=0, seed=0)
-    return api.train(log, name="orders", label="intention", progress=progress)
+    return api.train(
+        log, name="orders", label="intention", outcomes=["Deliver", "Cancel order"], progress=progress
+    )
 
 
 def _events(now: float) -> Iterator[Stretch]:

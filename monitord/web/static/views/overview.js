@@ -1,83 +1,82 @@
-// Where the open cases are now, and what has gone wrong lately.
+// Where work is piling up, what will be late, and whether to believe it.
 
 import { link, request } from "../api.js";
-import { card, empty, figure, h, table } from "../dom.js";
-import { caseLink, colour, count, duration, intention, kind, moment, percent } from "../words.js";
+import { card, empty, figure, h, steadyList } from "../dom.js";
+import { caseLink, count, kind, moment } from "../words.js";
+import { processMap } from "./map.js";
+import { accuracy, commitments, forecast, outcomes, usualHorizon } from "./outlook.js";
 
-const SHOWN = 6;
-const HORIZONS = ["1m", "1h", "1d", "7d", "30d"];
+const SHOWN = 5;
+const VERDICTS = { better: "did better than the model in use", worse: "did worse than the model in use", unclear: "is not clearly better yet" };
 
-export const overview = ({ query: { within = "7d" } }) => ({
-  load: () => Promise.all([
-    request("overview"), request("cases", { query: { sort: "risk", limit: SHOWN } }), request("patterns"),
-    // A model without times refuses to forecast.
-    request("forecast", { query: { within } }).catch((error) => (error.status === 400 ? null : Promise.reject(error))),
-  ]),
-  draw: ([now, { cases }, { patterns }, ahead]) => [
-    h("div.figures", {},
-      total("Open cases", now.open, `${now.finished ? `${count(now.finished)} probably finished, ` : ""}under ${now.model}`, link("cases")),
-      total("Stalled", now.stalled, "silent for longer than is usual", link("cases", { status: "stalled" }), "bad"),
-      total("At risk", now.at_risk, "likely to miss their deadline", link("cases", { status: "at_risk" }), "warn"),
-      total("Patterns to review", patterns.filter((each) => each.verdict === "undecided").length,
-        "deviations that have no verdict", link("patterns"))),
-    card("Where cases are now", "Each intention in process order, with what its states usually show.", hierarchy(now.intentions)),
-    ahead && forecast(ahead, within, now.intentions.map((each) => each.name)),
-    h("div.pair", {},
-      card("Most at risk", null, riskiest(cases, now.intentions.map((each) => each.name))),
-      card("Recent deviations", null, recent(patterns))),
-  ],
-});
+export function overview({ query }, { redraw }) {
+  const drawMap = processMap(redraw);
+  const risky = steadyList((each) => each.case), deviations = steadyList((each) => each.pattern);
 
-const total = (label, value, note, href, tone) =>
-  h("a", { href, class: value ? tone : null }, figure(label, count(value), note));
+  async function standing() {
+    const now = await request("overview"), within = query.within ?? usualHorizon(now);
+    // A model without times cannot forecast.
+    return { now, within, ahead: now.usual_remaining_seconds != null && (await request("forecast", { query: { within } })) };
+  }
 
-function forecast(ahead, within, order) {
-  const range = (counts, key) => `${count(counts[`${key}_p10`])} to ${count(counts[`${key}_p90`])}`;
-  const expected = (label, counts, key) => figure(label, count(Math.round(counts[key])), range(counts, key));
-  const span = duration(ahead.within_seconds);
-  return card("Forecast", `Of the cases open at ${moment(ahead.at)}: the expected number, and its 80% interval.`,
-    h("p.legend", {}, HORIZONS.map((each) => h(each === within ? "a.tag.good" : "a.tag", { href: link("", { within: each }) }, each))),
-    h("div.stages", {},
-      expected("Under way", ahead, "open"),
-      expected(`Finishing within ${span}`, ahead, "finishing"),
-      ahead.missing_deadline_p90 > 0 && expected("Missing their deadline", ahead, "missing_deadline")),
-    ahead.intentions.length > 0 && table([`Still under way after ${span}`, "Expected", "80% interval"],
-      ahead.intentions.map((each) => [intention(each.name, order), count(Math.round(each.open)), range(each, "open")])));
+  return {
+    load: () => Promise.all([
+      standing(), request("map"), request("cases", { query: { sort: "risk", limit: SHOWN } }), request("patterns"), request("alerts"),
+    ]),
+    draw([{ now, within, ahead }, map, { cases }, { patterns }, { alerts }]) {
+      const promised = [commitments(now), ahead && outcomes(ahead)].filter(Boolean);
+      return [
+        doubts(now),
+        totals(now, patterns, alerts),
+        drawMap(map),
+        (ahead || promised.length > 0) && h("div.pair", { key: "outlook" },
+          promised.length > 0 && h("div.column", { key: "promised" }, promised), ahead && forecast(ahead, within, now)),
+        h("div.pair", { key: "cases" },
+          card("Most at risk", null, riskiest(cases, risky)),
+          card("Recent deviations", null, recent(patterns, deviations))),
+      ];
+    },
+  };
 }
 
-function hierarchy(intentions) {
-  const order = intentions.map((each) => each.name), most = Math.max(1, ...intentions.map((each) => each.open));
-  return h("div.stages", {}, intentions.map(({ name, open, stalled, at_risk, states }) =>
-    h("a.stage", { href: link("cases", { intention: name }), style: { "--colour": colour(name, order) } },
-      h("h3", {}, name),
-      h("b", {}, count(open)),
-      h("div.bar", {}, h("i", { style: { width: percent(open / most) } })),
-      h("div.tags", {},
-        stalled > 0 && h("span.tag.bad", {}, `${count(stalled)} stalled`),
-        at_risk > 0 && h("span.tag.warn", {}, `${count(at_risk)} at risk`)),
-      steps(states))));
+function doubts({ partitions, silent_partitions: silent, at, behind_seconds: behind, drift, challenger }) {
+  const notice = (key, ...content) => h("p.caveat.doubt", { key }, ...content);
+  const models = h("a", { href: link("models") }, "See the models.");
+  return [
+    silent > 0 && notice("silent", h("b", {}, "The source has fallen silent"),
+      silent < partitions && ` in ${silent} of ${partitions} partitions`, ". No events have come for far longer than is usual."),
+    behind && notice("behind", h("b", {}, `${partitions > 1 ? "A partition" : "This page"} is well behind the clock.`),
+      ` Its events have reached ${moment(at)}, and waits and deadlines are as of then.`),
+    drift && notice("drift", h("b", {}, "The process has drifted from its model"),
+      `, as noticed on ${moment(drift.at)}, so estimates may be off. `, drift.changes.slice(0, 1), " ", models),
+    challenger && notice("challenger", h("b", {}, "A challenger is waiting."),
+      challenger.verdict ? ` It ${VERDICTS[challenger.verdict]}. ` : " ", models),
+  ];
 }
 
-function steps(states) {
-  // States that show the same and differ only in when they come read as one.
-  const byShown = Map.groupBy(states, (state) => state.typical[0].replace(/ \d+%$/, ""));
-  const items = [...byShown].map(([shown, alike]) =>
-    h("li", { title: alike.map((state) => `${state.path.join(" / ")}: ${state.typical.join(", ")}`).join("\n") }, shown));
-  return h("ul", {}, items.slice(0, SHOWN), items.length > SHOWN && h("li", {}, `and ${items.length - SHOWN} more`));
+function totals(now, patterns, alerts) {
+  const total = (label, value, note, href, tone) => h("a", { href, class: value ? tone : null }, figure(label, count(value), note));
+  const critical = alerts.filter((each) => each.labels.severity === "critical" && !each.acknowledged);
+  return h("div.figures.totals", { key: "totals" },
+    total("Open cases", now.open, now.finished ? `${count(now.finished)} of them probably finished` : "all under way", link("cases")),
+    total("Stalled", now.stalled, "silent for longer than is usual", link("cases", { status: "stalled" }), "bad"),
+    total("At risk", now.at_risk, "likely to miss a deadline, or past one", link("cases", { status: "at_risk" }), "warn"),
+    total("Critical alerts", critical.length, "firing, and not acknowledged", link("alerts"), "bad"),
+    total("Patterns to review", patterns.filter((each) => each.verdict === "undecided").length, "deviations that have no verdict", link("patterns")),
+    now.accuracy && accuracy(now.accuracy));
 }
 
-function riskiest(cases, order) {
-  if (!cases.length) return empty("No open cases", "They appear here as soon as events arrive.");
-  return table(["Case", "Intention", "Elapsed", "Now"], cases.map((each) => [
-    [caseLink(each.case), h("small", {}, each.observed)],
-    intention(each.intention, order), duration(each.elapsed_seconds), each.deviation && kind(each.deviation),
-  ]));
+const feed = (list, rows, draw) => h("ul.feed", list.mark, rows.map(({ key, item, gone }) => h(gone ? "li.gone" : "li", { key }, draw(item))));
+
+function riskiest(cases, list) {
+  const rows = list.rows(cases.filter((each) => each.condition && each.reason));
+  if (!rows.length) return empty("Nothing stands out", "Cases appear here when they stall or may miss a deadline.");
+  return feed(list, rows, (each) => [h("div", {}, caseLink(each.case), h("span", {}, kind(each.deviation))), h("p", {}, each.reason)]);
 }
 
-function recent(patterns) {
-  const latest = patterns.filter((each) => each.reason && each.verdict !== "accepted")
-    .sort((one, other) => new Date(other.last_seen) - new Date(one.last_seen)).slice(0, SHOWN - 1);
-  if (!latest.length) return empty("No deviations", "Every case so far has gone as the model expects.");
-  return h("ul.feed", {}, latest.map((each) =>
-    h("li", {}, h("div", {}, each.examples.slice(-1).map(caseLink), h("small", {}, moment(each.last_seen))), h("p", {}, each.reason))));
+function recent(patterns, list) {
+  const rows = list.rows(patterns.filter((each) => each.reason && each.verdict !== "accepted")
+    .sort((one, other) => new Date(other.last_seen) - new Date(one.last_seen)).slice(0, SHOWN));
+  if (!rows.length) return empty("No deviations to show", "The latest case of each pattern appears here, unless the pattern is accepted.");
+  return feed(list, rows, (each) => [h("div", {}, each.examples.slice(-1).map(caseLink), h("small", {}, moment(each.last_seen))), h("p", {}, each.reason)]);
 }
