@@ -148,7 +148,7 @@ def test_an_owner_finds_the_bottleneck_and_lists_its_cases(shop, start, tmp_path
     waiting = log.group_by("case").last().filter(activity=SLOWED).height
     assert step.locator("b").text_content() == str(waiting)
     step.press("Enter")
-    page.sees(".note", f"of {waiting}")
+    page.sees(".pager", f"of {waiting}")
 
     (level,) = daemon.get("/api/v1/overview")["service_levels"]
     listed = [daemon.get(f"/api/v1/cases?level=Shipped&status={each}") for each in ("at_risk", "overdue")]

@@ -5,7 +5,7 @@ import { Graph, layout } from "./vendor/dagre.js";
 
 const MARGIN = 6;
 const ARROW = 7;
-const LEAST_SCALE = 0.7;
+const LEAST_SCALE = 0.62;
 
 /** Returns a function that draws `nodes`, each `{ id, width, height, content }` and in process order, and `flows`. */
 export function graph() {
@@ -13,9 +13,9 @@ export function graph() {
   return (label, nodes, flows) => {
     const shape = JSON.stringify([nodes.map(({ id }) => id), flows]);
     if (shape !== known) [known, placed] = [shape, place(nodes, flows)];
-    const { width, height, corners, routes } = placed;
+    const { left, width, height, corners, routes } = placed;
     const style = { maxWidth: `${width}px`, minWidth: `${width * LEAST_SCALE}px` };
-    return h("div.graph", {}, h("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": label, style },
+    return h("div.graph", {}, h("svg", { viewBox: `${left} 0 ${width} ${height}`, role: "group", "aria-label": label, style },
       routes.map(arrow),
       nodes.map(({ id, width, height, content }, at) =>
         h("foreignObject", { key: id, ...corners[at], width, height }, content))));
@@ -34,8 +34,11 @@ function place(nodes, flows) {
     return { edge, back: to < from, weight: flow.weight };
   });
   layout(drawing);
+  // The size that dagre gives covers the nodes, and not the flows that pass outside them.
+  const across = [MARGIN, drawing.graph().width - MARGIN, ...edges.flatMap(({ edge }) => drawing.edge(edge).points.map(({ x }) => x))];
+  const left = Math.min(...across) - MARGIN;
   return {
-    ...drawing.graph(),
+    left, width: Math.max(...across) + MARGIN - left, height: drawing.graph().height,
     corners: nodes.map((_, at) => drawing.node(`${at}`)).map(({ x, y, width, height }) => ({ x: x - width / 2, y: y - height / 2 })),
     routes: edges.map(({ edge, back, weight }) => {
       const bends = drawing.edge(edge).points.slice(1, -1);

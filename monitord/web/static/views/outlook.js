@@ -2,7 +2,7 @@
 
 import { link } from "../api.js";
 import { card, figure, h, table } from "../dom.js";
-import { count, duration, intention, moment, percent } from "../words.js";
+import { count, duration, intention, percent } from "../words.js";
 
 const HORIZONS = [["10s", 10], ["1m", 60], ["10m", 600], ["1h", 3600], ["6h", 21600], ["1d", 86400], ["7d", 604800], ["30d", 2592000], ["90d", 7776000], ["365d", 31536000]];
 const OFFERED = 5;
@@ -21,11 +21,10 @@ export function forecast(ahead, within, now) {
   const span = duration(ahead.within_seconds), order = now.intentions.map((each) => each.name);
   const first = Math.max(0, Math.min(nearest(now) - 2, HORIZONS.length - OFFERED));
   const staying = ahead.intentions.filter((each) => each.open >= 0.5);
-  return card("Forecast", `Of the cases open ${ahead.at ? `at ${moment(ahead.at)}` : "now"}: the expected number, and its 80% interval.`,
+  return card("Forecast", "Of the cases that are open now: the expected number, and its 80% interval.",
     h("p.legend", {}, HORIZONS.slice(first, first + OFFERED).map(([each]) =>
       h(each === within ? "a.tag.good" : "a.tag", { href: link("", { within: each }), "aria-current": each === within }, each))),
     h("div.expected", {},
-      expected("With steps to come", "open"),
       expected(`Finishing within ${span}`, "finishing"),
       ahead.missing_deadline_p90 > 0 && expected("Missing their deadline", "missing_deadline")),
     staying.length > 0 && table([`Still under way after ${span}`, "Expected", "80% interval"],

@@ -44,7 +44,7 @@ function doubts({ partitions, silent_partitions: silent, at, behind_seconds: beh
   const models = h("a", { href: link("models") }, "See the models.");
   return [
     silent > 0 && notice("silent", h("b", {}, "The source has fallen silent"),
-      silent < partitions && ` in ${silent} of ${partitions} partitions`, ". No events have come for far longer than is usual."),
+      silent < partitions && ` in ${silent} of ${partitions} partitions`, ". No events have come for far longer than is usual, and the waits below include some of that time."),
     behind && notice("behind", h("b", {}, `${partitions > 1 ? "A partition" : "This page"} is well behind the clock.`),
       ` Its events have reached ${moment(at)}, and waits and deadlines are as of then.`),
     drift && notice("drift", h("b", {}, "The process has drifted from its model"),
