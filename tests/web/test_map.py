@@ -48,7 +48,7 @@ def stream(slowdown, seed=1):
 
 
 def map_after(model, log):
-    engine = monitord.Engine(model, RULES)
+    engine = monitord.Engine(model, RULES if model.hmm.activities else None)
     engine.process(monitord.read(log, model.columns).events)
     list(engine.refreshing())
     return live_map(model, layout_of(model), merged(engine.count_steps()))
@@ -112,6 +112,16 @@ def test_a_model_of_many_activities_and_no_times_has_a_small_map():
         assert len(each["flows"]) <= 3 * MOST_DRAWN
 
 
+def test_the_map_of_a_sensor_model_counts_its_modes():
+    chance = np.random.default_rng(0)
+    heat = np.tile(np.repeat([20.0, 80.0], 25), 8) + chance.normal(size=400)
+    log = pl.DataFrame({"case": np.repeat(["a", "b"], 200), "heat": heat})
+    model = monitord.train(log, name="ovens", sensors=["heat"])
+    found = map_after(model, log.head(210))
+    assert (found["steps"], found["timed"], len(found["flows"]) > 0) == ([], False, True)
+    assert [each["cases"] for each in found["intentions"] if each["cases"]] == [1, 1]
+
+
 def test_an_owner_finds_the_bottleneck_and_lists_its_cases(shop, start, tmp_path, visit):
     shop.save(tmp_path / "shop.model")
     (tmp_path / "shop.toml").write_text(SETTINGS)
@@ -148,7 +158,7 @@ def test_an_owner_finds_the_bottleneck_and_lists_its_cases(shop, start, tmp_path
     waiting = log.group_by("case").last().filter(activity=SLOWED).height
     assert step.locator("b").text_content() == str(waiting)
     step.press("Enter")
-    page.sees(".pager", f"of {waiting}")
+    page.sees(".pager", re.compile(f"(of {waiting}|^{waiting} cases)"))
 
     (level,) = daemon.get("/api/v1/overview")["service_levels"]
     listed = [daemon.get(f"/api/v1/cases?level=Shipped&status={each}") for each in ("at_risk", "overdue")]

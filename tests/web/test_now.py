@@ -70,6 +70,7 @@ def test_any_worker_forecasts_and_looks_back_for_the_whole_group(stream, orders)
     first.post(orders.lines[:600])
     found = second.get("/api/v1/forecast?within=1h")
     assert found["unclosed"] == first.get("/api/v1/overview")["open"] > found["finishing"] > 0
+    assert second.get("/api/v1/map")["cases"] == first.get("/api/v1/cases?status=under_way")["matches"]
     for daemon in (first, second):
         assert daemon.get("/api/v1/cases/order%200?at=2024-01-01T02:00:00Z")["time"] == "2024-01-01T02:00:00Z"
         assert daemon.request("/api/v1/cases/order%200?at=2023-01-01T00:00:00Z")[0] == 404
