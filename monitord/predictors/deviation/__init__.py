@@ -30,11 +30,12 @@ from monitord.predictors.base import (
 from monitord.predictors.deviation import scoring
 from monitord.predictors.deviation.evidence import add_odds, evidence
 from monitord.predictors.deviation.fitting import fit_limits, fit_silences
-from monitord.predictors.deviation.judging import excuse_late, foreign, judge
+from monitord.predictors.deviation.judging import excuse_late, foreign, judge, judge_counts
 from monitord.predictors.deviation.parameters import Silences
 from monitord.predictors.deviation.reasons import (
     ENDED_EARLY,
     STALLING,
+    UNEXPECTED_COUNTS,
     UNEXPECTED_INTENTION,
     UNEXPECTED_READING,
     UNEXPECTED_STEP,
@@ -72,6 +73,10 @@ class Deviation(Predictor):
         State(
             "miscounted", "?"
         ),  # an accepted step has left its counts of activities unlike those in training
+        State(
+            "countable", "?", carry=lambda *_: False
+        ),  # this model saw all its events, and none was excused
+        State("odd_counts", "?", carry=lambda *_: False),  # ending here would deviate by its counts alone
         State("stall_after", "<f8", absent=np.inf),
     )
     outputs = (
@@ -100,6 +105,7 @@ class Deviation(Predictor):
         UNEXPECTED_READING,
         STALLING,
         ENDED_EARLY,
+        UNEXPECTED_COUNTS,
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -147,6 +153,9 @@ class Deviation(Predictor):
         if not self._judges_endings:
             surprises[1::2] = 0
         judge(step.work.records, order.previous, order.gaps, surprises, kinds, unknown, verdicts, limit)
+        if self._limits.counts and self._judges_endings:
+            doubtful = waiting if step.lost is None else waiting | step.lost
+            judge_counts(step.work.records, order.previous, doubtful, verdicts)
         if self._limits.usual_steps and self.model.ngrams:
             add_odds(step.work.records, order.previous, step.shared[CHANCES], step.shared[PLAIN_SHARES])
         step.new["anomaly"][:] = step.new["surprise"] / limit
@@ -159,6 +168,7 @@ class Deviation(Predictor):
         )  # an end activity or a close by hand says that the case is meant to end
         ending = judged * records["ending"]
         records["deviation"][judged & records["ends_early"]] = self._code(ENDED_EARLY)
+        records["deviation"][odd_counts := judged & records["odd_counts"]] = self._code(UNEXPECTED_COUNTS)
         oddness = np.where(closed, ending, stalled * self._limits.surprise)
         if self._limits.usual_steps:
             oddness = np.maximum(oddness, closed * evidence(records, judged, self._limits.usual_steps))
@@ -166,7 +176,7 @@ class Deviation(Predictor):
         by_silence = np.where(
             closed, ending / self._limits.surprise, silence.seconds / records["stall_after"]
         )
-        records["anomaly"] = np.maximum(records["anomaly"], by_silence)
+        records["anomaly"] = np.maximum(records["anomaly"], np.maximum(by_silence, odd_counts))
         if self.model.ngrams:
             records["score"] += self.model.ngrams.novelty * (judged & records["novel"])
 
@@ -190,6 +200,8 @@ class Deviation(Predictor):
             return self._reasons.of_stall(before, row.waited)
         if kind == ENDED_EARLY:
             return self._reasons.of_ending(before)
+        if kind == UNEXPECTED_COUNTS:
+            return self._reasons.of_counts(before)
         return self._reasons.of_event(kind, row, before, observed)
 
     def _set_stalls(self, step: Step) -> None:

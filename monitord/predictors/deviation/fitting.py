@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _STALL_SHARE = 0.4
 """Of the false alarms. A log without times leaves it unspent, so that order is judged alike with and without."""
+_COUNTS_SHARE = 0.5
+"""Of the false alarms for steps and endings, kept for new counts of activities where they fit in it.
+
+A handful of training cases tell their rate too roughly to give the steps whatever seems to be left."""
 _AIM = 0.85
 """Of the rate asked for. The duration model has seen the gaps that judge it, so new cases stall a little more."""
 _GAP_NATS = np.log(2)
@@ -38,11 +42,12 @@ def fit_limits(model: Model, training: Training) -> Limits:
         symbol = cases.symbols
     else:
         held_out, symbol = _as_trained(model, training)
-    oddness = np.maximum(*held_out)
+    oddness = np.maximum(held_out.surprise, held_out.ending)
     worst = np.maximum.reduceat(oddness, starts)
     normal, told = np.ones(len(worst), bool), np.inf
     if contamination:
-        own = np.maximum.reduceat(np.maximum(*_as_trained(model, training)[0]), starts)
+        seen, _ = _as_trained(model, training)
+        own = np.maximum.reduceat(np.maximum(seen.surprise, seen.ending), starts)
         told = limit_for_share(own, worst, contamination)
         normal = own < told
     elif contamination is None:
@@ -57,18 +62,24 @@ def fit_limits(model: Model, training: Training) -> Limits:
 
     budget = false_alarms * (1 - _STALL_SHARE * bool(model.hmm.activities))
     counted = normal | bool(contamination)  # a small share must not make the limit higher than it would be
+    calibrated = exposure * counted.mean()
     # An unknown activity is always raised, so those come out of the budget first.
-    unknown = (worst[counted] == MOST_SURPRISE) & bool(model.hmm.activities)
-    budget = max(budget - unknown.sum() / (exposure * counted.mean()), budget / 4)
-    surprise = _limit(worst[counted][~unknown], exposure * counted.mean(), budget)
+    always = (worst == MOST_SURPRISE) & bool(model.hmm.activities)
+    budget, counts = max(budget - always[counted].sum() / calibrated, budget / 4), False
+    if held_out.novel is not None and not model.columns.ends:  # no ending at an end activity is judged
+        novel = np.maximum.reduceat(held_out.novel, starts)
+        if counts := bool(novel[counted].sum() + 1 <= _COUNTS_SHARE * budget * calibrated):
+            always, budget = always | novel, (1 - _COUNTS_SHARE) * budget
+    surprise = _limit(worst[counted & ~always], calibrated, budget)
     if model.hmm.activities:
-        surprise = _past_crowd(surprise, worst[counted][~unknown])
+        surprise = _past_crowd(surprise, worst[counted & ~always])
     surprise = min(max(surprise, -np.log(false_alarms)), told)
     exposure *= normal.mean()
     limits = Limits(
         false_alarms=false_alarms,
         ends=cases.ended.any(),
         surprise=surprise,
+        counts=counts,
         cases=len(cases) if len(cases) > 1 else len(units),
         usual_steps=round(len(units) / len(cases) + 1, 3) if model.ngrams and cases.ended.any() else 0,
     )
@@ -82,7 +93,7 @@ def fit_limits(model: Model, training: Training) -> Limits:
         usual = training.trace(model.replace(limits=limits), cases).records["stall_after"] / limits.patience
         waited = np.log(np.maximum.reduceat(cases.gaps / usual, starts).clip(min=1e-9))[normal]
         # Long gaps get whatever a process too regular to surprise has left over.
-        spent = ((worst[normal] > surprise) | (endings > unfinished)).sum() / exposure
+        spent = ((always | (worst > surprise))[normal] | (endings > unfinished)).sum() / exposure
         left = max(false_alarms * _AIM - spent, false_alarms * _STALL_SHARE)
         limits = limits.replace(patience=max(np.exp(_limit(waited, exposure, left)), 1))
     training.facts["anomalous_cases"] = int((~normal).sum())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitord.hmm.chain import Hmm
+from monitord.hmm.filtering import BEGINS
 from monitord.hmm.summaries import MOST_SURPRISE, nats
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
@@ -74,6 +75,20 @@ def judge(
         counts_hold &= record.raised == 0
         odd = record.ending > limit and (counts_hold or surprises[3, event] > limit)
         record.ends_early = (odd and not echoes) or (verdicts[1, event] == FAULT and not record.final)
+
+
+@kernel
+def judge_counts(records: Array, previous: Array, doubtful: Array, verdicts: Array) -> None:
+    """Whether each of the last `len(previous)` records, which have been judged, would deviate by its counts at a close.
+
+    `doubtful` [event] is whether events of its case may be missing.
+    """
+    first = len(records) - len(previous)
+    for event, row in enumerate(previous):
+        record, is_sound = records[first + event], not doubtful[event] and verdicts[0, event] != ACCEPTED
+        record.countable = is_sound and (records[row].countable if row >= 0 else row == BEGINS)
+        is_explained = record.raised > 0 or record.ends_early or verdicts[1, event] == ACCEPTED
+        record.odd_counts = record.novel and record.countable and not is_explained
 
 
 def excuse_late(

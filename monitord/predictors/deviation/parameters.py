@@ -20,6 +20,8 @@ class Limits(Part):
     """A case has stalled after this many times the 99th percentile of its gap."""
     usual_steps: float = Field(default=0.0, ge=0, exclude_if=lambda steps: not steps)
     """Of a training case, its ending included. At 0, which is not stored, a closing score is the largest surprise."""
+    counts: bool = Field(default=False, exclude_if=lambda counts: not counts)
+    """Whether a case deviates by closing with counts of activities that are new."""
 
 
 class Silences(Part):

@@ -7,6 +7,7 @@ import functools
 from typing import TYPE_CHECKING, NamedTuple
 
 from monitord.predictors.base import Row, activity_words
+from monitord.predictors.next_activity.fitting import FEWEST
 from monitord.predictors.next_activity.keys import LEVELS, NOTHING, key_after, third_last
 from monitord.predictors.waiting_times import wait_counts_of
 from monitord.units import spell_duration
@@ -19,6 +20,7 @@ _RARE = 0.02
 _SKIPPED = 0.25
 """The share of the steps from the expected activity that must go to the one that came instead."""
 _REMEMBERED = 4096
+_ANY_ORDER = "after the same activities in any order"
 
 
 class _Context(NamedTuple):
@@ -56,6 +58,12 @@ class Precedents:
 
     def of_pair(self, first: int, second: int) -> str:
         return self._step(first, NOTHING, (), second)
+
+    def of_counts(self, last: Row) -> str:
+        """For a case that ends at `last` with counts that are new."""
+        if (number := int(last.context[LEVELS - 1])) >= 0:
+            return self._spell_ending(self._context(number, last.symbol, last.earlier), None)
+        return f"In training, fewer than {FEWEST} finished cases ended {_ANY_ORDER}."
 
     def of_wait(self, symbol: int, seconds: float) -> str:
         if not (self._waits and symbol >= 0):
@@ -149,7 +157,7 @@ class Precedents:
         ngrams, level = self._ngrams, int(self._ngrams.level[number])
         entries = slice(*ngrams.bounds[number : number + 2])
         steps = dict(zip(ngrams.symbols[entries].tolist(), ngrams.counts[entries].tolist(), strict=True))
-        endings, after = steps.pop(len(self._names), 0), "after the same activities in any order"
+        endings, after = steps.pop(len(self._names), 0), _ANY_ORDER
         if level < LEVELS - 1:
             third = (
                 third_last(ngrams.keys[number], last, earlier, len(self._names)) if level == 2 else NOTHING

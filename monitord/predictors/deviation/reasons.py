@@ -22,6 +22,7 @@ UNEXPECTED_INTENTION = "unexpected_intention"
 UNEXPECTED_READING = "unexpected_reading"
 STALLING = "stalled"
 ENDED_EARLY = "ended_early"
+UNEXPECTED_COUNTS = "unexpected_counts"
 OPENING = "(start)"
 """In a pattern, what comes before a case's first activity."""
 _LONGEST_NAME = 30
@@ -48,6 +49,10 @@ class Reasons:
         usual = self._precedents.of_step(last, None) or self._expected(last)
         reason = f"The case ended after {self._words.place(last)}. {usual}"
         return self._words.note(ENDED_EARLY, reason.rstrip(), last)
+
+    def of_counts(self, last: Row) -> Note:
+        seen = f"The case ended after {self._words.place(last)}, with an unusual mix of activities."
+        return self._words.note(UNEXPECTED_COUNTS, f"{seen} {self._precedents.of_counts(last)}", last)
 
     def of_silent_machine(self, record: Row, silences: Silences) -> Note:
         waited, usual = spell_duration(record.waited), spell_duration(silences.usual)

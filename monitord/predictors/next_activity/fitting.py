@@ -15,7 +15,7 @@ from monitord.predictors.next_activity.parameters import NGrams
 
 _FLOOR = 0.2
 """`NGrams.floor`. It also bounds how much the chain, which cannot leave a case out, flatters its own training cases."""
-_FEWEST = 3
+FEWEST = 3
 """Occurrences below which a context is not kept."""
 _MOST_CONTEXTS = 10_000
 """On each level."""
@@ -29,6 +29,8 @@ class HeldOut(NamedTuple):
     """[event] Nats."""
     ending: Array
     """[event] Nats; zero where the case does not end."""
+    novel: Array | None = None
+    """[event] Its case ends here, with counts of activities that are new. None where that is no sign of a fault."""
 
 
 class _LeftOut(NamedTuple):
@@ -78,7 +80,7 @@ class _Level:
     def __init__(self, keys: Array, symbol: Array, end: int) -> None:
         self._keys, self.context, self._sizes = np.unique(keys, return_inverse=True, return_counts=True)
         crowded = len(self._sizes) > _MOST_CONTEXTS
-        self.fewest = max(_FEWEST, np.sort(self._sizes)[-_MOST_CONTEXTS] + 1 if crowded else 0)
+        self.fewest = max(FEWEST, np.sort(self._sizes)[-_MOST_CONTEXTS] + 1 if crowded else 0)
         pairs, self.pair, self._counts = np.unique(
             self.context * (end + 1) + symbol, return_inverse=True, return_counts=True
         )
@@ -120,7 +122,9 @@ def fit_ngrams(cases: Cases, records: Array, steps: Steps) -> tuple[NGrams, Held
     known_to_others = _left_out(symbol, symbol, unit).step > 0
     surprise, ending = np.where(known_to_others, -np.log(chance), MOST_SURPRISE), np.zeros(events)
     ending[last] = surprise[events:]
-    return ngrams, HeldOut(surprise[:events], ending)
+    if not ngrams.novelty or level.fewest > FEWEST:  # a crowded level has dropped counts that are not rare
+        return ngrams, HeldOut(surprise[:events], ending)
+    return ngrams, HeldOut(surprise[:events], ending, np.isin(np.arange(events), last[novel]))
 
 
 def _endings(cases: Cases) -> Array:
