@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -41,6 +41,10 @@ class Book:
         """Of the named alerts."""
         return {each.case for each in self.named.values() if each.is_condition}
 
+    def of_cases(self, cases: Container[str]) -> dict[Key, CaseAlert]:
+        """Their named alerts."""
+        return {key: alert for key, alert in self.named.items() if alert.case in cases}
+
     def follows(self, key: Key) -> bool:
         """Whether this condition is announced, by name or in a summary."""
         if key in self.named:
@@ -63,14 +67,14 @@ class Book:
             else:
                 self._summarise(each, now)
 
-    def update_one_offs(self, one_offs: dict[Key, CaseAlert]) -> list[CaseAlert]:
-        """Replaces the named ones by these, and returns those that are new."""
+    def update_one_offs(self, cases: Container[str], one_offs: dict[Key, CaseAlert]) -> list[CaseAlert]:
+        """Replaces the named ones of `cases` by these, and returns those that are new."""
         new = [alert for key, alert in one_offs.items() if key not in self.named]
-        self.named = {
-            key: one_offs.get(key, alert)
-            for key, alert in self.named.items()
-            if alert.is_condition or key in one_offs
-        }
+        for key, alert in self.of_cases(cases).items():
+            if key in one_offs:
+                self.named[key] = one_offs[key]
+            elif not alert.is_condition:
+                del self.named[key]
         return new
 
     def follow_summaries(self, cases: Collection[str], conditions: Iterable[CaseAlert]) -> list[CaseAlert]:
@@ -84,7 +88,8 @@ class Book:
                     break
             else:
                 others.append(alert)
-        for group in [*self._members.keys() | staying.keys()]:
+        touched = {group for group, members in self._members.items() if not members.isdisjoint(cases)}
+        for group in touched | staying.keys():
             self._members[group].difference_update(cases)
             self._members[group] |= staying[group]
             self._recount(group)
@@ -100,12 +105,13 @@ class Book:
 
     def expire(self, now: float) -> None:
         """Ends the one-offs that have had their time, and the summaries that stand for nothing."""
-        for key, alert in list(self.named.items()):
-            if alert.until is not None and now >= alert.until and not self.is_critical(alert):
-                del self.named[key]
+        for alert in [each for each in self.named.values() if each.until is not None and now >= each.until]:
+            if not self.is_critical(alert):
+                del self.named[alert.key]
         for group, summary in list(self.summaries.items()):
             if summary.one_offs and now >= summary.until and not self.is_critical(summary):
                 self.summaries[group] = summary = replace(summary, one_offs=0)
+                self._recount(group)
             if not (summary.one_offs or summary.conditions):
                 del self.summaries[group]
 
@@ -119,6 +125,7 @@ class Book:
         for group, summary in self.summaries.items():
             if summary.id == id:
                 self.summaries[group] = replace(summary, one_offs=0, acknowledged=True)
+                self._recount(group)
 
     def erase(self, case: str) -> None:
         self.named = {key: alert for key, alert in self.named.items() if alert.case != case}

@@ -49,7 +49,7 @@ class Conditions:
             book.all_seen(now)
         return lacking if is_live else []
 
-    def look_at(self, cases: Collection[str], now: float) -> list[CaseAlert]:
+    def look_at(self, cases: set[str], now: float) -> list[CaseAlert]:
         """Ends and updates the alerts of these cases' conditions. Returns those that they lack, without words."""
         if not cases:
             return []
@@ -59,10 +59,10 @@ class Conditions:
             for each in self._engine.conditions(sorted(cases), self._liveness.wall(now), worded=False)
             if self._book.severity(each.kind, each.rule) != NONE
         }
-        for key, alert in list(named.items()):
+        for key, alert in self._book.of_cases(cases).items():
             if alert.is_condition and key in found:
                 named[key] = replace(alert, labels=self._labels(found[key]))
-            elif alert.is_condition and alert.case in cases:
+            elif alert.is_condition:
                 del named[key]
         self.word(found.keys(), now)
         unnamed = [
@@ -74,14 +74,18 @@ class Conditions:
 
     def word(self, keys: Collection[Key], now: float) -> None:
         """Gives a reason as of now to those of these conditions that are named."""
-        named = {key: alert for key, alert in self._book.named.items() if alert.is_condition}
-        self.reasons = {key: reason for key, reason in self.reasons.items() if key in named}
-        if not (cases := {alert.case for key, alert in named.items() if key in keys}):
+        named = self._book.named
+
+        def is_named(key: Key) -> bool:
+            return key in named and named[key].is_condition
+
+        self.reasons = {key: reason for key, reason in self.reasons.items() if is_named(key)}
+        if not (cases := {key[0] for key in keys if is_named(key)}):
             return
         for each in self._engine.conditions(list(cases), self._liveness.wall(now)):
-            if each.note and (key := (each.case, each.kind, each.rule)) in named:
+            if each.note and is_named(key := (each.case, each.kind, each.rule)):
                 self.reasons[key] = reason = (each.note.reason or "")[:LONGEST_REASON]
-                self._book.named[key] = replace(named[key], reason=named[key].reason or reason)
+                named[key] = replace(named[key], reason=named[key].reason or reason)
 
     def _labels(self, holding: Holding) -> dict[str, str]:
         return labels_among(holding.labels, self._engine.rules.labels)

@@ -1,7 +1,7 @@
 """The alerts of things that happened. Each follows from a record, and later records of its case may end it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -28,10 +28,11 @@ class OneOffs:
     def __init__(self, book: Book, engine: Engine, settings: AlertSettings) -> None:
         self._book, self._engine, self._settings = book, engine, settings
 
-    def follow(self, records: Iterable[tuple[Record, bool]], now: float) -> list[CaseAlert]:
+    def follow(self, records: Sequence[tuple[Record, bool]], now: float) -> list[CaseAlert]:
         """Each record comes with whether it raises an alert. Updates those in the book, and returns the new ones."""
         by_case: dict[str, dict[Key, CaseAlert]] = defaultdict(dict)
-        for key, alert in self._book.named.items():
+        cases = {record["case"] for record, _ in records}
+        for key, alert in self._book.of_cases(cases).items():
             if not alert.is_condition:
                 by_case[alert.case][key] = alert
         for record, raises in records:
@@ -44,13 +45,13 @@ class OneOffs:
                 if self._book.is_critical(alert) or not _explains(record, alert)
             }
         return self._book.update_one_offs(
-            {key: each for own in by_case.values() for key, each in own.items()}
+            cases, {key: each for own in by_case.values() for key, each in own.items()}
         )
 
     def end_accepted(self) -> None:
-        accepted = self._engine.updates.accepted
-        for key in [key for key, alert in self._book.named.items() if alert.pattern in accepted]:
-            del self._book.named[key]
+        if accepted := self._engine.updates.accepted:
+            for key in [key for key, alert in self._book.named.items() if alert.pattern in accepted]:
+                del self._book.named[key]
 
     def _raised_by(self, record: Record, earlier: CaseAlert | None, now: float) -> CaseAlert:
         return CaseAlert(

@@ -91,7 +91,8 @@ class AlertState:
         begun = {key_of(each) for each, is_news in records if is_news and each["deviation"] in lasting}
         begun = {key for key in begun if not book.follows(key)}
         suspects = {case for case, *_ in begun} | set(_cases(estimates, going_on))
-        alerted = {each["case"] for each in fields} & book.cases_in_condition
+        named = book.of_cases({each["case"] for each in fields})
+        alerted = {each.case for each in named.values() if each.is_condition}
         book.follow_summaries(_cases(estimates, estimates.holds("trigger", "close")), [])
         conditions = [
             each for each in self._conditions.look_at(suspects | alerted, now) if each.case in suspects
