@@ -11,6 +11,11 @@ from monitord.cli.options import reads_columns
 from monitord.errors import InputError
 from monitord.units import spell_duration
 
+_VERDICTS = {
+    "stalled": ("Never went on", "went on"),
+    "deadline_missed": ("Went on past the deadline", "had ended or been abandoned"),
+}
+
 
 @reads_columns
 def alerts(
@@ -87,9 +92,7 @@ def _report_in_words(found: dict[str, Any]) -> Iterator[str]:
         if each["summaries"]:
             yield f"  Summaries among them: {each['summaries']:,}, for {each['summarised']:,} deviations"
         if each["came_true"] is not None:
-            true, false = (
-                ("Never went on", "went on") if each["kind"] == "stalled" else ("Came true", "did not")
-            )
+            true, false = _VERDICTS.get(each["kind"], ("Came true", "did not"))
             decided = f"{true}: {each['came_true']:,}; {false}: {each['did_not']:,}"
             yield f"  {decided}; cut short by the log: {each['cut_short']:,}"
         if warning := each["warning_seconds"]:

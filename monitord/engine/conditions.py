@@ -1,7 +1,7 @@
 """The conditions that hold now, whether or not a record has told of them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from monitord.engine.model_cases import ModelCases
 from monitord.engine.partition import Partition
 from monitord.engine.state.layout import as_rows
 from monitord.events.batch import SECOND
+from monitord.events.output.estimate_batch import listed
 from monitord.model import Array
-from monitord.predictors.base import Condition, Note, Silence
+from monitord.predictors.base import Condition, Note, Silence, Snapshots
 from monitord.predictors.base.kinds import BY_THE_CLOCK, FORETELLS
 from monitord.predictors.base.snapshots import OPEN, STALLED
 from monitord.units import DAY
@@ -37,11 +38,27 @@ class Holding(NamedTuple):
 def holding(partition: Partition, cases: Sequence[str], wall: int | None, worded: bool) -> Iterator[Holding]:
     for group in partition.groups:
         rows = _open(group, group.rows_of(cases))
-        if not len(rows):
-            continue
-        for condition, holds, silence in _judged(group, rows, partition.watermark.now, wall):
-            if holds.any():
-                yield from _found(partition, group, condition, silence, rows, holds, worded)
+        if len(rows):
+            names, stored = group.table.names.at(rows).strings(), group.table.snapshots.take(rows)
+            found = holding_among(
+                partition, group, listed(names), stored, partition.watermark.now, wall, worded
+            )
+            yield from (each for _, each in found)
+
+
+def holding_among(
+    partition: Partition,
+    group: ModelCases,
+    cases: Sequence[Any],
+    stored: Snapshots,
+    now: Array | int,
+    wall: int | None = None,
+    worded: bool = False,
+) -> Iterator[tuple[int, Holding]]:
+    """Each with its row of `stored`, the snapshots of the open `cases`. `now` may differ from row to row."""
+    for condition, holds, silence in _judged(group, stored, now, wall):
+        if holds.any():
+            yield from _found(partition, group, condition, silence, cases, np.flatnonzero(holds), worded)
 
 
 def open_ids(partition: Partition) -> Iterator[str]:
@@ -56,17 +73,18 @@ def _open(group: ModelCases, rows: Array) -> Array:
 
 
 def _judged(
-    group: ModelCases, rows: Array, now: int, wall: int | None
+    group: ModelCases, stored: Snapshots, now: Array | int, wall: int | None
 ) -> Iterator[tuple[Condition, Array, Silence]]:
     """Each condition, [row] whether it holds, and the cases at the moment as of which to word it."""
-    records, estimator, timed = group.records[rows], group.estimator, group.model.durations is not None
+    records, estimator, timed = stored.records, group.estimator, group.model.durations is not None
     # As the timers count silence: from the last event's arrival, less what late activities explain.
     counted = (np.maximum(now, records["heard"]) - records["heard"]) / SECOND
     waited = np.maximum(counted - group.table.allowance[records["symbol"]], records["waited"])
-    by_watermark = by_wall = estimator.advance(group.table.snapshots.take(rows), waited * timed)
+    everyone = np.arange(len(stored))
+    by_watermark = by_wall = estimator.advance(stored.take(everyone), waited * timed)
     masks = estimator.holding(by_watermark.snapshots)
     if timed and wall is not None and any(each.kind in BY_THE_CLOCK for each in masks):
-        by_wall = group.advanced(rows, wall)
+        by_wall = estimator.advance(stored.take(everyone), (wall - records["latest"]).clip(min=0) / SECOND)
         for condition, holds in estimator.holding(by_wall.snapshots).items():
             if condition.kind in BY_THE_CLOCK:
                 masks[condition] = masks[condition] | holds
@@ -84,15 +102,15 @@ def _found(
     group: ModelCases,
     condition: Condition,
     silence: Silence,
-    rows: Array,
-    holds: Array,
+    names: Sequence[str],
+    places: Array,
     worded: bool,
-) -> Iterator[Holding]:
+) -> Iterator[tuple[int, Holding]]:
     """Leaves out those whose pattern is accepted."""
-    places, rules = np.flatnonzero(holds), partition.rules
-    snapshots, cases = silence.snapshots.take(places), group.table.names.at(rows[places]).strings()
+    rows, rules = places.tolist(), partition.rules
+    snapshots, cases = silence.snapshots.take(places), [names[row] for row in rows]
     fields = group.plain(snapshots, cases).select("intention", *rules.labels).dicts()
-    stored = group.records[rows[places]]
+    stored = silence.at_event.records[places]
     historic = (stored["heard"] - stored["latest"]) / SECOND > min(rules.idle(group.model), _LONGEST_DELAY)
 
     accepted = partition.updates.accepted
@@ -101,7 +119,12 @@ def _found(
         pairs = zip(as_rows(snapshots), as_rows(silence.at_event, places), strict=True)
         notes = [group.estimator.describe(condition, row, before) for row, before in pairs]
 
-    for case, shown, is_historic, note in zip(cases, fields, historic.tolist(), notes, strict=True):
+    for row, case, shown, is_historic, note in zip(
+        rows, cases, fields, historic.tolist(), notes, strict=True
+    ):
         if note is None or note.pattern not in accepted:
             labels = {name: shown[name] for name in rules.labels if shown[name]}
-            yield Holding(case, condition.kind, condition.rule, shown["intention"], labels, is_historic, note)
+            yield (
+                row,
+                Holding(case, condition.kind, condition.rule, shown["intention"], labels, is_historic, note),
+            )

@@ -87,6 +87,8 @@ class ModelCases:
         self.checks: Sequence[DeviationCheck] = ()
         self.endings: list[Array] | None = None
         """Where to note how each case turned out, if that is wanted."""
+        self.history: list[Snapshots] | None = None
+        """Where to keep the snapshot of each event, if that is wanted."""
         self.forgotten = Fingerprints({})
         self.lateness = Lateness(model)
         self.cache = PresentCache(bool(model.durations), model.limits.ends)
@@ -125,6 +127,8 @@ class ModelCases:
         links, work, late, allowance, notes, lags = estimated
         first, new = len(links.stored), work.tail(len(rows))
         estimates = self._presenter.present(new, names, notes.own, self._updates.revision)
+        if self.history is not None:
+            self.history.append(new.take(np.arange(len(new))))
         timers = []
         if notes.further:  # they come before whatever else follows their events
             keys = np.stack([new["serial"], np.full(len(rows), -NEVER - 1), positions + 1])

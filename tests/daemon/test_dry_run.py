@@ -67,3 +67,16 @@ def test_a_warning_of_an_outcome_comes_true_with_that_outcome(tmp_path):
     declined = set(log.filter(activity="decline")["case"])
     assert by_kind(found)["outcome_at_risk"]["came_true"] == len(warned & declined) > 5
     assert found["misses"][0]["without_warning"] == len(declined - warned)
+
+
+def test_a_miss_is_true_if_its_case_went_on(orders, tmp_path):
+    steps = [("goes on", 1, "order"), ("abandoned", 1, "order"), ("comes back", 1, "order")]
+    steps += [("goes on", 4, "check"), ("comes back", 20, "check"), ("cut short", 17, "order")]
+    events = [(case, f"2024-01-{day:02}T00:00:00Z", activity) for case, day, activity in steps]
+    pl.DataFrame(events, ["case", "time", "activity"], orient="row").write_csv(log := tmp_path / "log.csv")
+    (config := tmp_path / "config.toml").write_text(
+        f"[cases]\nidle_seconds = {7 * DAY}\ndeadline_seconds = {2 * DAY}"
+    )
+    said = command("alerts", "--dry-run", orders.model, log, "-c", config).stdout
+    # The case that comes back is overdue once more.
+    assert "Went on past the deadline: 3; had ended or been abandoned: 1; cut short by the log: 1" in said

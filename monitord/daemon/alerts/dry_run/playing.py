@@ -1,18 +1,19 @@
 """Plays a log through an engine and the daemon's own `AlertState`, with event time for the wall clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from monitord.daemon.processing.alerting.one_offs import FIELDS
 from monitord.daemon.processing.alerting.severity import CRITICAL
 from monitord.daemon.processing.alerting.state import AlertState
-from monitord.daemon.processing.alerting.stored import Key
+from monitord.daemon.processing.alerting.stored import CaseAlert, Key, Stored
 from monitord.daemon.settings import Settings
 from monitord.engine import Engine
 from monitord.engine.checks import DeviationCheck
-from monitord.engine.result import in_turn
+from monitord.engine.playback import Playback
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.model import Array, Model
 
@@ -48,32 +49,40 @@ def play(model: Model, events: Batch, settings: Settings, checks: Sequence[Devia
     records = _records(Engine(model, rules, checks), events, settings.midway)
     deviations = records.filter(pl.col("deviation").is_not_null())["time"].to_numpy()
 
-    engine = Engine(model, rules, checks)
+    engine = Playback(model, rules, checks)
     # A step may span days in which nothing deviates, and its events must still count as live.
     live = settings.alerts.model_copy(update={"backfill_seconds": (last - first) / SECOND + 1})
     alerts = AlertState({}, engine, live, review_seconds=(last - first) / SECOND / _REVIEWS)
     raised: list[tuple[object, ...]] = []
-    done = 0
-    for moment in _moments(deviations, first, last).tolist():
-        due, now = int(np.searchsorted(times, moment, "right")), moment / SECOND
-        result = in_turn([engine.process(events[done:due], settings.midway), engine.advance_to(moment)])
+    moments, fields = _moments(deviations, first, last), (*FIELDS, "condition", *rules.labels)
+    for moment, estimates in engine.play(events, moments, fields, settings.midway):
+        now = moment / SECOND
         _acknowledge_expired(alerts, now)
-        earlier = {(each.group, each.began) for each in alerts.committed.summaries}
-        new, done = alerts.note(result.batch, True, now), due
+        earlier, new = alerts.committed, alerts.note(estimates, True, now)
         alerts.confirm()
-        named = {each.key for each in alerts.committed.alerts}
-        raised += [
-            (*each.key, alerts.severity(each.kind, each.rule), moment, each.key in named) for each in new
-        ]
-        raised += [
-            (None, each.kind, each.rule, alerts.severity(each.kind, each.rule), moment, True)
-            for each in alerts.committed.summaries
-            if (each.group, each.began) not in earlier
-        ]
+        if new:
+            raised += [
+                (case, kind, rule, alerts.severity(kind, rule), moment, named)
+                for (case, kind, rule), named in _announced(new, earlier, alerts.committed)
+            ]
     holding = {
         (each.case, each.kind, each.rule) for each in engine.conditions([*engine.open_ids()], worded=False)
     }
     return Played(pl.DataFrame(raised, _RAISED, orient="row"), records, holding, first, last)
+
+
+def _announced(
+    new: list[CaseAlert], before: Stored, after: Stored
+) -> Iterator[tuple[tuple[str | None, str | None, str | None], bool]]:
+    """The key of each `new` alert with whether it was named, and then that of each summary that it began."""
+    cases = {each.case for each in new}
+    named = {each.key for each in after.alerts if each.case in cases}
+    yield from ((each.key, each.key in named) for each in new)
+    if any(each.key not in named for each in new):
+        earlier = {(each.group, each.began) for each in before.summaries}
+        for each in after.summaries:
+            if (each.group, each.began) not in earlier:
+                yield (None, each.kind, each.rule), True
 
 
 def _records(engine: Engine, events: Batch, midway: bool) -> pl.DataFrame:

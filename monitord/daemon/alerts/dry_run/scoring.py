@@ -53,6 +53,8 @@ def _of_kind(played: Played, rules: Rules, raised: pl.DataFrame, days: float) ->
         "summarised": raised.height - alerts,
     }
     judged = dict.fromkeys(["came_true", "did_not", "cut_short", "warning_seconds"])
+    if kind == _MISSED:
+        return counts | judged | _of_misses(played.records, rule, raised.drop_nulls("case"))
     if (settling := _settling(played, rules, kind, rule)) is None:
         return counts | judged
     found = _with_next(raised.drop_nulls("case"), settling)
@@ -67,6 +69,22 @@ def _of_kind(played: Played, rules: Rules, raised: pl.DataFrame, days: float) ->
         "cut_short": cut_short,
         "warning_seconds": _spread((came - true["at"]).clip(0) / SECOND) if kind != _STALLED else None,
     }
+
+
+def _of_misses(records: pl.DataFrame, rule: str | None, alerts: pl.DataFrame) -> dict[str, int]:
+    """A miss is true if its case has an event from then on. If it closes instead, it had ended or been abandoned."""
+    records = records.sort("time", maintain_order=True)
+    misses = records.filter(pl.col("rule").eq_missing(rule), deviation=_MISSED).select("case", "time")
+    # The alert comes a moment after the miss, and so after any event that brought it to light.
+    missed = alerts.sort("at").join_asof(
+        misses, left_on="at", right_on="time", by="case", check_sortedness=False
+    )
+    steps = records.filter(pl.col("trigger") != "silence")
+    # A case that was closed as idle may go on after all. After an end activity, its id begins another.
+    is_last, at_once = (pl.col("time").shift(-1).is_null(), pl.col("time") == pl.col("time").shift())
+    settling = steps.filter(~_CLOSES | (is_last | at_once).over("case")).select("case", "time", true=~_CLOSES)
+    true = _with_next(missed.select("case", at=pl.coalesce("time", "at")), settling)["true"]
+    return {"came_true": int(true.sum()), "did_not": int((~true).sum()), "cut_short": true.null_count()}
 
 
 def _settling(played: Played, rules: Rules, kind: str, rule: str | None) -> pl.DataFrame | None:
