@@ -19,7 +19,7 @@ LOGS = data.LOGS | {"Helpdesk": ("helpdesk/helpdesk.csv.gz", {})}
 def split(folder, name):
     """The file's own rows, with all their columns."""
     path, columns = LOGS[name]
-    table = read_table(folder / path)
+    table = read_table(folder / path).frame
     log = monitord.read(table, **columns)
     cases = pl.col(log.columns.case)
     return [

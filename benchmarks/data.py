@@ -96,7 +96,8 @@ def cmapss(folder):
     """Columns `case`, `time` (the cycle), `ENGINE_SENSORS` and `remaining`, the true cycles left."""
     names = ["case", "time", "setting1", "setting2", "setting3", *ENGINE_SENSORS]
     train, test = (
-        read_table(folder / f"cmapss/{part}_FD001.txt.gz").cast(pl.Float64) for part in ("train", "test")
+        read_table(folder / f"cmapss/{part}_FD001.txt.gz").frame.cast(pl.Float64)
+        for part in ("train", "test")
     )
     train.columns = test.columns = names
     beyond = dict(enumerate(map(float, (folder / "cmapss/RUL_FD001.txt").read_text().split()), 1))

@@ -20,8 +20,8 @@ from monitord.errors import InputError
 from monitord.events.batch import measured, times_of, without_retries
 from monitord.events.cases import Cases
 from monitord.events.files.delimited import read_delimited
-from monitord.events.files.log import Log, Wishes, log_of
-from monitord.events.files.tables import read_tables
+from monitord.events.files.log import Log, Wishes, log_of, read_tables, request_for
+from monitord.events.files.table import Table
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.events.output.writers import as_frame
 from monitord.events.reuse import with_distinct_ids
@@ -381,17 +381,18 @@ def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
     >>> monitord.read("orders.csv", model.columns).events.columns
     ['case', 'time', 'activity']
     """
-    for several in ("activity", "sensors", "attributes", "ignore", "only", "end"):
+    for several in ("activity", "sensors", "attributes", "ignore", "only", "end", "missing"):
         if (names := columns.get(several)) is not None:
             columns[several] = (names,) if isinstance(names, str) else tuple(names)
+    wishes = Wishes(**columns)
     if isinstance(source, pl.DataFrame):
-        table, origin = source, "the table"
+        table, origin = Table(source), "the table"
     elif isinstance(source, PandasFrame):  # converting it directly would take pyarrow
-        table, origin = read_delimited(source.to_csv(index=False).encode()), "the table"
+        table, origin = Table(read_delimited(source.to_csv(index=False).encode())), "the table"
     else:
         paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
-        table, origin = read_tables(paths), " and ".join(map(str, paths))
-    log = (read_simulated if is_simulated(table) else log_of)(table, Wishes(**columns), known, origin)
+        table, origin = read_tables(paths, request_for(wishes, known)), " and ".join(map(str, paths))
+    log = (read_simulated if is_simulated(table.frame) else log_of)(table, wishes, known, origin)
     for note in log.notes:
         _notes.warning("note: %s", note)
     return log

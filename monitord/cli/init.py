@@ -61,7 +61,7 @@ def _from_log(
         understood = api.read(log, **columns)
     except InputError:
         if log.is_file():  # standard input and pipes cannot be read twice
-            print(table_in_words(read_table(log)), flush=True)
+            print(table_in_words(read_table(log).frame), flush=True)
         raise
     print(log_in_words(understood))
     if log.is_file() and (hint := time_of_day_hint(understood, log)):
@@ -137,4 +137,4 @@ def _flag(name: str, value: Any) -> list[str]:
     if name == "day_first":
         return ["--day-first" if value else "--month-first"]
     values = value if isinstance(value, tuple | list) else [value]
-    return [word for each in values for word in (f"--{name.replace('_', '-')}", each)]
+    return [word for each in values for word in (f"--{name.replace('_', '-')}", str(each))]

@@ -113,6 +113,19 @@ _COLUMNS: dict[str, tuple[Any, Any]] = {
         Literal["seconds", "spreadsheet"],
         typer.Option(help="What a time such as 45123.5 counts: seconds, or a spreadsheet's days."),
     ),
+    "time_format": (str, typer.Option(metavar="FORMAT", help="How times are written, such as %Y%m%d%H.")),
+    "decimal": (
+        Literal["point", "comma"],
+        typer.Option(help="The decimal mark, where 1.234 or 1,234 is in doubt."),
+    ),
+    "missing": (
+        list[str],
+        typer.Option(metavar="WORD", help="It stands for no value, as -9999 may; repeatable."),
+    ),
+    "encoding": (str, typer.Option(metavar="NAME", help="Of a text file, such as windows-1250.")),
+    "sheet": (str, typer.Option(metavar="NAME", help="The sheet of a workbook.")),
+    "header_row": (int, typer.Option(min=0, metavar="N", help="The row that names the columns; 0 for none.")),
+    "object_type": (str, typer.Option(metavar="TYPE", help="In OCEL, the objects that are the cases.")),
 }
 
 

@@ -112,7 +112,7 @@ def time_of_day_hint(log: Log, file: pathlib.Path) -> str | None:
         local = log.events["time"].dt.convert_time_zone(log.columns.timezone)
         if (local != local.dt.truncate("1d")).any():
             return None
-    columns = [each.drop_nulls() for each in read_table(file).head(100) if each.dtype == pl.String]
+    columns = [each.drop_nulls() for each in read_table(file).frame.head(100) if each.dtype == pl.String]
     clocks = [each.name for each in columns if len(each) and each.str.contains(_TIME_OF_DAY).all()]
     if not clocks or clocks[0] in (log.columns.time or ""):
         return None

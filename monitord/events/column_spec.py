@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, model_validator
 
+from monitord.events.notation import FileForm, Notation
 from monitord.parameters import Part, require
 
 ACTIVITY_SEPARATOR = "+"
@@ -64,6 +65,8 @@ class Columns(Part):
     sensor_name: str | None = Field(default=None, exclude_if=not_)
     """In long form, it names the one of `sensors` that an event reads, and `sensor_value` holds the reading."""
     sensor_value: str | None = Field(default=None, exclude_if=not_)
+    notation: Notation = Field(default=Notation(), exclude_if=not_)
+    file_form: FileForm = Field(default=FileForm(), exclude_if=not_)
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> Self:

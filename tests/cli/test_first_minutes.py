@@ -100,7 +100,7 @@ def test_init_leads_through_an_export_with_odd_headers_and_local_dates(monitord,
 def test_json_may_open_with_comments_and_hold_what_python_writes_for_nan(tmp_path, opening, shape):
     rows = [{"case": "NaN", "heat": heat, "flow": -math.inf} for heat in (math.nan, 1.5)]
     (tmp_path / "log").write_text(opening + shape.format(*map(json.dumps, rows)))
-    assert read_table(tmp_path / "log").rows() == [("NaN", None, None), ("NaN", "1.5", None)]
+    assert read_table(tmp_path / "log").frame.rows() == [("NaN", None, None), ("NaN", "1.5", None)]
 
 
 @pytest.mark.parametrize("line", ['{"a": NaN', '{"a": NaN, "b": "\\ud800"}', "NaN"])

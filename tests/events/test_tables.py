@@ -23,7 +23,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "log.dat"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path)
+        return read_table(path).frame
 
     return read
 
@@ -83,7 +83,7 @@ def test_json_values_keep_their_spelling(read, value):
 def test_parquet_keeps_its_types(tmp_path):
     frame = pl.DataFrame({"case": [1], "hot": [True]})
     frame.write_parquet(tmp_path / "log")
-    assert read_table(tmp_path / "log").equals(frame)
+    assert read_table(tmp_path / "log").frame.equals(frame)
 
 
 def test_xes_takes_direct_attributes_only(read):
@@ -186,4 +186,4 @@ def test_a_sheet_of_notes_is_passed_over(tmp_path):
         book.add_worksheet().write_column(0, 0, ["Exported on Monday", "Do not edit"])
         book.add_worksheet()
         pl.DataFrame(ROWS).write_excel(book, book.add_worksheet())
-    assert read_table(tmp_path / "log.xlsx").to_dicts() == ROWS
+    assert read_table(tmp_path / "log.xlsx").frame.to_dicts() == ROWS

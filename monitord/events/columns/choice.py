@@ -2,16 +2,20 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 import polars as pl
+from pydantic import ValidationError
 
-from monitord.errors import InputError
+from monitord.errors import InputError, explain
 from monitord.events.column_spec import Columns
 from monitord.events.columns.long_form import listed, sensors_among
 from monitord.events.columns.names import find, find_parts, find_remembered, find_usual
+from monitord.events.notation import FileForm, Notation, TimeUnit
 from monitord.events.values.cells import as_text
-from monitord.events.values.time_columns import TimeUnit
 from monitord.events.values.times import check_zone
+
+Some = TypeVar("Some", Notation, FileForm)
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,33 @@ class Wishes:
     event_id: str | None = None
     deadline: str | None = None
     timezone: str | None = None
-    day_first: bool | None = None
-    """Whether 03/04/2021 is in April."""
-    time_unit: TimeUnit | None = None
-    """What times that are plain numbers count."""
     endless: bool | None = None
     """Whether the cases are machines, and never end."""
+    # Those of `Notation`:
+    day_first: bool | None = None
+    time_unit: TimeUnit | None = None
+    time_format: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    missing: tuple[str, ...] | None = None
+    # Those of `FileForm`:
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    object_type: str | None = None
+
+    @property
+    def notation(self) -> Notation:
+        return self._answers(Notation)
+
+    @property
+    def file_form(self) -> FileForm:
+        return self._answers(FileForm)
+
+    def _answers(self, kind: type[Some]) -> Some:
+        try:
+            return kind(**{name: getattr(self, name) for name in kind.model_fields})
+        except ValidationError as error:
+            raise InputError(explain(error)) from error
 
     @property
     def chooses_attributes(self) -> bool:
@@ -101,6 +126,7 @@ class Choice:
             sensor_value=value,
             attributes=attributes,
             numeric=self._known.numeric,
+            notation=wishes.notation.over(self._known.notation),
             timezone=check_zone(wishes.timezone or self._known.timezone),
             time=self._time(timeless=known is not None and known.time is None),
             **{role: self._single(role) for role in ("case", "label", "event_id", "deadline")},

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,12 @@ from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
 from monitord.events.columns.long_form import check_wide, listed
+from monitord.events.columns.names import find
 from monitord.events.files.spare import Spare
+from monitord.events.files.table import Request, Table
 from monitord.events.files.tables import read_table
 from monitord.events.fleets import is_fleet
+from monitord.events.notation import FileForm
 from monitord.events.values.cells import as_text, is_readable
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.events.values.dates import shown_day_first
@@ -44,29 +47,56 @@ class Log:
 
 def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Log:
     """`known` holds the columns that a model remembers."""
-    return log_of(read_table(path), wishes, known, origin=str(path))
+    return log_of(read_table(path, request_for(wishes, known)), wishes, known, origin=str(path))
+
+
+def request_for(wishes: Wishes, known: Columns | None) -> Request:
+    return Request(wishes.file_form, known.file_form if known else FileForm())
+
+
+def read_tables(paths: Sequence[Path], request: Request) -> Table:
+    """Several files as one table. Columns that differ only in letter case or spacing are one."""
+    tables = [read_table(path, request) for path in paths]
+    first = tables[0].frame.columns
+    frames = [
+        each.frame.rename(
+            {
+                name: found
+                for name in each.frame.columns
+                if (found := find(first, name)) and found not in each.frame.columns
+            }
+        )
+        for each in tables
+    ]
+    return replace(tables[0], frame=pl.concat(frames, how="diagonal_relaxed", rechunk=False))
 
 
 def log_of(
-    table: pl.DataFrame, wishes: Wishes = NO_WISHES, known: Columns | None = None, origin: str = "the table"
+    table: Table | pl.DataFrame,
+    wishes: Wishes = NO_WISHES,
+    known: Columns | None = None,
+    origin: str = "the table",
 ) -> Log:
-    return Reading(table, wishes, known, origin).log
+    return Reading(table if isinstance(table, Table) else Table(table), wishes, known, origin).log
 
 
 class Reading:
     """A `log`, with the table's row for each event in `rows` and the columns it was read from in `source`."""
 
     def __init__(
-        self, table: pl.DataFrame, wishes: Wishes, known: Columns | None, origin: str, observed: bool = True
+        self, read: Table, wishes: Wishes, known: Columns | None, origin: str, observed: bool = True
     ) -> None:
         """`observed`: insist on an activity or sensors."""
+        table = read.frame
         try:
             choice = Choice(table, wishes, known)
             if observed and not (choice.columns.activity or choice.columns.sensors):
                 raise choice.lacking(
                     "no activity column, and no --sensors or --sensor-name were named", "activity"
                 )
-            self._columns, self._notes = choice.columns, choice.notes
+            self._columns = choice.columns.replace(file_form=wishes.file_form.over(read.form))
+            left_out = [f"left out {count:,} rows that {why}" for why, count in read.left_out.items()]
+            self._notes = [*read.notes, *left_out, *choice.notes]
             self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
             self._settle_numbers(decide=known is None)
             self._note_assumptions(table)

@@ -7,17 +7,16 @@ import math
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import charset_normalizer
 import polars as pl
 
 from monitord.errors import InputError
-from monitord.events.columns.names import find
 from monitord.events.failures import Failure, attempt
 from monitord.events.files.delimited import read_delimited
 from monitord.events.files.documents import unwrapped
+from monitord.events.files.table import Request, Table
 from monitord.events.files.xes import read_xes
 from monitord.events.values.json_objects import read_json
 
@@ -27,33 +26,19 @@ _JSON = re.compile(rb'(?P<comments>(?:\s*+(?:#|//)[^\r\n]*+)*+)\s*(\[\s*)?\{\s*[
 _FORMATS = "save it as CSV, Excel, JSON Lines, XES or Parquet, plain or gzipped"
 
 
-def read_table(path: Path) -> pl.DataFrame:
-    """The rows in file order. Text formats give text, and null for what is left out. `-` is standard input."""
+def read_table(path: Path, request: Request | None = None) -> Table:
+    """`-` is standard input."""
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     try:
-        table = attempt(lambda: _parse(content), expected=(InputError,))
+        table = attempt(lambda: Table(_parse(content)), expected=(InputError,))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if isinstance(table, Failure):
         raise InputError(f"{path} is damaged, cut off or too large ({table.error}); copy or export it again")
     return table
-
-
-def read_tables(paths: Sequence[Path]) -> pl.DataFrame:
-    """Several files as one table. Columns that differ only in letter case or spacing are one."""
-    tables: list[pl.DataFrame] = []
-    for table in map(read_table, paths):
-        first = tables[0].columns if tables else ()
-        same = {
-            name: found
-            for name in table.columns
-            if (found := find(first, name)) and found not in table.columns
-        }
-        tables.append(table.rename(same))
-    return pl.concat(tables, how="diagonal_relaxed", rechunk=False)
 
 
 def _parse(content: bytes) -> pl.DataFrame:

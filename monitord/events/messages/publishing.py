@@ -7,7 +7,7 @@ import polars as pl
 
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Wishes
-from monitord.events.files.log import Reading
+from monitord.events.files.log import Reading, request_for
 from monitord.events.files.tables import read_table
 from monitord.events.output.writers import with_text_times
 from monitord.events.values.spans import own_times
@@ -26,8 +26,8 @@ class Messages(NamedTuple):
 
 def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Messages:
     """In time order, with all the file's columns under their own names and its times in RFC 3339."""
-    table = read_table(path)
-    reading = Reading(table, wishes, known, str(path), observed=False)
+    read = read_table(path, request_for(wishes, known))
+    table, reading = read.frame, Reading(read, wishes, known, str(path), observed=False)
     events, columns = reading.log.events, reading.log.columns
     table = table.with_columns(**reading.source)[reading.rows]
     for role, name in (("time", columns.time), ("deadline", columns.deadline)):

@@ -1,15 +1,14 @@
 """What a whole column of times settles that one value cannot."""
 
 import re
-from typing import Literal
 
 import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.batch import SECOND
+from monitord.events.notation import TimeUnit
 from monitord.events.values.numbers import parse_numbers, settle_commas
 
-TimeUnit = Literal["seconds", "spreadsheet"]
 _DAY_NUMBER_OF_1970 = 25_569
 _LIKELY_DAY_NUMBERS = (32_874, 54_789)
 """The years 1990 to 2049."""

@@ -1,0 +1,30 @@
+"""What is asked of the reader of a format, and what it gives."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from monitord.events.notation import FileForm
+
+
+@dataclass(frozen=True)
+class Request:
+    given: FileForm = field(default_factory=FileForm)
+    """By flags. These hold, whatever the file looks like."""
+    remembered: FileForm = field(default_factory=FileForm)
+    """By a model, from another file. These only settle what this one leaves in doubt."""
+    needs: Callable[[str], bool] = lambda _: True
+    """Whether a column of this name may be used. A reader need not build the others."""
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    """The rows in file order, under the file's own column names. Text formats give text, and null for no value."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """The file's records that are not among them, by a reason such as "repeat the header"."""
+    notes: list[str] = field(default_factory=list)
+    form: FileForm = field(default_factory=FileForm)
+    """What was in doubt and is settled, for a model to remember."""

@@ -1,0 +1,44 @@
+"""The answers to what can be in doubt about an input. A flag gives one, or the data does, and a model remembers it."""
+
+from typing import Literal, Self
+
+from pydantic import Field
+
+from monitord.parameters import Part
+
+TimeUnit = Literal["seconds", "spreadsheet"]
+
+
+class Answers(Part):
+    """None leaves a question open."""
+
+    def __bool__(self) -> bool:
+        return any(value is not None for _, value in self)
+
+    def over(self, others: Self) -> Self:
+        """These, and `others` where these are open."""
+        return others.replace(**{name: value for name, value in self if value is not None})
+
+
+class Notation(Answers):
+    """How values are written. It holds for files and messages alike."""
+
+    day_first: bool | None = None
+    """Whether 03/04/2021 is in April."""
+    time_unit: TimeUnit | None = None
+    """What times that are plain numbers count."""
+    time_format: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    missing: tuple[str, ...] | None = None
+    """Further words and numbers that stand for no value."""
+
+
+class FileForm(Answers):
+    """Where a file has its table."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = Field(default=None, ge=0)
+    """Counted from 1. 0 is for a file without a header."""
+    object_type: str | None = None
+    """In an object-centric log, the objects that are the cases."""
