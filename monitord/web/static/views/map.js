@@ -100,8 +100,8 @@ const face = (name, number, share, note) => [
 
 function stepNode(step, name, most) {
   const usually = step.usual_wait_seconds != null ? `, usually ${duration(step.usual_wait_seconds)}` : "";
-  const whose = step.cases > step.here ? `All its ${count(step.cases)}:` : "Waited";
-  const note = step.wait_seconds != null && `${whose} ${duration(step.wait_seconds)}${usually}`;
+  const whose = step.cases > step.here ? ` (of ${count(step.cases)})` : "";
+  const note = step.wait_seconds != null && `Waited ${duration(step.wait_seconds)}${usually}${whose}`;
   const content = face(step.name ?? "Unknown activities", step.here, step.here / most, note);
   if (step.name == null) return h("div.node", {}, content);
   const title = [
