@@ -25,7 +25,7 @@ from monitord.engine.watermark import Watermark
 from monitord.events.batch import SECOND, Batch
 from monitord.model import Array, Model
 from monitord.predictors.base import Condition, Silence, Snapshots
-from monitord.predictors.base.patterns import Pattern
+from monitord.predictors.base.patterns import Pattern, Sighting
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED, OPEN, STALLED
 from monitord.predictors.base.updates import Updates
@@ -270,9 +270,12 @@ class Engine:
 
     # Erasure
 
-    def erase(self, case: str) -> bool:
-        """Forgets a case. The next `changes` also rewrite every stored block that held it."""
-        return erasure.erase(self._state, self._checkpoints, case)
+    def erase(self, case: str, sightings: Iterable[Sighting] = ()) -> bool:
+        """Forgets a case. The next `changes` also rewrite every stored block that held it.
+
+        Its patterns are counted again from `sightings`, the partition's newest records that have a pattern.
+        """
+        return erasure.erase(self._state, self._checkpoints, case, sightings)
 
     def miss(self, batch: Batch, missed: erasure.Missed) -> None:
         """Notes events that could not be read, among those of the `batch` that comes next.

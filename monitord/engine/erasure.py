@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from monitord.engine.partition import Partition
 from monitord.events.batch import Batch
 from monitord.events.texts import Texts
 from monitord.model import Array
-from monitord.predictors.base.patterns import without
+from monitord.predictors.base.patterns import Sighting, without
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED
 
@@ -23,14 +23,16 @@ SLACK = 8
 """Room is made for one in so many of `max_closed` at a time, so that the scan is rare."""
 
 
-def erase(partition: Partition, checkpoints: Checkpoints, case: str) -> bool:
+def erase(partition: Partition, checkpoints: Checkpoints, case: str, sightings: Iterable[Sighting]) -> bool:
+    # Patterns outlast their cases, and events may wait for a case that has not begun.
+    partition.patterns = without(partition.patterns, case, sightings)
+    waited = partition.grace.erase(case)
     for group in partition.groups:
         if len(rows := group.rows_of([case])):
             group.forget(rows)
             checkpoints.purge(group, int(rows[0]))
-            partition.patterns = [without(each, case) for each in partition.patterns]
             return True
-    return False
+    return waited
 
 
 def make_room(partition: Partition) -> None:

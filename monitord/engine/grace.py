@@ -10,7 +10,7 @@ from monitord.engine.state.ordering import NEVER
 from monitord.engine.state.pieces import Changes
 from monitord.engine.state.spool import Spool
 from monitord.engine.watermark import Watermark
-from monitord.events.batch import SECOND, Batch, times_of
+from monitord.events.batch import SECOND, Batch, compacted, times_of
 from monitord.model import Array
 
 MOST_WAITING = 1_000_000
@@ -88,6 +88,14 @@ class Grace:
                 events.sort("due", maintain_order=True).with_columns(pl.col("due").clip(None, last))
             )
             self._position.released = -NEVER
+
+    def erase(self, case: str) -> bool:
+        """Drops the case's events. Returns whether any were waiting."""
+        frames, waited = self._spool.frames, case in self.cases()
+        if any(case in frame["case"] for frame in frames.values()):
+            for number in list(frames):  # all of them, to keep their order
+                self._spool.add(compacted(frames.pop(number).filter(pl.col("case") != case)))
+        return waited
 
     def changes(self) -> Changes:
         changes, position = self._spool.changes(), msgspec.json.encode(self._position)

@@ -14,6 +14,8 @@ A numeric attribute is NaN where it was given as something else than a number; a
 An event in long form has one sensor's reading, and nulls for the others.
 """
 
+import io
+
 import numpy as np
 import polars as pl
 
@@ -37,6 +39,12 @@ def without_retries(batch: Batch) -> Batch:
     if "event_id" not in batch.columns:
         return batch
     return batch.filter(pl.col("event_id").is_null() | pl.struct("case", "event_id").is_first_distinct())
+
+
+def compacted(batch: Batch) -> Batch:
+    """A filter leaves the long texts of dropped rows in the buffers, and they would be stored. This copy has none."""
+    copy = batch.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+    return pl.read_ipc_stream(io.BytesIO(copy.getvalue()))
 
 
 def times_of(batch: Batch) -> Array:

@@ -30,8 +30,8 @@ def test_small_appends_are_merged_and_read_back_in_order_after_a_restart(tmp_pat
         add(history, start, start + 2, now)
     assert numbers(history.recent(5)) == [195, 196, 197, 198, 199]
     assert len(list(tmp_path.iterdir())) < 32
-    assert numbers(opened(tmp_path).reading("b", 10**9).result()) == list(range(1, 200, 3))
-    assert opened(tmp_path).reading("nobody", 10**9).result().is_empty()
+    assert numbers(opened(tmp_path).reading("b", 10**9).result().events) == list(range(1, 200, 3))
+    assert opened(tmp_path).reading("nobody", 10**9).result().events.is_empty()
     assert opened(tmp_path, committed=0).recent(5).is_empty()
 
 
@@ -55,7 +55,7 @@ def test_an_erased_case_stays_erased_through_a_rebuild_and_on_another_worker(tmp
     here.erase("a", before=12)
     add(here, 12, 15, flush=False)
     add(here, 0, 6)
-    assert numbers(here.reading("a", 10**9).result()) == [12]
+    assert numbers(here.reading("a", 10**9).result().events) == [12]
     there = opened(tmp_path / "there", erased=erasure("a", 12))
     assert numbers(there.recent(100)) == [1, 2, 4, 5, 7, 8, 10, 11]
 
@@ -81,5 +81,5 @@ def test_a_folder_that_cannot_be_written_and_a_damaged_file_leave_gaps(tmp_path)
     add(history, 3, 6)
     assert (numbers(history.recent(10)), history.trouble) == ([3, 4, 5], None)
     next(folder.iterdir()).write_bytes(b"")
-    assert history.reading("a", 10**9).result().is_empty()
+    assert history.reading("a", 10**9).result().events.is_empty()
     assert history.newest_gap(0, 6) == (0, 6)

@@ -69,6 +69,9 @@ class MemoryStore(PartitionStore):
             await self.durable.after("fetched")
         return InputBatch(Records((), values), start, self.position)
 
+    def past(self, processor):
+        raise AssertionError("the settings never change here")
+
     async def commit(self, commit):
         durable = self.durable
         await durable.after("processed")

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from monitord.daemon.history.timeline import DUE, Present, retell
+from monitord.daemon.history.rerun import DUE
+from monitord.daemon.history.store import Reading
+from monitord.daemon.history.timeline import retell
 from monitord.daemon.processing.commit import Checkpoint
 from monitord.daemon.processing.processor import Processor
 from monitord.daemon.settings import Settings
@@ -55,8 +57,8 @@ def test_a_timeline_shows_the_events_that_went_on_in_the_order_in_which_they_did
     processor = Processor(Checkpoint(), order_model(), Settings(cases={"grace_seconds": 2}))
     arriving = [("a", 0.8 * step, OPENING[step]) for step in (1, 0, 3, 2, 4)]
     commit = process(processor, lines(*arriving, ("b", 4.5, OPENING[0])))
-    stored = processor.uncommitted.filter(pl.col("case") == "a")
-    told = retell(Present.of(processor.engine, "a"), stored.drop(DUE) if rebuilt else stored)
+    stored = processor.uncommitted.filter(pl.col("case") == "a").with_columns(offset=0)
+    told = retell(processor.present("a"), Reading(stored.drop(DUE) if rebuilt else stored, 0))
     assert [each["observed"] for each in told.events] == commit.estimates.values("observed") == OPENING[:4]
     assert (told.deviations, told.incomplete) == ([], None)
 

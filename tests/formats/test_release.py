@@ -12,6 +12,7 @@ from tests.daemon.harness import monitord, until
 from tests.formats.deployment import Kafka, Local
 
 MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+KNOWN = {"index", "time", "observed", "intention", "confidence", "next", "belief", "likeliest"}
 
 
 @pytest.fixture(
@@ -57,7 +58,7 @@ def assert_it_goes_on(store, release, start):
     def answer(path):
         """With Kafka the history is filled in from the input, in the background."""
         status, body = daemon.request(f"/api/v1/{path}")
-        return not body.get("incomplete") and (status, body)
+        return "not in the history" not in (body.get("incomplete") or "") and (status, body)
 
     answers = {path: until(lambda path=path: answer(path)) for path in expected["answers"]}
     # A release listed the latest records, which are also compared one by one. The list is now as of the present.
@@ -70,7 +71,14 @@ def assert_it_goes_on(store, release, start):
     for closed in (timeline["latest"], expected["answers"]["cases/mended"][1]):
         if closed["trigger"] == "close":
             closed.update(deviation=None, reason=None, pattern=None, deviation_score=0.0)
-            timeline["deviations"] = []
+    # A release kept no record of what it raised, nor of its settings, and a timeline does not make them up.
+    for path, (status, told) in answers.items():
+        if path.endswith("/timeline") and status == 200:
+            released = expected["answers"][path][1]
+            assert "may no longer be on record" in told["incomplete"]
+            del released["deviations"], released["incomplete"]
+            for event, shown in zip(released["events"], told["events"], strict=True):
+                event.update({name: None for name in event.keys() - KNOWN if shown[name] is None})
     assert list(differences(answers, expected["answers"])) == []
     kept = sorted(store.estimates(daemon), key=lambda each: each["case"])
     assert list(differences(kept, sorted(expected["kept"], key=lambda each: each["case"]))) == []

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.daemon.harness import events_by_case, until
+from tests.daemon.harness import events_by_case
 
 CASE = "a/b#c?d=%2F <script>alert(1)</script>/timeline"
 ACTIVITY = '<img src="x.png">'
@@ -49,7 +49,7 @@ def test_someone_on_call_follows_a_link_and_walks_the_views(start, orders, tmp_p
     page = visit(daemon, f"case/{quote(CASE, safe='')}?process=orders")
     page.get_by_label("Token").fill("secret")
     page.get_by_role("button", name="Sign in").click()
-    page.sees(".reason", ACTIVITY)
+    page.sees(".raised", ACTIVITY)
     assert page.text_content("h1") == CASE
     assert page.locator(".layer").count() > 0 < page.locator(".band").count()
 
@@ -76,22 +76,3 @@ def test_someone_on_call_follows_a_link_and_walks_the_views(start, orders, tmp_p
     assert daemon.request(f"{PATH}/timeline", headers=token)[0] == 404
     assert daemon.request("/api/v1/events", event(CASE, "order", 40), token)[0] == 200
     assert len(daemon.request(f"{PATH}/timeline", headers=token)[1]["events"]) == 1
-
-
-def test_a_worker_without_the_history_rebuilds_it_from_the_topic(stream, tmp_path, monkeypatch):
-    def worker(name):
-        monkeypatch.setenv("MONITORD_STATE_DIR", str(tmp_path / name))
-        return stream.worker().ready()
-
-    stream.create(2)
-    first = worker("first")
-    first.post([event(CASE, "order", 0), event(CASE, "check", 30)])
-    first.stop()
-    second = worker("second")
-    second.post([event(CASE, "pay", 60)])
-    until(lambda: not second.get(f"{PATH}/timeline")["incomplete"])
-    assert [each["observed"] for each in second.get(f"{PATH}/timeline")["events"]] == [
-        "order",
-        "check",
-        "pay",
-    ]

@@ -12,6 +12,7 @@ from monitord.events.batch import Batch
 from monitord.events.texts import Texts, hashes
 from monitord.model import Array
 
+DRAFT = "draft"
 _WORD = np.dtype("<i8")
 
 
@@ -24,6 +25,15 @@ def _index(events: Batch) -> Array:
         return np.zeros(0, _WORD)
     found = np.sort(case_hashes(events["case"]))
     return np.asarray(found[np.append(True, found[1:] != found[:-1])], _WORD)
+
+
+def _sync(folder: Path) -> None:
+    """A new name outlasts a power cut only after this."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Segment(NamedTuple):
@@ -43,13 +53,17 @@ class Segment(NamedTuple):
 
     @classmethod
     def write(cls, folder: Path, start: int, end: int, events: Batch, arrived: float) -> Self:
-        path, draft = folder / f"{start:020}-{end:020}.events", folder / "draft"
+        path, draft = folder / f"{start:020}-{end:020}.events", folder / DRAFT
         index = _index(events)
         with draft.open("wb") as file:
             file.write(np.array([len(index)], _WORD).tobytes() + index.tobytes())
             file.write(events.write_ipc_stream(None, compression="lz4").getbuffer())
-        os.utime(draft, (arrived, arrived))
-        return cls.at(draft.replace(path))
+            file.flush()
+            os.utime(draft, (arrived, arrived))
+            os.fsync(file.fileno())
+        draft.replace(path)
+        _sync(folder)
+        return cls.at(path)
 
     def holds_any(self, wanted: Array) -> bool:
         """Touches only the few pages that a binary search visits."""

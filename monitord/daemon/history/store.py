@@ -6,6 +6,7 @@ append before it. Reads block, so call them with `asyncio.to_thread`.
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -14,15 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from monitord.daemon.history.segments import Segment, case_hashes
+from monitord.daemon.history.segments import DRAFT, Segment, case_hashes
 from monitord.daemon.logs import log
 from monitord.daemon.settings import HistorySettings
-from monitord.events.batch import SECOND, TIME, Batch, without_retries
+from monitord.events.batch import SECOND, TIME, Batch, compacted, without_retries
 from monitord.units import HOUR
 
 Erasures = Mapping[int, int]
 """By the hash of a case, the input offset before which its events are to be forgotten."""
 NO_EVENTS = pl.DataFrame(schema={"case": pl.String})
+OFFSET = "offset"
+"""The column with the input offset of an event, or of the first in its commit."""
 _DAMAGE = (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _SMALL_BYTES, _MERGED_AT_ONCE = 2**17, 32
 _HELD_EVENTS, _HELD_SECONDS = 50_000, 1.0
@@ -45,6 +48,13 @@ class _Append(NamedTuple):
     arrived: float
 
 
+class Reading(NamedTuple):
+    events: Batch
+    """In order of arrival, with the columns `arrived` and `OFFSET`."""
+    unbroken_since: int
+    """The history has no gap from this input offset on."""
+
+
 class History:
     def __init__(self, folder: Path, settings: HistorySettings, committed: int, erased: Erasures) -> None:
         """`committed` is the input offset that the partition has reached."""
@@ -55,6 +65,8 @@ class History:
         self._segments: list[Segment] = []
         """In order, and never overlapping."""
         self._held: list[_Append] = []
+        self._end = committed
+        self._written: deque[tuple[int, int]] = deque(maxlen=0)
         self._written_at = -_HELD_SECONDS
         self._erased = dict(erased)
         self._room = threading.Semaphore(_BACKLOG)
@@ -63,6 +75,7 @@ class History:
 
     def append(self, events: Batch, start: int, end: int, arrived: float | None = None) -> None:
         """Keeps the events of the committed offsets from `start` to before `end`, unless it has any of those."""
+        self._end = max(self._end, end)
         if not self.settings.enabled or start >= end:
             return
         if self._room.acquire(blocking=False):
@@ -70,6 +83,15 @@ class History:
             _writer.submit(self._room.release)
         else:
             self._complain("the disk does not keep up")
+
+    def recover(self, events: Batch, start: int, end: int, arrived: float) -> None:
+        """As `append`, for what a crash may have kept from being written. No backlog is too long for it."""
+        self._later(self._hold, _Append(events, start, end, arrived))
+
+    def report_writes(self) -> deque[tuple[int, int]]:
+        """From now on, each range of offsets that is safely on disk is put here, to be taken."""
+        self._written = deque()
+        return self._written
 
     def erase(self, case: str, before: int) -> None:
         """Forgets the case's events before that input offset, also those that a rebuild brings back."""
@@ -86,15 +108,24 @@ class History:
             self._expired_at = time.monotonic()
             self._later(self._expire)
 
-    def reading(self, case: str, most_events: int, in_hand: Batch = NO_EVENTS) -> Future[Batch]:
-        """Its newest events as of now, then those `in_hand`, in order of arrival and with the column `arrived`."""
+    def reading(self, case: str, most_events: int, in_hand: Batch = NO_EVENTS) -> Future[Reading]:
+        """Its newest events as of now, then those `in_hand`."""
+        end = self._end
+        own = in_hand.filter(pl.col("case") == case).with_columns(pl.lit(end, pl.Int64).alias(OFFSET))
+
+        def read() -> Reading:
+            events, since = self._newest(most_events, case, own), end
+            for segment in reversed(self._segments):
+                since = segment.start if segment.end == since else since
+            return Reading(events, since)
+
         self.flush()
-        return _writer.submit(self._newest, most_events, case, in_hand.filter(pl.col("case") == case))
+        return _writer.submit(read)
 
     def recent(self, most_events: int) -> Batch:
         """The newest events, in order of arrival, with the column `arrived`. Their cases may have begun earlier."""
         self.flush()
-        return _writer.submit(self._newest, most_events, None).result()
+        return _writer.submit(self._newest, most_events, None).result().drop(OFFSET, strict=False)
 
     def newest_gap(self, start: int, end: int) -> tuple[int, int] | None:
         """The last range of offsets between these that is missing, if the size limit leaves room for it."""
@@ -135,11 +166,14 @@ class History:
                 self._segments.append(segment)
         self._expire()
         self._forget(self._erased)
+        (self._folder / DRAFT).unlink(missing_ok=True)
 
     def _hold(self, new: _Append) -> None:
         if self._held and self._held[-1].end != new.start:
             self._write()
-        if not any(new.start < each.end and each.start < new.end for each in self._segments):
+        if any(new.start < each.end and each.start < new.end for each in self._segments):
+            self._written.append((new.start, new.end))
+        else:
             self._held.append(new)
         full = sum(each.events.height for each in self._held) >= _HELD_EVENTS
         if full or time.monotonic() > self._written_at + _HELD_SECONDS:
@@ -152,14 +186,17 @@ class History:
         self._written_at = time.monotonic()
         start, end, arrived = held[0].start, held[-1].end, held[-1].arrived
         heights = [each.events.height for each in held]
-        events = _joined([each.events for each in held]).with_columns(
+        events = _joined([each.events for each in held])
+        starts = pl.Series(np.repeat([each.start for each in held], heights))
+        events = events.with_columns(
             arrived=pl.Series(np.repeat([round(each.arrived * SECOND) for each in held], heights)).cast(TIME),
-            offset=np.repeat([each.start for each in held], heights),
+            offset=events[OFFSET].fill_null(starts) if OFFSET in events.columns else starts,
         )
         if any(before > start for before in self._erased.values()):
             events = _without(events, self._erased)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._segments = sorted([*self._segments, Segment.write(self._folder, start, end, events, arrived)])
+        self._written.append((start, end))
         self.trouble = None
         self._merge()
         self._expire()
@@ -189,9 +226,12 @@ class History:
         self._erased |= erased
         for segment, events in self._read(self._segments if erased else [], list(erased)):
             if (kept := _without(events, erased)).height < events.height:
-                self._drop([segment])  # first, so that a full disk cannot keep the case
-                rewritten = Segment.write(self._folder, segment.start, segment.end, kept, segment.arrived)
-                self._segments = sorted([*self._segments, rewritten])
+                try:
+                    new = Segment.write(self._folder, segment.start, segment.end, kept, segment.arrived)
+                    self._segments = [new if each == segment else each for each in self._segments]
+                except OSError as error:  # a full disk must not keep the case
+                    self._drop([segment])
+                    self._complain(str(error))
 
     def _newest(self, most: int, case: str | None, in_hand: Batch = NO_EVENTS) -> Batch:
         found, count = [in_hand], 0
@@ -199,7 +239,7 @@ class History:
             found.append(events if case is None else events.filter(pl.col("case") == case))
             if (count := count + found[-1].height) >= most:
                 break
-        events = without_retries(_joined(found[::-1]).drop("offset", strict=False))
+        events = without_retries(_joined(found[::-1]))
         return events.tail(min(most, events.height))
 
     def _read(self, segments: list[Segment], of: list[int] | None = None) -> Iterator[tuple[Segment, Batch]]:
@@ -234,4 +274,4 @@ def _without(events: Batch, erased: Erasures) -> Batch:
     if events.is_empty():
         return events
     before = pl.Series(case_hashes(events["case"])).replace_strict(erased, default=0, return_dtype=pl.Int64)
-    return events.filter(events["offset"] >= before)
+    return compacted(events.filter(events[OFFSET] >= before))

@@ -1,24 +1,26 @@
-"""A case's story: its stored events, run again under its model."""
+"""A case's story: its events, and what was said of it at the time."""
 
-import time
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from monitord.engine import Engine, Rules, Updates
+from monitord.daemon.history.rerun import DUE, RAISED_FIELDS, Present, applied, is_whole, rerun
+from monitord.daemon.history.store import OFFSET, Reading
+from monitord.engine.conditions import Holding
 from monitord.engine.estimator import Estimator
-from monitord.events.batch import SECOND, Batch
+from monitord.events.batch import Batch, measured
 from monitord.events.output.writers import json_lines
 from monitord.hmm.hindsight import hindsight
-from monitord.model import Model
 from monitord.model.description import in_process_order
 
 MOST_EVENTS = 500
-"""A longer case is shown by its newest events. The answer must fit a Kafka record."""
-DUE = "due"
-"""The column of the history that says when an event was to leave the grace period."""
+"""A longer case is shown by its newest events and deviations. The answer must fit a Kafka record."""
+MOST_RUN_AGAIN = 20_000
+_MOST_DEVIATIONS = 200
+_OF_THE_CASE = ("case", "model", "trigger")
 JsonObject = dict[str, Any]
 
 
@@ -27,114 +29,116 @@ class Timeline(msgspec.Struct):
     now: JsonObject
     """The estimate as of the partition's present moment."""
     intentions: list[str]
+    conditions: list[JsonObject] = []
+    """Those that hold now."""
+    attributes: JsonObject = {}
+    """The latest value of each that the model or the settings read. Null if the history has none."""
     events: list[JsonObject] = []
-    """Estimates, each with `belief` in the order of `intentions`, and the `likeliest` intention by hindsight."""
+    """Estimates, each with `belief` in the order of `intentions`, and the `likeliest` intention by hindsight.
+
+    What is no longer known is null.
+    """
     path: list[JsonObject] = []
     deviations: list[JsonObject] = []
+    """The records that raised one."""
+    deviations_complete: bool = True
     incomplete: str | None = None
-    """Why events are missing, if any are."""
-
-
-class Present(NamedTuple):
-    """What a partition's engine holds of a case, taken at one moment."""
-
-    latest: pl.DataFrame
-    now: pl.DataFrame
-    began: int
-    model: Model
-    rules: Rules
-    updates: Updates
-    midway: bool
-    waiting: int
-    """Its events that the grace period holds."""
-    late_activities: dict[str, float]
-
-    @classmethod
-    def of(cls, engine: Engine, case: str) -> Self | None:
-        if not (model := engine.model_of(case)):
-            return None
-        own = engine.began_midway(case), engine.waiting_of(case), engine.late_activities()
-        return cls(
-            engine.latest([case]),
-            engine.now([case]),
-            engine.span_of(case)[0],
-            model,
-            engine.rules,
-            engine.updates,
-            *own,
-        )
+    """What is missing of the past, if anything is."""
 
 
 def as_objects(frame: pl.DataFrame) -> list[JsonObject]:
     return msgspec.json.Decoder().decode_lines(json_lines(frame)) if frame.height else []
 
 
-def retell(present: Present, stored: Batch) -> Timeline:
-    """`stored` holds the case's newest events, in order of arrival."""
-    latest, model, rules = present.latest, present.model, present.rules.for_whole_log()
-    (last,) = as_objects(latest)
-    timeline = Timeline(last, as_objects(present.now)[0], in_process_order(model.hmm))
+def events_wanted(present: Present) -> int:
+    """With room for retries."""
+    return MOST_EVENTS + present.waiting + (present.length if present.length <= MOST_RUN_AGAIN else 0)
+
+
+def retell(present: Present, stored: Reading, holding: Sequence[Holding] = ()) -> Timeline:
+    """`stored` holds the case's newest events."""
+    (last,), (now,) = as_objects(present.latest), as_objects(present.now)
+    timeline = Timeline(last, now, in_process_order(present.model.hmm))
+    timeline.conditions = [
+        {"kind": each.kind, "rule": each.rule, "reason": each.note and each.note.reason} for each in holding
+    ]
     # Any before these belong to an earlier case under the same id.
-    events = applied(stored, present).drop("event_id", DUE, strict=False).tail(last["index"])
-    incomplete = events.height < last["index"]
-    midway = incomplete or present.midway
+    events = applied(stored.events, present).tail(present.length)
+    whole = is_whole(events, present, stored.unbroken_since)
+    if not whole and "time" in events.columns:
+        events = events.filter(pl.col("time").to_physical() >= present.began)
+    timeline.attributes = _attributes(events, present)
+    missing = []
     if events.height:
-        engine = Engine(model, rules)
-        engine.update(present.updates)
-        engine.expect_late(_overtaken(events) | present.late_activities)
-        estimates = engine.process(events, midway, round(time.time() * SECOND)).estimates
-        if latest["time"][0] is not None and last["trigger"] != "event":
-            estimates = pl.concat([estimates, engine.advance_to(latest["time"].to_physical()[0]).estimates])
-        estimates = estimates.with_columns(pl.col("index") + (last["index"] - events.height))
-        seen = hindsight(model.hmm, events)
-        timeline.events = as_objects(
-            estimates.filter(trigger="event")
-            .drop("case", "model", "trigger")
-            .with_columns(likeliest=seen.events["intention"])
-        )
-        beliefs = _beliefs(model, rules, events, midway, timeline.intentions)
-        for event, belief in zip(timeline.events, beliefs, strict=True):
-            event["belief"] = belief
-        timeline.path = as_objects(seen.segments.drop("case"))
-        timeline.deviations = as_objects(estimates.filter(pl.col("deviation").is_not_null()))
-    # The daemon's own word on the present outranks the re-run's.
-    if last["deviation"]:
-        same = last["index"], last["deviation"]
-        earlier = [each for each in timeline.deviations if (each["index"], each["deviation"]) != same]
-        timeline.deviations = [*earlier, last]
-    if incomplete:
-        why = "are not in the history" if events.height < MOST_EVENTS else "are too many to show"
-        timeline.incomplete = (
-            f"{last['index'] - events.height:,} of this case's {last['index']:,} events {why}. "
-            "What is worked out from the rest may differ from what was said at the time."
-        )
+        _list_events(timeline, events, present, 0 if whole else stored.unbroken_since)
+        if not (whole and _add_estimates(timeline, events, present)):
+            missing.append("What was estimated at its events is no longer known.")
+        _add_records(timeline, present)
+    if lacking := present.length - len(timeline.events):
+        too_many = len(timeline.events) == MOST_EVENTS
+        why = "are too many to show" if too_many else "are not in the history"
+        missing.insert(0, f"{lacking:,} of this case's {present.length:,} events {why}.")
+
+    raised = [each for each in present.raised[-1] if each["deviation"]]
+    if expired := present.raised_since > (events[OFFSET].to_numpy().min() if whole else 0):
+        missing.append("Deviations that it raised early on may no longer be on record.")
+        if last["deviation"] and not raised:
+            raised = [last]
+    if len(raised) > _MOST_DEVIATIONS:
+        missing.append(f"Only the newest {_MOST_DEVIATIONS} of its {len(raised):,} deviations are shown.")
+    timeline.deviations_complete = not expired and len(raised) <= _MOST_DEVIATIONS
+    timeline.deviations, timeline.incomplete = raised[-_MOST_DEVIATIONS:], " ".join(missing) or None
     return timeline
 
 
-def applied(stored: Batch, present: Present) -> Batch:
-    """Those that no longer wait, in the order in which they went on."""
-    grace = round(present.rules.grace_seconds * SECOND)
-    if "time" not in stored.columns or not (grace or DUE in stored.columns):
-        return stored
-    due = pl.col(DUE) if DUE in stored.columns else pl.lit(None, pl.Int64)
-    # A history that was rebuilt from the input does not have that column.
-    usual = pl.col("time").to_physical() + grace if grace else due.cum_max().forward_fill()
-    in_turn = stored.sort(pl.coalesce(due, usual), maintain_order=True)
-    return in_turn.head(max(stored.height - present.waiting, 0))
+def _attributes(events: Batch, present: Present) -> JsonObject:
+    found: JsonObject = dict.fromkeys(present.rules.columns(present.model).attributes)
+    in_time = events.sort("time", maintain_order=True) if "time" in events.columns else events
+    for name in found:
+        if measured(name) in events.columns and len(values := in_time[measured(name)].drop_nulls()):
+            found[name] = values[-1]
+    return found
 
 
-def _overtaken(events: Batch) -> dict[str, float]:
-    """The activities that came late in this case, with their delays in seconds."""
-    if not {"time", "activity"} <= set(events.columns):
-        return {}
-    delay = (pl.col("time").cum_max() - pl.col("time")).dt.total_microseconds() / SECOND
-    return dict(events.select("activity", delay=delay).filter(pl.col("delay") > 0).sort("delay").rows())
+def _list_events(timeline: Timeline, events: Batch, present: Present, unbroken_since: int) -> None:
+    """Numbers count back from the last event, so one before a gap in the history has none."""
+    seen = hindsight(present.model.hmm, events.drop("event_id", DUE, strict=False))
+    numbers = pl.int_range(present.length - events.height, present.length) + 1
+    facts = events.select(
+        pl.col("^time$"),
+        pl.col("^activity$").alias("observed"),
+        index=pl.when(pl.col(OFFSET) >= unbroken_since).then(numbers),
+        likeliest=seen.events["intention"],
+    )
+    blank = dict.fromkeys([*(name for name in timeline.latest if name not in _OF_THE_CASE), "belief"])
+    timeline.events = [blank | each for each in as_objects(facts.tail(MOST_EVENTS))]
+    timeline.path = as_objects(seen.segments.drop("case").tail(MOST_EVENTS))
 
 
-def _beliefs(model: Model, rules: Rules, events: Batch, midway: bool, order: list[str]) -> list[list[float]]:
+def _add_estimates(timeline: Timeline, events: Batch, present: Present) -> bool:
+    if not (again := rerun(events, present)):
+        return False
+    estimates = as_objects(again.estimates.tail(MOST_EVENTS).drop(*_OF_THE_CASE, *RAISED_FIELDS))
+    beliefs = _beliefs(present, events, timeline.intentions)[-MOST_EVENTS:]
+    for event, estimate, unknown, belief in zip(
+        timeline.events, estimates, again.unknown[-MOST_EVENTS:], beliefs, strict=True
+    ):
+        event |= estimate | dict.fromkeys(unknown) | {"belief": belief}
+    return True
+
+
+def _add_records(timeline: Timeline, present: Present) -> None:
+    """Those that were kept word for word."""
+    records = {each["index"]: each for each in present.raised[-1] if each["trigger"] == "event"}
+    for event in timeline.events:
+        record = records.get(event["index"], {})
+        event |= {name: value for name, value in record.items() if name not in _OF_THE_CASE}
+
+
+def _beliefs(present: Present, events: Batch, order: list[str]) -> list[list[float]]:
     """[event, intention] The filter's, before any read-out."""
-    estimator, hmm = Estimator(model, rules), model.hmm
+    estimator, hmm = Estimator(present.model, present.rules.for_whole_log()), present.model.hmm
     snapshots = estimator.empty.blank(events.height)
-    estimator.step(snapshots, np.arange(events.height) - 1, events, midway)
+    estimator.step(snapshots, np.arange(events.height) - 1, events, present.midway)
     members = hmm.intention_of[:, None] == [hmm.intentions.index(name) for name in order]
     return list((snapshots.beliefs.astype(np.float64) @ members).round(3).tolist())

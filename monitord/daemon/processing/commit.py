@@ -32,6 +32,8 @@ class Checkpoint:
     """Some input before the offset will never be read."""
     live: bool = True
     """Whether it is known to be up to date with its input."""
+    keeps_input: bool = True
+    """Whether the store can read committed input again."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from monitord.daemon.history.periods import Periods
+from monitord.daemon.history.raised import Raised
+from monitord.daemon.history.rerun import DUE, Present
 from monitord.daemon.history.store import NO_EVENTS, History, erasure
-from monitord.daemon.history.timeline import DUE
+from monitord.daemon.history.unwritten import Unwritten
 from monitord.daemon.logs import log
 from monitord.daemon.messages.records import park
 from monitord.daemon.processing.absent import AbsentAttributes
@@ -25,12 +28,14 @@ from monitord.engine import Engine, Result, Updates
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.decoding import Decoders
 from monitord.engine.result import in_turn
+from monitord.engine.state.pieces import Changes
 from monitord.events.batch import SECOND, Batch
 from monitord.events.messages.decoder import Rejection
 from monitord.events.messages.translation import EventDecoder
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.model import Array
 from monitord.model.model import Model
+from monitord.predictors.base.patterns import Sighting
 from monitord.predictors.features.lacking import LackingValues
 
 TOO_MANY_CASES = "too_many_cases"
@@ -91,6 +96,10 @@ class Processor:
         self.calibration = Calibration(self.engine)
         folder = settings.state_dir / "history" / checkpoint.history
         self.history = History(folder, settings.history, self._base + self.committed, self._ledger.erased)
+        self._unwritten = None if checkpoint.keeps_input else Unwritten(state, self.history)
+        self._raised = Raised(state, settings.history, self._base + self.committed)
+        revised_at = self._base + self._ledger.switches[-1].offset if self._ledger.switches else 0
+        self._periods, self._due_after = Periods(state, self.engine, revised_at), self._released()
         self._pending: list[Outcomes] = []
         self._outcomes: deque[Outcomes] = deque(maxlen=KEPT_OUTCOMES)
         if checkpoint.after_gap:
@@ -123,12 +132,21 @@ class Processor:
         return self._commit(outcome, self.committed) if outcome.batch else None
 
     def erase(self, case: str) -> Commit:
-        self.engine.erase(case)
+        sightings = map(msgspec.json.Decoder(Sighting).decode, self._raised.lines())
+        is_named = case in self._raised or any(case in each.examples for each in self.engine.patterns)
+        self.engine.erase(case, sightings if is_named else ())
+        self._raised.erase(case)
+        if self._unwritten:
+            self._unwritten.erase(case)
         self.alerts.erase(case)
         erased = self._ledger.erased | erasure(case, self._base + self.committed)
         self._ledger.erased = dict(list(erased.items())[-KEPT_ERASURES:])
         self.history.erase(case, self._base + self.committed)
         return replace(self.checkpoint(), erased=case)
+
+    def present(self, case: str) -> Present | None:
+        """None unless the case is known here."""
+        return Present.of(self.engine, case, self._periods.all(), self._raised)
 
     def acknowledge(self, alert: str) -> Commit | None:
         """None unless the alert with this id fires here."""
@@ -194,6 +212,11 @@ class Processor:
             Rejection(int(decoded.accepted[row]), TOO_MANY_CASES, "cases.max_cases cases are open already")
             for row in outcome.refused
         ]
+        taken = events
+        if len(outcome.queued):
+            due = pl.repeat(None, events.height, dtype=pl.Int64, eager=True).scatter(*outcome.queued.T)
+            taken = events.with_columns(due.alias(DUE))
+        self.uncommitted = taken[np.delete(np.arange(events.height), outcome.refused)] if refused else taken
         commit = self._commit(outcome, batch.end)
         commit.rejections = sorted([*decoded.rejected, *refused], key=lambda each: each.position)
         commit.parked = park(commit.rejections, values, keys, batch.origin, batch.parked_bytes)
@@ -202,9 +225,6 @@ class Processor:
         commit.lacking = self._lacking.count(events) + decoded.lacking
         if len(outcome.queued):
             commit.waiting = events["case"].gather(outcome.queued[:, 0]).to_list()
-            due = pl.repeat(None, events.height, dtype=pl.Int64, eager=True).scatter(*outcome.queued.T)
-            events = events.with_columns(due.alias(DUE))
-        self.uncommitted = events[np.delete(np.arange(events.height), outcome.refused)] if refused else events
         return commit
 
     def _let_pass(self, seconds: float) -> Result:
@@ -244,8 +264,25 @@ class Processor:
             log.warning("events arrive late; consider cases.grace_seconds", seconds=delays)
         self._was_late = bool(late)
 
-    def _commit(self, outcome: Result, offset: int) -> Commit:
+    def _released(self) -> int | None:
+        """The grace period, if there is one, holds the events that are due after this time."""
+        return self.engine.arrival_watermark.now if self.engine.rules.grace_seconds else None
+
+    def _remember(self, outcome: Result, offset: int) -> Changes:
+        """The state that lets a timeline say what was said."""
+        start, end = self._base + self.committed, self._base + offset
+        was_late = self._was_late
         self._log_lateness()
+        self._periods.note(start, self._due_after, was_late or self._was_late or outcome.late > 0)
+        self._due_after = self._released()
+        self._raised.note(outcome.batch, end)
+        changes = self._periods.changes() | self._raised.changes()
+        if self._unwritten:
+            self._unwritten.add(self.uncommitted, start, end)
+            changes |= self._unwritten.changes()
+        return changes
+
+    def _commit(self, outcome: Result, offset: int) -> Commit:
         estimates, endings = outcome.batch, self.calibration.learn()
         if estimates:
             self._pending.append((estimates.select("time", "trigger", "index", "model", "pattern"), endings))
@@ -259,6 +296,7 @@ class Processor:
             state[_LEDGER] = self._stored_ledger = ledger
         self.alerts.note(estimates, self.live, time.time())
         state.update(self.alerts.changes())
+        state.update(self._remember(outcome, offset))
         deviations = estimates.take(~estimates.holds("deviation", None))
         events = estimates.holds("trigger", "event")
         return Commit(

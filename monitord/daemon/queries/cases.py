@@ -8,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 from monitord.daemon.history import past
-from monitord.daemon.history.timeline import Present
 from monitord.daemon.worker.group import Group, query
 from monitord.events.output.writers import json_lines
 from monitord.predictors.base.patterns import Pattern, merged
@@ -39,7 +38,7 @@ async def as_of(group: Group, case: str, at: int | None) -> Estimate | str | Non
             continue
         if at is None or at >= engine.span_of(case)[1] or not engine.model.columns.time:
             return _estimates(engine.latest([case], engine.watermark.now if at is None else at))[0]
-        present = Present.of(engine, case)
+        present = processor.present(case)
         assert present
         stored = await asyncio.wrap_future(
             processor.history.reading(case, past.MOST_EVENTS, processor.uncommitted)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitord.daemon.history.timeline import DUE, JsonObject, Present, applied, as_objects
+from monitord.daemon.history.rerun import DUE, Present, applied
+from monitord.daemon.history.timeline import JsonObject, as_objects
 from monitord.daemon.queries.readings import Extent, Readings, retrace
 from monitord.daemon.worker.group import Group, query
+from monitord.engine import Updates
 from monitord.engine.estimator import Estimator
 from monitord.engine.state.layout import CONDITIONS, as_rows
 from monitord.events.batch import Batch
@@ -63,7 +65,7 @@ async def machine(group: Group, case: str) -> Machine | bool:
     """True for a case of activities, and False for one that is not known."""
     for processor in group.worker.processors.values():
         engine = processor.engine
-        if not (present := Present.of(engine, case)):
+        if not (present := processor.present(case)):
             continue
         if not has_machines(present.model):
             return True
@@ -73,7 +75,9 @@ async def machine(group: Group, case: str) -> Machine | bool:
         held = [each._asdict() for each in _held(estimator, silence)]
         most = Extent.of(present.model).run + present.waiting
         stored = await asyncio.wrap_future(processor.history.reading(case, most, processor.uncommitted))
-        readings = await asyncio.to_thread(_readings, present, silence.at_event, stored)
+        readings = await asyncio.to_thread(
+            _readings, present, engine.updates, silence.at_event, stored.events
+        )
         return Machine(as_objects(present.now)[0], in_process_order(present.model.hmm), held, readings)
     return False
 
@@ -136,11 +140,11 @@ def _held(estimator: Estimator, silence: Silence) -> list[Held]:
     return sorted(held, key=lambda each: -CONDITIONS.index(each.kind))
 
 
-def _readings(present: Present, live: Snapshots, stored: Batch) -> Readings:
+def _readings(present: Present, updates: Updates, live: Snapshots, stored: Batch) -> Readings:
     # Any before these belong to an earlier case under the same id.
     events = applied(stored, present).drop("event_id", DUE, strict=False).tail(int(live["index"][0]))
     if not events.height:
         return Readings()
     estimator = Estimator(present.model, present.rules.for_whole_log())
-    estimator.updates = present.updates
+    estimator.updates = updates
     return retrace(estimator, live, events, present.midway)

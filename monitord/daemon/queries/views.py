@@ -4,7 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from monitord import explaining
-from monitord.daemon.history.timeline import MOST_EVENTS, JsonObject, Present, Timeline, retell
+from monitord.daemon.history.timeline import JsonObject, Timeline, events_wanted, retell
 from monitord.daemon.metrics import forecasts
 from monitord.daemon.worker.group import Group, query
 from monitord.engine.state.ordering import NEVER
@@ -34,11 +34,12 @@ async def explanation(group: Group, case: str) -> JsonObject | None:
 @query
 async def timeline(group: Group, case: str) -> Timeline | None:
     for processor in group.worker.processors.values():
-        if present := Present.of(processor.engine, case):
+        if present := processor.present(case):
+            holding = processor.engine.conditions([case])
             # The engine is ahead of the history by the batch that is being committed.
-            history, most = processor.history, MOST_EVENTS + present.waiting
+            history, most = processor.history, events_wanted(present)
             stored = await asyncio.wrap_future(history.reading(case, most, processor.uncommitted))
-            told = await asyncio.to_thread(retell, present, stored)
+            told = await asyncio.to_thread(retell, present, stored, holding)
             if told.incomplete and history.trouble:
                 told.incomplete += f" The history cannot be written: {history.trouble}"
             return told

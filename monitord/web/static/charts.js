@@ -5,6 +5,13 @@ import { colour, duration, percent } from "./words.js";
 
 const [WIDTH, LEFT, TOP, HEIGHT, STRIP] = [560, 44, 16, 150, 22];
 const MOST_LABELS = 16;
+const LETTER_WIDTH = 7.5, FEWEST_LETTERS = 6;
+
+function fitted(name, width) {
+  const letters = [...name], room = Math.floor((width - 4) / LETTER_WIDTH);
+  if (letters.length <= room) return name;
+  return room < FEWEST_LETTERS ? null : `${letters.slice(0, room - 1).join("").trimEnd()}…`;
+}
 
 function frame(label, { events, deviations }, ticks, below, draw) {
   const step = (WIDTH - LEFT) / events.length, every = Math.ceil(events.length / MOST_LABELS);
@@ -38,23 +45,24 @@ export function ribbon(timeline) {
       const name = events[start].likeliest, width = ((starts[number + 1] ?? events.length) - start) * step;
       return h("g", { class: "visit" }, h("title", {}, name),
         h("rect", { x: x(start), y: y(0) + 8, width: Math.max(width - 1, 0.5), height: STRIP, rx: 4, fill: colour(name, intentions) }),
-        width > name.length * 6.5 && h("text", { x: x(start) + width / 2, y: y(0) + 8 + STRIP / 2 }, name));
+        h("text", { x: x(start) + width / 2, y: y(0) + 8 + STRIP / 2 }, fitted(name, width)));
     });
     return [layers, visits];
   });
 }
 
 export function band(timeline) {
-  const { events } = timeline, most = Math.max(...events.map((each) => each.remaining_seconds_p90)) || 1;
+  const { events } = timeline, most = Math.max(...events.map((each) => each.remaining_seconds_p90 ?? 0)) || 1;
+  const known = [...events.entries()].filter(([, each]) => each.remaining_seconds != null);
   const ticks = [0, 0.5, 1].map((share) => [share, duration(share * most)]);
   return frame("The time remaining at each event", timeline, ticks, 0, (x, y) => {
-    const line = (field) => events.map((each, place) => [x(place + 0.5), y(each[field] / most)]);
+    const line = (field) => known.map(([place, each]) => [x(place + 0.5), y(each[field] / most)]);
     const median = line("remaining_seconds");
     return [
       h("polygon", { class: "band", points: [...line("remaining_seconds_p90"), ...line("remaining_seconds_p10").reverse()].join(" ") }),
       h("polyline", { class: "median", points: median.join(" ") }),
-      events.length <= 60 && median.map(([cx, cy], place) => h("circle", { class: "dot", cx, cy, r: 3.5 },
-        h("title", {}, `${events[place].observed ?? "Sample"}: ${duration(events[place].remaining_seconds)}`))),
+      events.length <= 60 && known.map(([, each], place) => h("circle", { class: "dot", cx: median[place][0], cy: median[place][1], r: 3.5 },
+        h("title", {}, `${each.observed ?? "Sample"}: ${duration(each.remaining_seconds)}`))),
     ];
   });
 }

@@ -3,9 +3,10 @@
 import asyncio
 import time
 
+import numpy as np
 from aiokafka import TopicPartition
 
-from monitord.daemon.history.store import History
+from monitord.daemon.history.store import OFFSET, History
 from monitord.daemon.logs import log
 from monitord.daemon.messages.opening import Open
 from monitord.daemon.processing.processor import Processor
@@ -51,10 +52,12 @@ async def _fill(
         start, end = max(gap[0], gap[1] - _CHUNK), gap[1]
         records = [each async for some in read_range(cluster, source, start, end, _CHUNK) for each in some]
         keys, values = await open_(records)
-        events = processor.decoder.decode(values, keys)
+        decoded = processor.decoder.decode(values, keys)
+        offsets = base + np.array([each.offset for each in records], np.int64)[decoded.accepted]
+        events = decoded.batch.with_columns(**{OFFSET: offsets})
         arrived = max((each.timestamp / 1000 for each in records), default=None)
         # A sender chooses the timestamp, and may choose one that no file can have.
-        history.append(events.batch, base + start, base + end, arrived and min(arrived, time.time()))
+        history.append(events, base + start, base + end, arrived and min(arrived, time.time()))
         end = start
         await asyncio.sleep(_PAUSE_SECONDS)
         if history.trouble:

@@ -69,6 +69,8 @@ class Database:
         self._db.execute("PRAGMA fullfsync = ON")
         # Otherwise the log stays as large as the largest commit made it.
         self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
+        # Or an erased case would live on in free pages.
+        self._db.execute("PRAGMA secure_delete = ON")
         if require_format(self._db, file) == 0:
             self._db.executescript(_SCHEMA)
         # The control store.
@@ -89,6 +91,8 @@ class Database:
             estimates = json_lines(commit.estimates).split(b"\n")[:-1]
             self._append("estimates", estimates, self._limits.keep_estimates)
             self._append("parked", commit.parked.values, self._limits.keep_parked)
+        if commit.erased is not None:  # the log holds earlier versions of the pages
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def read(self, listing: Listing, after: int, limit: int) -> tuple[list[bytes], int]:
         """The oldest kept records numbered above `after`, and the number of the last one returned."""

@@ -107,7 +107,7 @@ class SqliteStore(PartitionStore):
         await self.control.load()
         state = await self.call(Database.state)
         self._offset, self._quiet_since = int(state.pop(_OFFSET, 0)), time.monotonic()
-        return Checkpoint(state, self._offset)
+        return Checkpoint(state, self._offset, keeps_input=False)
 
     async def fetch(self) -> InputBatch:
         if not self._requests:

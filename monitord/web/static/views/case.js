@@ -1,71 +1,78 @@
-// One case. An alert's link leads here, so what went wrong comes first.
+// One case. An alert's link leads here, so what is wrong comes first.
 
 import { link, request } from "../api.js";
 import { band, ribbon } from "../charts.js";
 import { button, card, figure, h, table } from "../dom.js";
 import { chance, count, duration, expectedEnd, finished, hasFinished, intention, interval, kind, moment, percent, remaining } from "../words.js";
+import { outlookCards } from "./case-outlook.js";
+import { conditions, troubles } from "./case-troubles.js";
 import { loadMachine, machineCards } from "./machine.js";
 
-const REASONS_SHOWN = 5;
-
-export function caseView({ id }, { act }) {
-  const path = () => `cases/${encodeURIComponent(id)}`;
-  const confirmed = (question, work) => () => act(work, question);
-  const close = confirmed("Close this case?", () => request(`${path()}/close`, { method: "POST" }));
-  const erase = confirmed("Erase this case and its history? This cannot be undone.", async () => {
-    await request(path(), { method: "DELETE" });
+export function caseView({ id }, tools) {
+  const path = `cases/${encodeURIComponent(id)}`, title = { current: null }, drawTroubles = troubles(id, tools);
+  const close = () => tools.act(async () => {
+    await request(`${path}/close`, { method: "POST" });
+    title.current?.focus(); // its button is about to be disabled, and the one beside it erases
+  }, `Close case “${id}”?`);
+  const erase = () => tools.act(async () => {
+    await request(path, { method: "DELETE" });
     location.hash = link("cases");
-  });
+  }, `Erase case “${id}” and its history? This cannot be undone.`);
 
   return {
-    load: () => Promise.all([request(`${path()}/timeline`), loadMachine(id)]),
-    draw([timeline, machine]) {
-      const { now, intentions, events, incomplete } = timeline, closed = now.trigger === "close";
+    load: () => Promise.all([request(`${path}/timeline`), request(`${path}/explanation`), request("alerts"), loadMachine(id)]),
+    draw([timeline, explanation, { alerts }, machine]) {
+      const { now, events, incomplete } = timeline, closed = now.trigger === "close", isMachine = machine != null;
       return [
-        h("div.title", {},
-          h("h1", {}, now.case), h("span.tag", {}, closed ? "Closed" : hasFinished(now) ? "Probably finished" : "Open"),
-          h("div.actions", {}, !closed && button("button", "Close case", close), button("button.danger", "Erase", erase))),
+        h("div.title.case-title", {},
+          h("h1", { ref: title, tabindex: -1 }, now.case),
+          h("span.tag", {}, closed ? "Closed" : hasFinished(now) ? "Probably finished" : "Open"),
+          h("div.actions", {}, button("button.danger", "Erase", erase), button("button", "Close case", close, { disabled: closed }))),
+        !isMachine && conditions(timeline),
+        h("div.figures.case-figures", {}, figures(timeline, closed, isMachine)),
         machineCards(machine),
-        reasons(timeline),
-        incomplete && h("p.caveat", {}, incomplete),
-        h("div.figures", {},
-          figure("Intention", intention(now.intention, intentions), `${percent(now.confidence)} sure${now.next ? `, ${now.next} next` : ""}`),
-          figure("Elapsed", duration(now.elapsed_seconds), `as of ${moment(now.time)}`),
-          figure("Remaining", duration(now.remaining_seconds), closed ? "the case has ended" : interval(now)),
-          !closed && now.expected_end && figure("Expected end", expectedEnd(now), hasFinished(now) ? `if it goes on; ${finished(now)}` : `last heard ${duration(now.silent_seconds)} ago`),
-          now.deadline_risk == null
-            ? figure("Deviation score", count(now.deviation_score), "higher is odder")
-            : figure("Deadline risk", chance(now.deadline_risk), `the chance of ending after ${moment(now.deadline)}`)),
-        events.length > 0 && h("div.pair", {},
-          card("Belief at each event", "Below it, the likeliest path in hindsight.", ribbon(timeline),
-            h("p.legend", {}, intentions.map((name) => intention(name, intentions)))),
-          events[0].remaining_seconds != null && card("Time remaining", "The median and its 80% interval, as said at each event.", band(timeline))),
-        events.length > 0 && card("Events", null, eventTable(timeline)),
+        drawTroubles(timeline, alerts, isMachine),
+        outlookCards(timeline, explanation),
+        incomplete && !isMachine && h("p.caveat", {}, incomplete),
+        charts(timeline, isMachine),
+        events.length > 0 && !isMachine && card("Events", "Each with what was said at the time.", eventTable(timeline)),
       ];
     },
   };
 }
 
-function reasons({ deviations: raised, now, incomplete }) {
-  // What still holds is worded as of now, in place of what was said when it began.
-  const holds = (each) => now.trigger !== "close" && each.index === now.index && each.deviation === now.deviation;
-  const deviations = now.trigger !== "close" && now.deviation && !raised.some(holds) ? [...raised, now] : raised;
-  if (!deviations.length) return !incomplete && h("p.reason.calm", {}, "This case has gone as the model expects.");
-  const older = deviations.length - REASONS_SHOWN;
-  return h("div.reasons", {},
-    deviations.slice(-REASONS_SHOWN).reverse().map((each) => {
-      const when = `${each.trigger === "event" ? "at" : "after"} event ${count(each.index)}`;
-      return h(each.deviation.endsWith("_at_risk") ? "div.reason.warn" : "div.reason", {},
-        h("div", {}, kind(each.deviation), h("small", {}, [holds(each) && "Now", when, each.time && moment(each.time)].filter(Boolean).join(" · "))),
-        h("p", {}, (holds(each) ? now : each).reason));
-    }),
-    older > 0 && h("p.note", {}, `And ${count(older)} earlier.`));
+const figures = ({ now, intentions }, closed, isMachine) => [
+  figure(isMachine ? "Mode" : "Intention", intention(now.intention, intentions), `${chance(now.confidence)} sure`),
+  isMachine
+    ? figure("Samples", count(now.index), now.silent_seconds != null && `last heard ${duration(now.silent_seconds)} ago`)
+    : now.elapsed_seconds != null && figure("Elapsed", duration(now.elapsed_seconds), `as of ${moment(now.time)}`),
+  !closed && now.remaining_seconds != null && figure("Remaining", duration(now.remaining_seconds), interval(now)),
+  !closed && now.expected_end && figure("Expected end", expectedEnd(now),
+    hasFinished(now) ? `if it goes on; ${finished(now)}` : `last heard ${duration(now.silent_seconds)} ago`),
+  !isMachine && figure("Deviation score", now.deviation_score?.toFixed(1), "higher is odder"),
+];
+
+function charts(timeline, isMachine) {
+  const { events, intentions } = timeline, each = isMachine ? "sample" : "event";
+  return events[0]?.belief && h("div.pair", {},
+    card(`Belief at each ${each}`, "Below it, the likeliest path in hindsight.", ribbon(timeline),
+      h("p.legend", {}, intentions.map((name) => intention(name, intentions)))),
+    events.some((event) => event.remaining_seconds != null) &&
+      card("Time remaining", `The median and its 80% interval, as said at each ${each}.`, band(timeline)));
 }
 
-const eventTable = ({ events, intentions }) =>
-  table(["#", "Time", "Event", "Believed then", "In hindsight", "Remaining", "Score", "Deviation"], events.map((each) => [
-    count(each.index), moment(each.time), h("b", {}, each.observed ?? "Sample"),
-    [intention(each.intention, intentions), h("small", {}, `${percent(each.confidence)} sure`)],
-    intention(each.likeliest, intentions), remaining(each), each.deviation_score?.toFixed(1),
-    each.deviation && h("span", { title: each.reason }, kind(each.deviation)),
-  ]));
+function eventTable({ events, intentions, deviations }) {
+  const raisedAt = Map.groupBy(deviations, (each) => each.index);
+  const columns = [
+    ["#", (each) => count(each.index)],
+    ["Time", (each) => each.time && moment(each.time)],
+    ["Event", (each) => h("b", {}, each.observed)],
+    ["Believed then", (each) => each.intention && [intention(each.intention, intentions), h("small", {}, `${percent(each.confidence)} sure`)]],
+    ["In hindsight", (each) => intention(each.likeliest, intentions)],
+    ["Remaining", (each) => each.remaining_seconds != null && remaining(each)],
+    ["Score", (each) => each.deviation_score?.toFixed(1)],
+    ["Raised at or after it", (each) => raisedAt.has(each.index) &&
+      h("div.tags", {}, raisedAt.get(each.index).map((raised) => h("span", { title: raised.reason }, kind(raised.deviation))))],
+  ].filter(([, cell]) => events.some(cell));
+  return table(columns.map(([name]) => name), events.map((each) => columns.map(([, cell]) => cell(each) || null)), { class: "scroll case-events" });
+}
