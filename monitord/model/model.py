@@ -131,16 +131,20 @@ class Model(Part):
         return self.replace(predictors=self.predictors | {predictor: parameters})
 
     def differs_only_in_names(self, other: "Model") -> bool:
-        """Then a case can go from one to the other as it is."""
+        """The names of its intentions or states. Then a case can go from one to the other as it is."""
         same_hierarchy = all(
             np.array_equal(getattr(self.hmm, level), getattr(other.hmm, level))
             for level in ("intention_of", "leaf_of")
         )
-        return same_hierarchy and self._nameless_hash == other._nameless_hash
+        return (
+            same_hierarchy
+            and self.hmm.paths != other.hmm.paths
+            and self._nameless_hash == other._nameless_hash
+        )
 
     @cached_property
     def _nameless_hash(self) -> str:
-        return _hash(self.model_dump(exclude={"name": True, "training": True, "hmm": {"paths"}}))
+        return _hash(self.model_dump(exclude={"training": True, "hmm": {"paths"}}))
 
     @cached_property
     def hash(self) -> str:
