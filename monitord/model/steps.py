@@ -101,6 +101,7 @@ def _outlines(model: Model) -> dict[str, Outline]:
     shown, symbols = hmm.activities.probabilities, hmm.activities.symbols
     members = np.eye(len(hmm.intentions))[hmm.intention_of]  # [state, intention]
     moves = hmm.occupancy[:, None] * hmm.transition
+    starts = hmm.start * max(hmm.occupancy @ hmm.end, 1e-6)
     correction, outlines = _correction(model, shown.T @ moves @ shown), {}
     for number, name in enumerate(hmm.intentions):
         own = shown * members[:, [number]]  # [state, activity]
@@ -109,7 +110,7 @@ def _outlines(model: Model) -> dict[str, Outline]:
         drawn = drawn[visits[drawn] >= min(_RAREST_DRAWN * visits.sum(), visits.max())]
         onward = own[:, drawn].T @ moves  # [step, state]
         within = onward @ own[:, drawn] * correction[np.ix_(drawn, drawn)]
-        entering = (visits[drawn] - within.sum(axis=0)).clip(min=0)
+        entering = (starts + (1 - members[:, number]) @ moves) @ own[:, drawn]
         np.fill_diagonal(within, 0)
         leaving = onward @ members
         leaving[:, number] = 0

@@ -135,7 +135,7 @@ def test_an_owner_finds_the_bottleneck_and_lists_its_cases(shop, start, tmp_path
     )
     daemon, log = start(*arguments).ready(), stream(3)
     page = visit(daemon)
-    page.sees(".figure", "Not known")
+    page.sees(".figure", "Too early")
     daemon.post([json.dumps(each, default=str).encode() for each in log.iter_rows(named=True)])
 
     # Time passes for a while after the last event, and stands still once the source counts as silent.

@@ -5,6 +5,7 @@ import { Graph, layout } from "./vendor/dagre.js";
 
 const MARGIN = 6;
 const ARROW = 7;
+const WIDEST = 740;
 const LEAST_SCALE = 0.62;
 
 /** Returns a function that draws `nodes`, each `{ id, width, height, content }` and in process order, and `flows`. */
@@ -12,7 +13,10 @@ export function graph() {
   let known, placed;
   return (label, nodes, flows) => {
     const shape = JSON.stringify([nodes.map(({ id }) => id), flows]);
-    if (shape !== known) [known, placed] = [shape, place(nodes, flows)];
+    if (shape !== known) {
+      [known, placed] = [shape, place(nodes, flows, false)];
+      if (placed.width > WIDEST) placed = place(nodes, flows, true);
+    }
     const { left, width, height, corners, routes } = placed;
     const style = { maxWidth: `${width}px`, minWidth: `${width * LEAST_SCALE}px` };
     return h("div.graph", {}, h("svg", { viewBox: `${left} 0 ${width} ${height}`, role: "group", "aria-label": label, style },
@@ -22,7 +26,7 @@ export function graph() {
   };
 }
 
-function place(nodes, flows) {
+function place(nodes, flows, inOneColumn) {
   const drawing = new Graph({ multigraph: true }), ids = nodes.map(({ id }) => id);
   drawing.setGraph({ ranksep: 26, nodesep: 16, edgesep: 14, marginx: MARGIN, marginy: MARGIN });
   nodes.forEach(({ width, height }, at) => drawing.setNode(`${at}`, { width, height }));
@@ -33,6 +37,7 @@ function place(nodes, flows) {
     drawing.setEdge(edge, { weight: 1 + Math.round(9 * flow.weight) });
     return { edge, back: to < from, weight: flow.weight };
   });
+  if (inOneColumn) nodes.slice(1).forEach((_, at) => drawing.setEdge(`${at}`, `${at + 1}`, { weight: 20 }));
   layout(drawing);
   // The size that dagre gives covers the nodes, and not the flows that pass outside them.
   const across = [MARGIN, drawing.graph().width - MARGIN, ...edges.flatMap(({ edge }) => drawing.edge(edge).points.map(({ x }) => x))];

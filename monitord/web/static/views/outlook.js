@@ -52,7 +52,7 @@ export function commitments({ service_levels: levels, rules }) {
 
 /** As a figure among the totals. */
 export function accuracy({ cases, cases_needed: needed, coverage, error_seconds: error }) {
-  if (coverage == null) return figure("Accuracy lately", "Not known", `${count(cases)} of the ${needed} closed cases that it takes to tell`);
+  if (coverage == null) return figure("Accuracy lately", "Too early", `${count(cases)} of the ${needed} closed cases that it takes to tell`);
   return figure("Accuracy lately", `${duration(error)} off`,
     `on average, in the time left; ${percent(coverage)} of the 80% intervals held`);
 }
