@@ -388,7 +388,10 @@ def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
     if isinstance(source, pl.DataFrame):
         table, origin = Table(source), "the table"
     elif isinstance(source, PandasFrame):  # converting it directly would take pyarrow
-        table, origin = Table(read_delimited(source.to_csv(index=False).encode())), "the table"
+        table, origin = (
+            read_delimited(source.to_csv(index=False).encode(), request_for(wishes, known)),
+            "the table",
+        )
     else:
         paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
         table, origin = read_tables(paths, request_for(wishes, known)), " and ".join(map(str, paths))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from monitord.errors import InputError
+from monitord.events.files.table import Request, Table
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 100_000
@@ -27,12 +28,13 @@ class _Layout(NamedTuple):
     """Lines up to the first row of data, titles included."""
 
 
-def read_delimited(text: bytes) -> pl.DataFrame:
+def read_delimited(text: bytes, request: Request) -> Table:
+    """`text` is UTF-8."""
     if b"\n" not in text[:_SAMPLE_BYTES]:
         text = text.replace(b"\r", b"\n")
     sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
     if _SPACED_NUMBERS.fullmatch(sample.lstrip().partition("\n")[0].strip()):
-        return _read_spaced(text)
+        return Table(_read_spaced(text))
     try:
         layout = max((_layout(sample, mark) for mark in _SEPARATORS), key=lambda layout: layout[:2])
     except csv.Error as error:
@@ -44,7 +46,7 @@ def read_delimited(text: bytes) -> pl.DataFrame:
         )
     except pl.exceptions.PolarsError:
         table = pl.DataFrame(_irregular_rows(text, layout), schema=schema, orient="row")
-    return _without_blank_rows(table)
+    return Table(_without_blank_rows(table))
 
 
 def _layout(sample: str, separator: str) -> _Layout:

@@ -5,7 +5,12 @@ from typing import Any
 import msgspec
 
 from monitord.events.columns.names import find_usual
-from monitord.events.values.json_objects import JSON_ERRORS, OBJECT, decode_json
+from monitord.events.files.table import Request, Table
+from monitord.events.values.json_objects import JSON_ERRORS, OBJECT, decode_json, read_json
+
+
+def read_document(text: bytes, request: Request) -> Table:
+    return Table(read_json(unwrapped(text)))
 
 
 def unwrapped(text: bytes) -> bytes:

@@ -2,27 +2,27 @@
 
 import codecs
 import gzip
-import io
 import math
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import charset_normalizer
-import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.failures import Failure, attempt
 from monitord.events.files.delimited import read_delimited
-from monitord.events.files.documents import unwrapped
+from monitord.events.files.documents import read_document
+from monitord.events.files.parquet import read_parquet
+from monitord.events.files.sqlite import read_sqlite
 from monitord.events.files.table import Request, Table
+from monitord.events.files.workbooks import read_workbook
 from monitord.events.files.xes import read_xes
-from monitord.events.values.json_objects import read_json
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 """In order of preference: text that is valid UTF-8 is never meant as Latin-1."""
 _JSON = re.compile(rb'(?P<comments>(?:\s*+(?:#|//)[^\r\n]*+)*+)\s*(\[\s*)?\{\s*["}]')
+_XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<(\?xml|!|(\w+:)?log\b)")
 _FORMATS = "save it as CSV, Excel, JSON Lines, XES or Parquet, plain or gzipped"
 
 
@@ -33,7 +33,7 @@ def read_table(path: Path, request: Request | None = None) -> Table:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     try:
-        table = attempt(lambda: Table(_parse(content)), expected=(InputError,))
+        table = attempt(lambda: _parse(content, request or Request()), expected=(InputError,))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if isinstance(table, Failure):
@@ -41,35 +41,25 @@ def read_table(path: Path, request: Request | None = None) -> Table:
     return table
 
 
-def _parse(content: bytes) -> pl.DataFrame:
+def _parse(content: bytes, request: Request) -> Table:
     if content.startswith(b"\x1f\x8b"):
         content = gzip.decompress(content)
     if content.startswith(b"PAR1\x15"):
-        return pl.read_parquet(io.BytesIO(content))
+        return read_parquet(content, request)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_delimited(_first_table(content))
+        return read_workbook(content, request)
+    if content.startswith(b"SQLite format 3\0"):
+        return read_sqlite(content, request)
+    if _XML.match(content[:4096].replace(b"\0", b"")):  # XML names its own encoding
+        return read_xes(content, request)
     text = _utf8(content)
     if re.fullmatch(rb"\s*", text):
         raise InputError("the file is empty")
-    if re.match(rb"\s*<(\?xml|!|(\w+:)?log\b)", text):
-        return read_xes(text)
     if found := _JSON.match(text):
         if comments := found["comments"]:  # blank lines in their place keep the line numbers right
             text = b"\n" * comments.count(b"\n") + text[len(comments) :]
-        return read_json(unwrapped(text))
-    return read_delimited(text)
-
-
-def _first_table(workbook: bytes) -> bytes:
-    program = [sys.executable, "-P", str(Path(__file__).with_name("workbook.py"))]
-    done = subprocess.run(program, input=workbook, capture_output=True, check=False)
-    if done.returncode < 0:
-        raise InputError(
-            "this workbook does not fit in memory; delete any cells far from its table, or save it as CSV"
-        )
-    if done.returncode:
-        raise InputError(f"this is no workbook that can be read; {_FORMATS}")
-    return done.stdout
+        return read_document(text, request)
+    return read_delimited(text, request)
 
 
 def _utf8(content: bytes) -> bytes:

@@ -6,13 +6,14 @@ from xml.parsers import expat
 import polars as pl
 
 from monitord.errors import InputError
+from monitord.events.files.table import Request, Table
 
 CASE_KEY = "case:concept:name"
 _Cells = defaultdict[str, dict[int, str]]
 """For each attribute key, its value by trace or event number."""
 
 
-def read_xes(text: bytes) -> pl.DataFrame:
+def read_xes(text: bytes, request: Request) -> Table:
     traces, events, trace_of_event = _collect(text)
     if not trace_of_event:
         raise InputError("this XML holds no events; XES has them in <log><trace><event>")
@@ -21,7 +22,7 @@ def read_xes(text: bytes) -> pl.DataFrame:
     of_traces = {CASE_KEY: names} | {f"case:{key}": cells for key, cells in traces.items()}
     table = _table(of_traces, trace_count)[trace_of_event]
     events.pop(CASE_KEY, None)
-    return table.with_columns(_table(events, len(trace_of_event)).get_columns())
+    return Table(table.with_columns(_table(events, len(trace_of_event)).get_columns()))
 
 
 def _table(columns: dict[str, dict[int, str]], height: int) -> pl.DataFrame:
@@ -61,7 +62,7 @@ def _collect(text: bytes) -> tuple[_Cells, _Cells, list[int]]:
         except KeyError:  # lists and containers have no value of their own
             pass
 
-    parser = expat.ParserCreate("utf-8")
+    parser = expat.ParserCreate()
     parser.StartElementHandler = start
     parser.EndElementHandler = closed.append
     parser.EntityDeclHandler = _refuse_entities
