@@ -66,10 +66,16 @@ def odd_orders(count, seed):
     return sorted(events, key=lambda each: each["time"])
 
 
-@pytest.mark.parametrize("grace", [0, 1800])
-def test_later_verdicts_widths_and_settings_leave_the_past_as_it_was(orders, tmp_path, grace):
+@pytest.mark.parametrize(("grace", "delay"), [(0, 0), (1800, 0), (0, 2)])
+def test_later_verdicts_widths_and_settings_leave_the_past_as_it_was(orders, tmp_path, grace, delay):
+    """Every payment arrives `delay` hours late."""
     partition = Partition(orders, tmp_path, cases={"service_levels": LEVELS, "grace_seconds": grace})
     events, chance = odd_orders(30, seed=1), random.Random(2)
+    events.sort(
+        key=lambda each: (
+            datetime.fromisoformat(each["time"]) + timedelta(hours=delay * (each["activity"] == "pay"))
+        )
+    )
     for number, start in enumerate(range(0, len(events), 15)):
         partition.post(events[start : start + 15])
         accepted = [each.pattern for each in partition.processor.engine.patterns if chance.random() < 0.4]
@@ -87,9 +93,9 @@ def test_later_verdicts_widths_and_settings_leave_the_past_as_it_was(orders, tmp
             told.events, [each for each in said if each["trigger"] == "event"], strict=True
         ):
             differing = {name for name in shown.keys() & record.keys() if shown[name] != record[name]}
-            assert [shown[name] for name in differing] == [None] * len(differing)
+            assert {name: shown[name] for name in differing} == dict.fromkeys(differing)
             withheld |= differing
-    assert withheld <= {"deadline", "deadline_risk", "condition", "deviation_score"}
+    assert withheld <= {"deadline", "deadline_risk", "condition", "deviation_score", "anomaly_score"}
     assert {each["rule"] for each in partition.said} == {None, "quick", "brisk"}
 
 

@@ -1,14 +1,18 @@
 """What an event's estimate depended on besides its own case, for each stretch of the input."""
 
 import hashlib
+import time
 from collections.abc import Mapping
 
 import msgspec
 
 from monitord.engine import Engine, Rules
 from monitord.engine.state.pieces import Changes
+from monitord.units import HOUR
 
 KEPT_PERIODS = 2000
+_LATE_SECONDS = HOUR
+"""Lateness counts for so long, or a late event now and then would use up the periods."""
 _PERIODS = "period/"
 
 
@@ -42,6 +46,7 @@ class Periods:
         """`revised_at` is the input offset since which the engine has had its revision."""
         self._engine, self._settings = engine, digest(engine.rules)
         self._changes: Changes = {}
+        self._late_until = 0.0
         numbers = sorted(int(key.removeprefix(_PERIODS)) for key in state if key.startswith(_PERIODS))
         self._kept = {each: msgspec.json.decode(state[f"{_PERIODS}{each}"], type=Period) for each in numbers}
         if state and not self._kept:  # an earlier release stored it
@@ -53,6 +58,9 @@ class Periods:
 
     def note(self, offset: int, due_after: int | None, late: bool) -> None:
         """The engine has just worked on the input from `offset` on."""
+        if late:
+            self._late_until = time.monotonic() + _LATE_SECONDS
+        late = time.monotonic() < self._late_until
         terms = Terms(self._engine.updates.model_dump_json(), self._engine.model.hash, self._settings, late)
         if not self._kept or terms != next(reversed(self._kept.values())).terms:
             self._add(Period(offset, due_after, terms))

@@ -18,6 +18,7 @@ DUE = "due"
 """The column of the history that says when an event was to leave the grace period."""
 RAISED_FIELDS = ("deviation", "reason", "pattern", "rule")
 _BY_SETTINGS = ("deadline", "deadline_risk", "condition", "deviation_score")
+_BY_OTHER_CASES = ("deviation_score", "anomaly_score")
 _BY_REVISION = (
     *("remaining_seconds", "remaining_seconds_p10", "remaining_seconds_p90", "expected_end"),
     *("deadline_risk", "condition", "deviation_score", "revision"),
@@ -124,11 +125,11 @@ def _unknown(terms: list[Terms], present: Present) -> list[set[str]]:
     """What is in doubt at one event stays so, since the next builds on it."""
     settings, found = digest(present.rules), []
     # The state does not say whether a case that began midway was excused for it.
-    unknown = {"deviation_score"} if present.midway else set()
+    unknown = {*_BY_OTHER_CASES} if present.midway else set()
     for each in terms:
         if each.settings != settings:
             unknown = unknown | {*_BY_SETTINGS, *present.rules.labels}
         if each.late:
-            unknown = unknown | {"deviation_score"}
+            unknown = unknown | {*_BY_OTHER_CASES}
         found.append(unknown if each.updates else unknown | {*_BY_REVISION})
     return found

@@ -52,13 +52,16 @@ const figures = ({ now, intentions }, closed, isMachine) => [
   !isMachine && figure("Deviation score", now.deviation_score?.toFixed(1), "higher is odder"),
 ];
 
+/** A machine's modes are drawn above its sensors already. */
 function charts(timeline, isMachine) {
-  const { events, intentions } = timeline, each = isMachine ? "sample" : "event";
-  return events[0]?.belief && h("div.pair", {},
-    card(`Belief at each ${each}`, "Below it, the likeliest path in hindsight.", ribbon(timeline),
+  const { events, intentions } = timeline;
+  const cards = [
+    !isMachine && events[0]?.belief && card("Belief at each event", "Below it, the likeliest path in hindsight.", ribbon(timeline),
       h("p.legend", {}, intentions.map((name) => intention(name, intentions)))),
-    events.some((event) => event.remaining_seconds != null) &&
-      card("Time remaining", `The median and its 80% interval, as said at each ${each}.`, band(timeline)));
+    events.every((each) => each.index) && events.some((each) => each.remaining_seconds != null) &&
+      card("Time remaining", `The median and its 80% interval, as said at each ${isMachine ? "sample" : "event"}.`, band(timeline)),
+  ].filter(Boolean);
+  return cards.length > 0 && h("div.pair", {}, cards);
 }
 
 function eventTable({ events, intentions, deviations }) {
