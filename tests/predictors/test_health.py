@@ -11,6 +11,7 @@ import scipy
 import monitord
 from monitord import Engine, Rules
 from monitord.engine import Updates
+from monitord.predictors.health import normal_of
 from monitord.predictors.health.charts import begin, eliminate
 from monitord.predictors.health.modes import join_states
 from monitord.training.challenge import recent_cases
@@ -18,6 +19,7 @@ from tests.engine.lists import listed
 from tests.engine.test_invariance import commit, pieces, same
 from tests.plants import (
     MODES,
+    NOISE,
     SENSORS,
     as_log,
     changed,
@@ -309,3 +311,13 @@ def test_a_machine_with_accepted_conditions_alone_has_not_deviated():
         engine.update(Updates(revision=1, accepted=accepted))
         engine.process(events)
         assert listed(engine, status="deviated")[1] == deviated
+
+
+def test_long_form_teaches_the_same_spreads_as_wide_form():
+    model = monitord.train(long_form(compressor(5)), sensor_name="tag", sensor_value="value")
+    assert normal_of(model).modes.spread == pytest.approx(np.tile(NOISE, (3, 1)), rel=0.15)
+
+
+def test_a_sensor_that_comes_back_is_in_step_with_the_one_that_it_moves_with():
+    log = compressor(6, seed=4).with_columns(pl.when(pl.int_range(pl.len()) % 60 < 40).then("pressure"))
+    assert set(raised(replayed(log))["deviation"]) == {"missing"}

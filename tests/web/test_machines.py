@@ -144,7 +144,7 @@ def test_the_demos_faults_come_and_go_within_a_minute_and_nothing_else_is_raised
     assert set(gone["condition"]) == {"unexpected_reading", "frozen", "missing", "stalled"}
     faults = {each.pump: each for each in plant.FAULTS}
     for case, second in records.drop_nulls("deviation").select("case", "second").rows():
-        assert (second - faults[case].start) % plant.PERIOD <= faults[case].seconds
+        assert (second - faults[case].start) % plant.PERIOD < faults[case].seconds
 
 
 def test_units_that_wear_out_go_by_the_time_left_at_their_last_reading():

@@ -79,7 +79,9 @@ def describe(log: SensorLog, of_state: Array, mode: Array) -> Normal:
 
 def _sensor(log: SensorLog, column: Array, mode: Array, count: int) -> _Sensor:
     read, bounds = np.flatnonzero(~np.isnan(column)), log.cases.bounds
-    values, case, mode = column[read].astype(float), log.cases.case[read], mode[read]
+    values, case = column[read].astype(float), log.cases.case[read]
+    until_next = np.minimum(np.append(read[1:], len(column)), bounds[case + 1]) - 1
+    mode = _nearer_mode(values, mode[read], mode[until_next], count)
     apart = np.diff(np.cumsum(log.gaps)[read], prepend=0)
     pace = float(np.median(apart[apart > 0])) if apart.any() else 1.0
     level = fit_level(values, apart / pace, mode, case, count, len(log.cases))
@@ -102,6 +104,12 @@ def _sensor(log: SensorLog, column: Array, mode: Array, count: int) -> _Sensor:
         reach=NEVER if counts_up else level.reach,
         longest_gap=max(_MARGIN * recurring(gaps), _FEWEST_MISSED * np.median(log.gaps[log.gaps > 0])),
     )
+
+
+def _nearer_mode(values: Array, then: Array, later: Array, count: int) -> Array:
+    """[reading] Where readings come one by one, a new mode's first ones come before the others show the change."""
+    medians = np.array([np.median(values[then == each]) if each in then else np.inf for each in range(count)])
+    return np.where(np.abs(values - medians[later]) < np.abs(values - medians[then]), later, then)
 
 
 def _spreads(level: Level, values: Array, mode: Array, count: int) -> Array:

@@ -12,6 +12,9 @@ from monitord.predictors.health.expecting import follow, likeliest_mode, take_re
 from monitord.predictors.health.parameters import CHARTS, READING, SHIFT
 from monitord.predictors.health.state import FROZEN, GROSS, JUDGED, MISSING, OUT_OF_RANGE, SOUND, Watch
 
+_ABSENT = 2.5
+"""Of a sensor's usual gaps. After a longer one, its last reading says nothing of its jump or its average."""
+
 
 class Samples(NamedTuple):
     readings: Array
@@ -64,7 +67,10 @@ def _inspect(normal: Watch, sensors: Array, readings: Array, mode: int, gap: flo
         sensor, reading = sensors[number], readings[number]
         sensor.age, sensor.steps = sensor.age + (normal.recent if is_pause else gap), np.nan
         if is_pause or not sensor.sound:
-            sensor.baseline, sensor.signals[SHIFT] = np.nan, sensor.signals[SHIFT] * sensor.sound
+            sensor.baseline = np.nan
+        is_absent = np.isnan(reading) and sensor.age > _ABSENT * normal.pace[number] and sensor.blame <= 0
+        if is_absent or not sensor.sound:
+            sensor.signals[SHIFT] = _implied_average(normal, sensors, number, mode)
         if np.isnan(reading) or (sensor.age == 0 and reading == sensor.last):  # or it was sent twice
             if sensor.age > normal.longest_gap[number]:
                 sensor.condition, sensor.sound, sensor.blame, sensor.oddness = MISSING, False, 0, 0
@@ -84,6 +90,16 @@ def _inspect(normal: Watch, sensors: Array, readings: Array, mode: int, gap: flo
 
 
 @uncounted
+def _implied_average(normal: Watch, sensors: Array, number: int, mode: int) -> float:
+    """By those that it moves with. An average that stood still, or began anew, would seem out of step with them."""
+    precision, total = normal.precision[mode, SHIFT], 0.0
+    for other in range(len(sensors)):
+        if other != number and sensors[other].blame <= 0 and normal.wandering[other] == 0:
+            total -= precision[number, other] * sensors[other].signals[SHIFT]
+    return float(total / precision[number, number])
+
+
+@uncounted
 def _measure(normal: Watch, sensors: Array, mode: int, charts: Charts, chart: int, signals: Array) -> float:
     """Sets up one chart, of the sensors that it can judge."""
     counted, tableau = charts.counted[chart], charts.tableaus[chart]
@@ -97,6 +113,7 @@ def _measure(normal: Watch, sensors: Array, mode: int, charts: Charts, chart: in
             counted[number] &= normal.wandering[number] == 0
         else:
             counted[number] &= sensor.age == 0 and not sensor.deferred
+            counted[number] &= chart == READING or not sensor.steps > _ABSENT
     charts.distances[chart] = begin(normal.precision[mode, chart], signals, tableau)
     for number in range(len(sensors)):
         if not counted[number]:
