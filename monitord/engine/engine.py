@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from monitord.engine import erasure, fleet, listing, reconfiguring, search
+from monitord.engine import counts, erasure, fleet, listing, reconfiguring
 from monitord.engine.checkpoint.checkpoints import Checkpoints
 from monitord.engine.checks import DeviationCheck
 from monitord.engine.conditions import Holding, holding, open_ids
+from monitord.engine.counts import LevelCounts, OpenCounts
 from monitord.engine.endings import ENDING
 from monitord.engine.estimator import Estimator
 from monitord.engine.listing import Place, Selection
 from monitord.engine.partition import Partition
 from monitord.engine.result import Result
-from monitord.engine.search import LevelCounts, OpenCounts
 from monitord.engine.state.pieces import Changes
 from monitord.engine.stepping import Stepper
 from monitord.engine.steps import StepCounts, count_steps
@@ -206,7 +206,7 @@ class Engine:
 
     def refreshing(self) -> Iterator[None]:
         """Brings up to the watermark what `rank` and `count_open` go by, a slice of the cases at each step."""
-        return search.refreshing(self._state)
+        return counts.refreshing(self._state)
 
     def rank(self, selection: Selection, limit: int) -> tuple[list[Place], int]:
         """The first cases of a list by their cached estimates, and how many match."""
@@ -222,11 +222,11 @@ class Engine:
 
     def count_open(self, edges: Sequence[float]) -> list[tuple[str, OpenCounts]]:
         """By intention, once for each model in use. `edges` are the upper ends of buckets of seconds remaining."""
-        return list(search.count_open(self._state, edges))
+        return list(counts.count_open(self._state, edges))
 
     def count_levels(self) -> dict[str | None, LevelCounts]:
         """By service level. None stands for the cases' own deadlines."""
-        return search.count_levels(self._state)
+        return counts.count_levels(self._state)
 
     def count_steps(self) -> list[StepCounts]:
         """The cases under way by their last activity, once for each model in use."""
@@ -234,10 +234,10 @@ class Engine:
 
     def open_cases(self) -> dict[str, int]:
         """How many are in each intention."""
-        counts: Counter[str] = Counter()
+        found: Counter[str] = Counter()
         for group in self._state.groups:
-            counts.update(dict(zip(group.model.hmm.intentions, group.table.open.tolist(), strict=True)))
-        return dict(counts)
+            found.update(dict(zip(group.model.hmm.intentions, group.table.open.tolist(), strict=True)))
+        return dict(found)
 
     def open_lengths(self) -> pl.DataFrame:
         """Each open `case`, with the number of its `events`."""

@@ -163,8 +163,8 @@ def _fits(record: Any, entry: Any, codes: _Codes) -> bool:
 @kernel
 def _urgency(record: Any, entry: Any, sort: int, now: int) -> float:
     """The greatest comes first."""
-    troubled = record.status == STALLED or entry.at_risk | entry.overdue != 0
-    risk = _ABOVE_ANY_SCORE * (-1 if entry.finished > PROBABLY else int(troubled)) + np.float64(record.score)
+    trouble = 2 if entry.overdue else int(record.status == STALLED or entry.at_risk != 0)
+    risk = _ABOVE_ANY_SCORE * (-1 if entry.finished > PROBABLY else trouble) + np.float64(record.score)
     recent = np.float64(record.latest or record.serial)
     elapsed = (max(now, record.latest) - record.began) / SECOND + np.float64(record.unseen)
     left = 0.0 if np.isnan(entry.left) else seconds_left(entry, record, now)

@@ -11,7 +11,7 @@ from monitord.daemon.queries.overview import Standing, standings
 from monitord.daemon.retraining import entries
 from monitord.daemon.worker.group import Group
 from monitord.engine import Rules
-from monitord.engine.search import LevelCounts
+from monitord.engine.counts import LevelCounts
 from monitord.events.batch import SECOND
 from monitord.events.output.estimate_batch import moment
 from monitord.model import Hmm, Model

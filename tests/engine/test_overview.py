@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import monitord
-from monitord.engine import Engine, Rules, present, search
+from monitord.engine import Engine, Rules, counts, present
 from tests.engine.lists import listed
 from tests.engine.test_invariance import commit
 from tests.models import START, batch, order_log, order_model
@@ -69,7 +69,7 @@ def test_a_case_that_has_probably_finished_is_neither_work_to_come_nor_at_risk()
 @pytest.mark.takes(5)
 def test_the_cache_of_a_large_table_stays_close_while_events_come_between_its_slices(monkeypatch):
     monkeypatch.setattr(present, "_LARGE", 1)
-    monkeypatch.setattr(search, "_SLICE", 7)
+    monkeypatch.setattr(counts, "_SLICE", 7)
     engine = Engine(order_model(), Rules(deadline_seconds=24, max_closed=5))
     batches = order_log(400, faulty=0.4)[:3500].iter_slices(5)
     for events in batches:

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from monitord.daemon.metrics import forecasts, steps
 from monitord.daemon.processing.calibration import Score
 from monitord.daemon.processing.processor import Processor
-from monitord.engine.search import LevelCounts, OpenCounts
+from monitord.engine.counts import LevelCounts, OpenCounts
 from monitord.model import Array
 from monitord.predictors.health import faults_by_sensor
 

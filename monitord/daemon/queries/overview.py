@@ -5,7 +5,7 @@ from typing import NamedTuple
 from monitord.daemon.processing.calibration import Score
 from monitord.daemon.processing.processor import Processor
 from monitord.daemon.worker.group import Group, query
-from monitord.engine.search import LevelCounts
+from monitord.engine.counts import LevelCounts
 from monitord.engine.state.ordering import NEVER
 from monitord.engine.steps import StepCounts, merged
 
