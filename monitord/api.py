@@ -189,7 +189,7 @@ def replay_parts(
     events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
     engine.update(updates or Updates())
     if at is not None:
-        moment = _moment(model, log, at, columns)
+        moment = _moment(model, log, at)
         events = events.filter(pl.col("time").to_physical() <= moment)
     yield from _estimates(engine, events, midway)
     if at is not None:
@@ -248,18 +248,18 @@ def explain(
     return explaining.explain(engine, str(case_id), moment)
 
 
-def _moment(model: Model, log: Log, at: str | datetime, columns: dict[str, Any]) -> int:
+def _moment(model: Model, log: Log, at: str | datetime) -> int:
     """The time to project to, read as the log's times are."""
     if not model.durations:
         raise InputError(f"{model.id} was trained without times, so it cannot project to one")
-    return parse_time(str(at), log.columns.timezone, columns.get("day_first"))
+    return parse_time(str(at), log.columns.timezone, log.columns.notation)
 
 
 def _engine_at(
     model: Model, log: Log, at: str | datetime | None, rules: Rules | None, columns: dict[str, Any]
 ) -> tuple[Engine, int]:
     """After the events up to a time, and that time."""
-    moment = int(times_of(log.events)[-1]) if at is None else _moment(model, log, at, columns)
+    moment = int(times_of(log.events)[-1]) if at is None else _moment(model, log, at)
     engine = Engine(model, (rules or Rules()).for_whole_log())
     for events in log.events.filter(times_of(log.events) <= moment).iter_slices(_FRAME_EVENTS):
         engine.process(events)

@@ -74,7 +74,7 @@ def _from_log(
     return [
         ["train", log, *_flags(columns), "-o", model],
         ["run", "-c", output],
-        ["publish", log, "--model", model, *format_flags(columns), *where],
+        ["publish", log, "--model", model, *where],
     ]
 
 
@@ -124,13 +124,6 @@ def _write(output: Path, top: dict[str, Any], tables: dict[str, Any]) -> None:
 
 def _flags(columns: dict[str, Any]) -> list[str]:
     return [word for name, value in columns.items() for word in _flag(name, value)]
-
-
-def format_flags(columns: dict[str, Any]) -> list[str]:
-    """Those that a model does not remember."""
-    return _flags(
-        {name: columns[name] for name in ("day_first", "time_unit") if columns.get(name) is not None}
-    )
 
 
 def _flag(name: str, value: Any) -> list[str]:

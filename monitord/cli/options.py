@@ -110,8 +110,21 @@ _COLUMNS: dict[str, tuple[Any, Any]] = {
     "timezone": (str, typer.Option(metavar="ZONE", help="For times that name no zone. Default: UTC.")),
     "day_first": (bool, typer.Option("--day-first/--month-first", help="How to read 03/04/2021.")),
     "time_unit": (
-        Literal["seconds", "spreadsheet"],
-        typer.Option(help="What a time such as 45123.5 counts: seconds, or a spreadsheet's days."),
+        Literal[
+            "seconds",
+            "milliseconds",
+            "microseconds",
+            "nanoseconds",
+            "minutes",
+            "hours",
+            "days",
+            "spreadsheet",
+        ],
+        typer.Option(
+            metavar="UNIT",
+            help="What a time such as 45123.5 counts: seconds, milliseconds, microseconds, "
+            "nanoseconds, minutes, hours, days, or spreadsheet for a spreadsheet's days.",
+        ),
     ),
     "time_format": (str, typer.Option(metavar="FORMAT", help="How times are written, such as %Y%m%d%H.")),
     "decimal": (

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitord.cli.init import format_flags
 from monitord.cli.options import Seed, duration_option, progress_line, reads_columns
 from monitord.errors import InputError
 from monitord.files import check_writable
@@ -147,7 +146,7 @@ def train(
     ]
     commands: list[list[Any]] = [["inspect", output], ["run", "--model", output, *where]]
     if not where and sources[0].is_file() and sources[0].suffix != ".toml":
-        commands.insert(1, ["replay", output, sources[0], *format_flags(columns), "-o", "estimates.csv"])
+        commands.insert(1, ["replay", output, sources[0], "-o", "estimates.csv"])
     for hint in filter(None, [endings_in_words(model), rules_in_brief(model, output)]):
         print(f"\n{hint}")
     print(f"\nWrote {output}. Next:")

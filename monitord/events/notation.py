@@ -1,12 +1,29 @@
 """The answers to what can be in doubt about an input. A flag gives one, or the data does, and a model remembers it."""
 
-from typing import Literal, Self
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from monitord.parameters import Part
+from monitord.parameters import Part, require
 
-TimeUnit = Literal["seconds", "spreadsheet"]
+TimeUnit = Literal[
+    "seconds", "milliseconds", "microseconds", "nanoseconds", "minutes", "hours", "days", "spreadsheet"
+]
+
+
+def _usable(time_format: str) -> str:
+    directives = re.findall("%-?(.?)", time_format)
+    require(
+        set(directives) <= {*"YymdjbBaAHIpMSfz%"}
+        and bool({*"Yy"} & {*directives})
+        and time_format[:2] != "%f",
+        "a time format needs a year, and may use %Y %y %m %b %B %d %j %a %A %H %I %p %M %S %f and %z",
+    )
+    require("I" not in directives or "p" in directives, "a time format with %I needs %p; %H counts to 24")
+    require("S" not in directives or "M" in directives, "a time format with %S needs %M")
+    require("M" not in directives or bool({*"HI"} & {*directives}), "%M is minutes, and %m is the month")
+    return time_format
 
 
 class Answers(Part):
@@ -27,7 +44,8 @@ class Notation(Answers):
     """Whether 03/04/2021 is in April."""
     time_unit: TimeUnit | None = None
     """What times that are plain numbers count."""
-    time_format: str | None = None
+    time_format: Annotated[str, AfterValidator(_usable)] | None = None
+    """With the directives of strptime."""
     decimal: Literal["point", "comma"] | None = None
     missing: tuple[str, ...] | None = None
     """Further words and numbers that stand for no value."""

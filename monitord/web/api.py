@@ -71,7 +71,8 @@ async def get_case(request: web.Request) -> web.Response:
     if at is None:
         answers = [each for answer in await group.ask(cases.latest, case=case) for each in answer]
     else:
-        moment = None if at == "now" else parse_time(at, group.worker.champion.model.columns.timezone)
+        columns = group.worker.champion.model.columns
+        moment = None if at == "now" else parse_time(at, columns.timezone, columns.notation)
         answers = await group.ask(cases.as_of, case=case, at=moment)
     found = next(filter(None, answers), f"there is no case {case!r}")
     if isinstance(found, str):

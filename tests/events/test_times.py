@@ -3,11 +3,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from monitord.errors import InputError
-from monitord.events.values.layouts import shapes
+from monitord.events.notation import Notation
 from monitord.events.values.times import parse_time, parse_times
 
 SPELLINGS = [
@@ -27,6 +27,30 @@ SPELLINGS = [
     "Thu, 25 Mar 2021 14:05:00 GMT",
     "20210325T140500Z",
     "20210325140500",
+    "202103251405",
+    "20210325140500000",
+    "20210325 140500",
+    "20210325 1405",
+    "25.03.2021 140500",
+    "2021-03-25 00:00:00 1899-12-31 14:05:00",
+    "2021-03-25 00:00:00.000000 14:05:00",
+    "Thu Mar 25 14:05:00 2021",
+    "Thu Mar 25 15:05:00 CET 2021",
+    "Thu Mar 25 14:05:00 +0000 2021",
+    "Thu Mar 25 2021 15:05:00 GMT+0100 (Central European Standard Time)",
+    "Thu, 25 Mar 2021 10:05:00 EDT",
+    "Thursday, 25-Mar-21 09:05:00 -0500",
+    "[25/Mar/2021:07:05:00 -0700]",
+    "2021-03-25 15:05:00 +0100 CET",
+    "2021-03-25 19:35 UTC+5:30",
+    "2021-03-25T15:05:00+01:00[Europe/Paris]",
+    "25-MAR-21 02.05.00.000000 PM",
+    "25-03-2021:14.05",
+    "2:05 PM 3/25/2021",
+    "Donnerstag, 25. März 2021 14:05",
+    "25 de marzo de 2021, 14:05",
+    "25-mrt-2021 14:05",
+    "25 марта 2021 14:05",
     "1616681100",
     "1616681100.0",
     "1616681100000",
@@ -45,6 +69,22 @@ REFUSED = {
     "0000-06-01T00:00:00Z": "years 1 to 9999",
     "9999-12-31T23:59:59-05:00": "years 1 to 9999",
     "1e300": "years 1 to 9999",
+    "2021-03-25 24:00:01": "not a time",
+    "2021-25-03 10:00": "not a time",
+    "03.25.2021": "not a time",
+    "March 2021": "not a time",
+    "25 2021": "not a time",
+    "Mar 25 14:05:00": "not a time",
+    "45-Mar-21": "not a time",
+    "14:05": "not a time",
+    "2021-03-25 14": "not a time",
+    "2021-03-25 14:05 15:05": "not a time",
+    "2021-03-25 14:05 +25:00": "not a time",
+    "2021-03-25 14:05 A": "not a time",
+    "2021-03-25 14:05 IST": "unclear zone IST",
+    "2021-03-25 14:05 XYZ": "unclear zone XYZ",
+    "25 listopad 2021": "not a time",
+    "202102301405": "not a time",
     "nan": "not a time",
     "": "not a time",
 }
@@ -66,8 +106,12 @@ def test_a_refusal_names_its_cause(text, complaint):
 
 
 def test_the_order_of_day_and_month_can_be_given():
-    assert parse_time("03/04/2021", day_first=True) == parse_time("2021-04-03") == parse_time("03.04.2021")
-    assert parse_time("03/04/2021", day_first=False) == parse_time("2021-03-04")
+    assert (
+        parse_time("03/04/2021", notation=Notation(day_first=True))
+        == parse_time("2021-04-03")
+        == parse_time("03.04.2021")
+    )
+    assert parse_time("03/04/2021", notation=Notation(day_first=False)) == parse_time("2021-03-04")
 
 
 def test_the_zone_applies_only_to_times_that_name_none():
@@ -79,7 +123,7 @@ def test_the_zone_applies_only_to_times_that_name_none():
 
 
 @given(st.datetimes(timezones=st.just(UTC)))
-def test_any_moment_survives_both_the_shortcut_and_the_grammar(moment):
+def test_any_moment_survives_both_the_shortcut_and_the_library(moment):
     assert parse_time(moment.isoformat()) == parse_time(f" {moment.isoformat()}") == micros(moment)
 
 
@@ -93,22 +137,22 @@ def test_neighbours_never_change_a_result(texts):
 
 
 @pytest.mark.parametrize("day_first", [None, True, False])
-@settings(max_examples=6)
-@given(st.data())
-def test_the_shortcut_reads_nothing_differently_from_the_grammar(day_first, data):
-    moment = data.draw(st.datetimes(datetime(1000, 1, 1), timezones=st.just(UTC)))
-    layouts = (each.replace("%+", "%Y-%m-%dT%H:%M:%S%.f%z") for each in shapes(day_first))
-    texts = [moment.strftime(layout.replace("%.f", ".%f")) for layout in layouts]
-    texts += [data.draw(st.from_regex(shape, fullmatch=True)) for shape in shapes(day_first).values()]
-    # A leading space fits no layout.
-    by_grammar = parse_times(" " + pl.Series(texts), day_first=day_first).values.to_physical()
-    by_shortcut = [
-        parse_times(pl.Series([text]), day_first=day_first).values.to_physical()[0] for text in texts
-    ]
-    assert dict(zip(texts, by_shortcut, strict=True)) == dict(zip(texts, by_grammar, strict=True))
+@pytest.mark.parametrize("date", ["2021-03-25", "2021/3/25", "25.03.2021", "3/25/2021", "25-03-2021"])
+def test_the_shortcut_reads_nothing_differently_from_the_library(day_first, date):
+    random, notation = np.random.default_rng(0), Notation(day_first=day_first)
+    for first in date, f"{date} 14:05", f"{date}T14:05:00.25", f"{date} 2:05 PM", f"{date} 11:05:00 AM":
+        texts = [
+            "".join(
+                str(random.integers(10)) if each.isdigit() and random.random() < 0.3 else each
+                for each in first
+            )
+            for _ in range(100)
+        ]
+        by_library = parse_times(pl.Series(["-", *texts]), notation=notation).values[1:]
+        assert parse_times(pl.Series([first, *texts]), notation=notation).values[1:].equals(by_library)
 
 
-def test_a_damaged_iso_time_is_read_by_the_grammar_or_by_nobody():
+def test_a_damaged_iso_time_is_read_by_the_library_or_by_nobody():
     random = np.random.default_rng(0)
     sound = [
         "2024-02-29T23:59:59.123456789+05:30",
@@ -121,7 +165,7 @@ def test_a_damaged_iso_time_is_read_by_the_grammar_or_by_nobody():
         for text in sound
         for place in random.integers(0, len(text), 1500)
     ]
-    by_grammar = parse_times(pl.Series([f" {text}" for text in texts]), "Asia/Kolkata").values.to_list()
-    assert 0.1 < by_grammar.count(None) / len(texts) < 0.9
+    by_library = parse_times(pl.Series([f" {text}" for text in texts]), "Asia/Kolkata").values.to_list()
+    assert 0.1 < by_library.count(None) / len(texts) < 0.9
     for first in sound:
-        assert parse_times(pl.Series([first, *texts]), "Asia/Kolkata").values.to_list()[1:] == by_grammar
+        assert parse_times(pl.Series([first, *texts]), "Asia/Kolkata").values.to_list()[1:] == by_library

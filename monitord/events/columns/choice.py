@@ -13,6 +13,7 @@ from monitord.events.columns.long_form import listed, sensors_among
 from monitord.events.columns.names import find, find_parts, find_remembered, find_usual
 from monitord.events.notation import FileForm, Notation, TimeUnit
 from monitord.events.values.cells import as_text
+from monitord.events.values.time_columns import holds_dates
 from monitord.events.values.times import check_zone
 
 Some = TypeVar("Some", Notation, FileForm)
@@ -163,6 +164,8 @@ class Choice:
             parts = find_parts(self._names, remembered)
         if not parts and role in ("case", "time"):
             parts = find_usual(self._names, role)
+            if len(parts) > 1 and holds_dates(self._table[parts[1]]):
+                parts = parts[1:]
         return self._keep(parts) if parts else None
 
     def _time(self, timeless: bool) -> str | None:

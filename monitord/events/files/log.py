@@ -19,14 +19,14 @@ from monitord.events.files.spare import Spare
 from monitord.events.files.table import Request, Table
 from monitord.events.files.tables import read_table
 from monitord.events.fleets import is_fleet
-from monitord.events.notation import FileForm
+from monitord.events.notation import FileForm, Notation
 from monitord.events.values.cells import as_text, is_readable
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
-from monitord.events.values.dates import shown_day_first
 from monitord.events.values.numbers import mostly_numbers, parse_numbers, settle_commas
 from monitord.events.values.readings import are_numbers, by_sensor
+from monitord.events.values.repeated_hour import with_offsets
 from monitord.events.values.spans import split_rows
-from monitord.events.values.time_columns import settle_column
+from monitord.events.values.time_columns import settle_notation
 from monitord.events.values.times import parse_times
 from monitord.parameters import Array
 
@@ -100,7 +100,8 @@ class Reading:
             self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
             self._settle_numbers(decide=known is None)
             self._note_assumptions(table)
-            events, self.rows = self._convert(len(table), self._settle_times(wishes))
+            self._settle_times(wishes.notation, known.notation if known else Notation())
+            events, self.rows = self._convert(len(table))
             if not (known or wishes.sensor_name or self._columns.sensor_name or self._columns.activity):
                 check_wide(events, self._columns)
             for end in wishes.end or ():
@@ -171,11 +172,11 @@ class Reading:
                     f"rows are taken in file order, but {name!r} looks like times; --time uses it"
                 )
 
-    def _convert(self, height: int, day_first: bool | None) -> tuple[Batch, Array]:
+    def _convert(self, height: int) -> tuple[Batch, Array]:
         columns, source, rows = self._columns, self.source, np.arange(height)
         if columns.start and columns.time:
-            source, rows = split_rows(source, columns.start, columns.time)
-        conversion = Conversion(source, len(rows), columns, day_first)
+            source, rows = split_rows(source, columns.start, columns.time, columns.notation)
+        conversion = Conversion(source, len(rows), columns)
         self._report(conversion, rows)
         events = conversion.batch
         if columns.start:
@@ -213,17 +214,20 @@ class Reading:
         if absent := sorted(set(columns.sensors) - set(names.unique())):
             self._notes.append(f"there is no reading of {listed(absent, 10)}")
 
-    def _settle_times(self, wishes: Wishes) -> bool | None:
-        """Returns whether the day comes first, as wished or as a column shows."""
-        day_first = wishes.day_first
+    def _settle_times(self, given: Notation, remembered: Notation) -> None:
+        columns, source = self._columns, self.source
+        texts = [source[name].alias(name) for name in self._time_columns if source[name].dtype == pl.String]
+        settled, notes = settle_notation(texts, given, remembered)
+        notation = columns.notation.replace(
+            day_first=settled.day_first,
+            time_unit=settled.time_unit,
+            time_format=settled.time_format,
+            decimal=columns.notation.decimal or settled.decimal,
+        )
+        self._columns, self._notes = columns.replace(notation=notation), self._notes + notes
+        keys = [source[name] for name in (columns.case, columns.sensor_name) if name]
         for name in self._time_columns:
-            if self.source[name].dtype == pl.String:
-                self.source[name], note = settle_column(self.source[name].alias(name), wishes.time_unit)
-                self._notes += [note] if note else []
-                first = next(iter(self.source[name].drop_nulls().head(1)), "")
-                if day_first is None and re.match(r"\s*\d\d?[-/. ]", first):
-                    day_first = shown_day_first(self.source[name])
-        return day_first
+            source[name] = with_offsets(source[name], columns.timezone, notation, keys)
 
     def _note_reversed(self, events: Batch, rows: Array) -> None:
         earlier = (events["time"].to_physical().diff() < 0).fill_null(False).to_numpy()
@@ -257,4 +261,6 @@ def _looks_like_times(column: pl.Series) -> bool:
     sample = as_text(column).drop_nulls().head(1)
     if sample.is_empty() or not re.search(r"\d[-/.:]\d+[-/.: ]|[a-zA-Z]{3}.*\d{4}|^1\d{9}", sample[0]):
         return False
-    return any(not parse_times(sample, day_first=order).problems for order in (True, False))
+    return any(
+        not parse_times(sample, notation=Notation(day_first=order)).problems for order in (True, False)
+    )

@@ -27,5 +27,5 @@ class Spare:
         source = {name: as_text(self.table[name].alias("").gather(rows)) for name in names}
         numbers = {name: settle_commas(texts) for name, texts in source.items() if mostly_numbers(texts)}
         columns = Columns(attributes=tuple(names), numeric=tuple(numbers))
-        batch = Conversion(source | numbers, len(rows), columns, None).batch
+        batch = Conversion(source | numbers, len(rows), columns).batch
         return [batch[measured(name)] for name in names]

@@ -64,12 +64,10 @@ class Decoder:
     def __init__(
         self,
         columns: Columns,
-        day_first: bool | None = None,
         plugin: EventDecoder | None = None,
         fields: Fields | None = None,
     ) -> None:
         self.columns = columns.replace(label=None)  # true intentions are for training and scoring only
-        self.day_first = day_first
         self.plugin = plugin
         self._fields = by_column(fields or {}, columns)
         self._readings = (columns.sensor_value,) if columns.sensor_value else columns.sensors
@@ -145,7 +143,7 @@ class Decoder:
         if rejected or passed:
             accepted = np.delete(accepted, passed + [rejection.position for rejection in rejected])
         source = dict(zip(self._names, map(_whole, zip(*blocks, strict=True)), strict=True))
-        conversion = Conversion(source, len(accepted), self.columns, self.day_first)
+        conversion = Conversion(source, len(accepted), self.columns)
         is_whole = not (conversion.faults or conversion.unreadable or conversion.unknown.any())
         if is_whole and not (self.columns.ignored or self.columns.included):
             return Decoded(conversion.batch, accepted, rejected, Counter())

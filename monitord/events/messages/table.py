@@ -47,7 +47,7 @@ def table_of(
     table = _with_keys(table, pl.Series(values=list(map(_case, keys)), dtype=pl.String), wishes.case)
     columns = Choice(table, wishes, None).columns
     if columns.activity or columns.sensors:
-        rejected = Decoder(columns, wishes.day_first, fields=fields).decode(values, keys).rejected
+        rejected = Decoder(columns, fields=fields).decode(values, keys).rejected
         refusals += [each[1:] for each in rejected]
         table = table.filter(~pl.int_range(pl.len()).is_in([each.position for each in rejected]))
     if table.is_empty():

@@ -56,10 +56,8 @@ def _attribute(values: pl.Series, numeric: bool) -> pl.Series:
 class Conversion:
     """Converts `source`, whose columns have the names in `columns`. Rows with a fault stay in `batch`."""
 
-    def __init__(
-        self, source: Mapping[str, pl.Series], height: int, columns: Columns, day_first: bool | None
-    ) -> None:
-        self._source, self._timezone, self._day_first = source, columns.timezone, day_first
+    def __init__(self, source: Mapping[str, pl.Series], height: int, columns: Columns) -> None:
+        self._source = source
         self._columns = columns
         self.faults: dict[int, Fault] = {}
         """The first fault of each row that has one."""
@@ -184,7 +182,7 @@ class Conversion:
         return whole
 
     def _times(self, name: str) -> pl.Series:
-        times = parse_times(self._source[name], self._timezone, self._day_first)
+        times = parse_times(self._source[name], self._columns.timezone, self._columns.notation)
         self._blame(BAD_TIME, name, times.problems)
         self.zoneless |= times.zoneless
         return times.values

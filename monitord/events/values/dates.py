@@ -1,96 +1,142 @@
-"""The grammar of written dates and times: from any usual spelling to a wall clock and an offset."""
+"""One date and its zone, in any spelling. dateutil reads it, and what it had to guess is refused."""
 
-import polars as pl
+import re
+from datetime import datetime, time, timedelta
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
-UNREADABLE = "is not a time; write it like 2024-03-31T14:05:00Z"
-AMBIGUOUS_ORDER = (
-    "may have the day or the month first; write it like 2024-03-31, "
-    "or for a file pass --day-first or --month-first"
+from dateutil import parser
+
+from monitord.events.batch import SECOND
+from monitord.events.values.languages import in_english
+
+UNREADABLE = "is not a time; write it like 2024-03-31T14:05:00Z, or pass its --time-format"
+OUT_OF_RANGE = "lies outside the years 1 to 9999"
+_OPEN_ORDER = (
+    "may have the day or the month first; write it like 2024-03-31, or pass --day-first or --month-first"
 )
-
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, None)
-}
-_SPELLING = r"""(?x)^
-    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
-    (?<first>[0-9]{4}|[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.,\s]+)
-    (?<second>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]+
-    (?<third>[0-9]{4}|[0-9]{1,2})
-    (?:
-        (?:t|[\s,_]+(?:at\s)?) (?<hour>[0-9]{1,2}) [:.] (?<minute>[0-9]{2})
-        (?:[:.] (?<seconds>[0-9]{2}) (?:[.,] (?<fraction>[0-9]+))?)?
-        \s* (?:(?<half>[ap])\.?m\.?)?
-        \s* (?<utc>z|utc|gmt)?
-        \s* (?:(?<sign>[-+]) (?<offset_hours>[01]?[0-9]|2[0-3]) (?::?(?<offset_minutes>[0-5][0-9]))?)?
-        (?:\s?utc)?
-        | z  # Debezium's mark on a date alone, which names no instant
-    )?$"""
-_COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})t?([0-9]{2})([0-9]{2})([0-9]{2})"
+_OPEN_YEAR = (
+    "is not a time until its year is known; pass --day-first or --month-first, "
+    "or a --time-format such as '%y-%m-%d %H:%M'"
+)
+_ZONES = {
+    "UT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3,
+    "SAST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
+    "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
+"""In hours. CST, IST, BST and the like have several meanings, so they count only in their own time zone."""
+_OFFSET = re.compile(
+    r"(?:UTC|GMT|Z)?\s*([-+](?:[01]?\d|2[0-3])(?::?[0-5]\d)?)(?!\d)(?:\s*[A-Z]{3,5}$|\s*[(\[].*)?"
+)
+"""With the names around it. dateutil would take GMT+0100 for an hour west, as POSIX does."""
+_CLOCK = time(13)
+"""Stands in for the time of day, after which dateutil expects a zone."""
+_EPOCH = datetime(1970, 1, 1)
 
 
-def _parts(texts: pl.Series) -> pl.DataFrame:
-    tidy = pl.first().str.strip_chars().str.to_lowercase().str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
-    return texts.to_frame().select(tidy.str.extract_groups(_SPELLING).struct.unnest())
+class Day(NamedTuple):
+    midnight: int | None = None
+    """Microseconds since 1970 on the wall clock."""
+    offset: int | None = None
+    """In microseconds, if a zone is named."""
+    problem: str = UNREADABLE
+    """Why there is no `midnight`."""
 
 
-def _number(part: str) -> pl.Expr:
-    return pl.col(part).cast(pl.Int64, strict=False)
+class _Words(parser.parserinfo):
+    JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012 - the library's interface
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """As strptime does. The library's own century moves with today's date."""
+        return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)
 
 
-def _month_named(part: str) -> pl.Expr:
-    return pl.col(part).replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Int64)
+_WORDS = _Words()
 
 
-def shown_day_first(texts: pl.Series) -> bool | None:
-    """The order that a whole column gives away by a day above 12, or None if it shows neither or both."""
-    heads = texts.str.strip_chars_start().str.head(6).unique()
-    leading = heads.str.extract_groups(r"^(?<first>\d\d?)[-/. ](?<second>\d\d?)[-/. ]").struct.unnest()
-    day_first, month_first = leading.select((_number(part) > 12).any() for part in leading.columns).row(0)
-    return None if day_first == month_first else bool(day_first)
+class _UnknownZone(ValueError):
+    pass
 
 
-def read_spelled(texts: pl.Series, day_first: bool | None) -> pl.DataFrame:
-    """`wall`: microseconds on the wall clock, or null with a `problem`. `offset`: in minutes, if given."""
-    parts = _parts(texts)
-    if parts["first"].null_count() == len(parts):
-        nothing = pl.Series([None] * len(parts), dtype=pl.Int64)
-        return pl.DataFrame({"wall": nothing, "offset": nothing, "problem": UNREADABLE})
+@lru_cache(maxsize=1 << 14)
+def read_day(date: str, zone: str, day_first: bool | None, timezone: str) -> Day:
+    """`date` stood before the time of day, and `zone` after it, as may the year. Both are in upper case."""
+    numbers = re.findall(r"\d+", f"{date} {_OFFSET.sub('', zone)}", re.ASCII)
+    if len(numbers) not in (2, 3):
+        return Day()
+    if numbers[0] == "0000":
+        return Day(problem=OUT_OF_RANGE)
+    date = re.sub(r"[^\W\d]{2,}", _translated, date)
+    if len(numbers) == 2 and not any(map(_WORDS.month, re.findall(r"[^\W\d]+", date))):
+        return Day()
+    try:
+        order = _order(date, numbers, day_first)
+    except ValueError as doubt:
+        return Day(problem=str(doubt))
+    try:
+        found = parser.parser(_WORDS).parse(
+            f"{date} {_CLOCK} " + _OFFSET.sub(r" \1", zone),
+            default=_EPOCH,
+            dayfirst=order[0] == "d",
+            tzinfos=partial(_offset, timezone),
+        )
+    except _UnknownZone as error:
+        return Day(problem=f"names the unclear zone {error}; write its offset, or pass its --timezone")
+    except (ValueError, ArithmeticError):
+        return Day()
+    # Where the order does not fit, the library tries another, and it fills in what is missing.
+    written = dict(zip(order, numbers, strict=True))
+    year = found.year if len(written["y"]) == 4 else found.year % 100
+    read = {"y": year, "m": found.month, "d": found.day}
+    if any(int(written[part]) != read[part] for part in order):
+        return Day(problem=_misfit(order, day_first))
+    if len(written["y"]) not in (2, 4) or found.time() != _CLOCK:
+        return Day()
+    offset = found.utcoffset()
+    midnight = (found.date() - _EPOCH.date()).days * 86_400 * SECOND
+    return Day(midnight, None if offset is None else offset // timedelta(microseconds=1))
 
-    first, second, third = map(_number, ("first", "second", "third"))
-    year_first = pl.col("first").str.contains("^[0-9]{4}")
-    short_year = ~year_first & (pl.col("third").str.len_bytes() == 2)
-    either_order = ~year_first & first.is_not_null() & second.is_not_null()
-    dotted = pl.col("mark").str.starts_with(".")  # nobody writes the month first with dots
-    day_leads = (dotted | (first > 12)) if day_first is None else pl.lit(day_first)
-    month_leads = first.is_null() | (either_order & ~day_leads)
-    unsettled = either_order & ~day_leads & (second <= 12) & (first != second) & pl.lit(day_first is None)
 
-    year = (
-        pl.when(year_first).then(first)
-        .when(short_year & either_order & (pl.col("mark") == "-")).then(None)  # 21-03-04: which is the year?
-        .when(short_year).then(third + pl.when(third < 69).then(2000).otherwise(1900))
-        .when(third >= 1000).then(third)
-    )  # fmt: skip
-    month = (
-        pl.when(month_leads)
-        .then(first.fill_null(_month_named("first")))
-        .otherwise(second.fill_null(_month_named("second")))
-    )
-    day = pl.when(year_first).then(third).when(month_leads).then(second).otherwise(first)
-    hour = (
-        pl.when(pl.col("half").is_null()).then(_number("hour").fill_null(0))
-        .when(_number("hour") <= 12).then(_number("hour") % 12 + 12 * (pl.col("half") == "p"))
-    )  # fmt: skip
-    minute, seconds = (pl.col(part).fill_null("00") for part in ("minute", "seconds"))
-    fraction = pl.col("fraction").fill_null("0").str.head(6)
-    wall = pl.format(
-        "{}-{}-{} {}:{}:{}.{}", year.cast(pl.String).str.zfill(4), month, day, hour, minute, seconds, fraction
-    ).str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    minutes = 60 * _number("offset_hours") + _number("offset_minutes").fill_null(0)
-    offset = pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes)
-    return parts.select(
-        wall=pl.when(~unsettled).then(wall.cast(pl.Int64)),
-        offset=offset.fill_null(pl.when(pl.col("utc").is_not_null()).then(0)),
-        problem=pl.when(unsettled).then(pl.lit(AMBIGUOUS_ORDER)).otherwise(pl.lit(UNREADABLE)),
-    )
+def _order(date: str, numbers: list[str], day_first: bool | None) -> str:
+    """What the numbers stand for, such as "dmy". Raises if that is in doubt."""
+    if len(numbers[0]) == 4:
+        return "ymd" if len(numbers) == 3 else "yd"
+    if len(numbers) == 2:
+        return "dy"
+    if day_first is None:
+        first, second = map(int, numbers[:2])
+        if len(numbers[2]) == 2 and "-" in date:
+            raise ValueError(_OPEN_YEAR)
+        day_first = first > 12 or bool(re.search(r"\d\.", date))  # nobody writes the month first with dots
+        if not day_first and second <= 12 and first != second:
+            raise ValueError(_OPEN_ORDER)
+    return "dmy" if day_first else "mdy"
+
+
+def _misfit(order: str, day_first: bool | None) -> str:
+    if day_first is None or order not in ("dmy", "mdy"):
+        return UNREADABLE
+    return f"is not a time with the {'day' if day_first else 'month'} first"
+
+
+def _translated(found: re.Match[str]) -> str:
+    word = found[0]
+    is_known = _WORDS.month(word) or _WORDS.jump(word) or _WORDS.weekday(word) is not None
+    return word if is_known else in_english(word)
+
+
+def _offset(timezone: str, name: str | None, seconds: int | None) -> int | None:
+    if name is None or seconds is not None:
+        return seconds
+    if name not in (zones := _abbreviations(timezone)):
+        raise _UnknownZone(name)
+    return zones[name]
+
+
+@cache
+def _abbreviations(timezone: str) -> dict[str | None, int]:
+    """Offsets in seconds, with the names that `timezone` has for its winter and its summer."""
+    seasons = (datetime(2025, month, 15, tzinfo=ZoneInfo(timezone)) for month in (1, 7))
+    own = {each.tzname(): int((each.utcoffset() or timedelta()).total_seconds()) for each in seasons}
+    return {**{name: hours * 3600 for name, hours in _ZONES.items()}, **own}

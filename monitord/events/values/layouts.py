@@ -1,54 +1,63 @@
-"""Spellings of times that polars reads directly, some forty times faster than the grammar in `dates`."""
+"""Spellings that polars reads directly, many times faster than `clocks` does, and with the same result."""
 
 import re
-from functools import cache
 from typing import NamedTuple, Self
 
-RFC_3339 = "%+"
-"""A time with its offset, such as 2024-03-31T14:05:00.5+02:00."""
 _TO_THE_SECOND = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-5][0-9]"
-_SHAPES = {
-    "%Y": "[1-9][0-9]{3}",
-    **dict.fromkeys(("%m", "%d", "%H", "%I"), "[0-9]{1,2}"),
-    **dict.fromkeys(("%M", "%S"), "[0-5][0-9]"),
-    "%.f": r"(?:\.[0-9]{1,9})?",
-    "%p": "[AP]M",
-    "%b": "[A-Z][a-z]{2}",
-    ".": r"\.",
-    RFC_3339: _TO_THE_SECOND + r"(?:\.[0-9]{1,9})?(?:Z|[-+](?:[01][0-9]|2[0-3]):?[0-5][0-9])",
-}
-_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y")
-_DATES_BY_DAY_FIRST = {None: ("%d.%m.%Y",), True: ("%d.%m.%Y", "%d/%m/%Y", "%d-%m-%Y"), False: ("%m/%d/%Y",)}
-_CLOCKS = (" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", "", " %I:%M:%S %p", " %I:%M %p")
-
+_FRACTION = r"(?:\.[0-9]{1,9})?"
 _FIXED_WIDTH = re.compile(r".{10}([T ]).{8}(?:\.([0-9]{3}|[0-9]{6}|[0-9]{9}))?(Z|[-+].*)")
+_IN_DIGITS = re.compile(r"(\d+)([-/.])\d+\2\d+(?:([T ])\d+:\d+(:[\d.]+)?( [AP]M)?)?")
+
+
+class Layout(NamedTuple):
+    format: str
+    shape: re.Pattern[str]
+    """The texts that the format is trusted on. polars would accept more."""
+
+    @classmethod
+    def of(cls, text: str, day_first: bool | None) -> Self | None:
+        """That of a date in digits, such as 25.03.2021 14:05, unless its order is open."""
+        if not (found := _IN_DIGITS.fullmatch(text)):
+            return None
+        first, mark, between, seconds, half = found.groups()
+        year, small = "[1-9][0-9]{3}", "[0-9]{1,2}"
+        if len(first) == 4:
+            fields, shapes = ("%Y", "%m", "%d"), (year, small, small)
+        elif day_first is None and mark != ".":
+            return None
+        else:
+            fields = ("%m", "%d", "%Y") if day_first is False else ("%d", "%m", "%Y")
+            shapes = small, small, year
+        format, shape = mark.join(fields), re.escape(mark).join(shapes)
+        if between:
+            format += f"{between}{'%I' if half else '%H'}:%M"
+            shape += f"{between}{small}:[0-5][0-9]"
+        if seconds:
+            format, shape = f"{format}:%S%.f", f"{shape}:[0-5][0-9]{_FRACTION}"
+        if half:
+            format, shape = f"{format} %p", f"{shape} [AP]M"
+        return cls(format, re.compile(f"^{shape}$"))
+
+
+RFC_3339 = Layout(
+    "%+", re.compile(f"^{_TO_THE_SECOND}{_FRACTION}(?:Z|[-+](?:[01][0-9]|2[0-3]):?[0-5][0-9])$")
+)
+"""A time with its offset, such as 2024-03-31T14:05:00.5+02:00."""
 
 
 class FixedWidth(NamedTuple):
     """One spelling of `RFC_3339`, down to its offset and its number of digits. polars reads it four times faster."""
 
-    layout: str
-    """Of the local time. The offset is mere text in it."""
-    shape: re.Pattern[str]
+    local: Layout
+    """The offset is mere text in it."""
     offset_minutes: int
 
     @classmethod
     def of(cls, text: str) -> Self | None:
-        if not (shapes(None)[RFC_3339].fullmatch(text) and (found := _FIXED_WIDTH.fullmatch(text))):
+        if not (found := _FIXED_WIDTH.fullmatch(text)):
             return None
         between, fraction, zone = found.groups("")
-        layout = f"%Y-%m-%d{between}%H:%M:%S{fraction and f'.%{len(fraction)}f'}{zone}"
+        format = f"%Y-%m-%d{between}%H:%M:%S{fraction and f'.%{len(fraction)}f'}{zone}"
         shape = _TO_THE_SECOND + (fraction and rf"\.[0-9]{{{len(fraction)}}}") + zone.replace("+", r"\+")
         minutes = 0 if zone == "Z" else (int(zone[1:3]) * 60 + int(zone[-2:])) * int(f"{zone[0]}1")
-        return cls(layout, re.compile(f"^{shape}$"), minutes)
-
-
-@cache
-def shapes(day_first: bool | None) -> dict[str, re.Pattern[str]]:
-    """Each layout, with the exact shape that it is trusted on."""
-    layouts = (date + clock for date in _DATES + _DATES_BY_DAY_FIRST[day_first] for clock in _CLOCKS)
-    return {layout: _shape(layout) for layout in (RFC_3339, *layouts)}
-
-
-def _shape(layout: str) -> re.Pattern[str]:
-    return re.compile("^" + re.sub(r"%\.?.|\.", lambda part: _SHAPES[part[0]], layout) + "$")
+        return cls(Layout(format, re.compile(f"^{shape}$")), minutes)

@@ -5,23 +5,23 @@ import polars as pl
 
 from monitord.events.batch import Batch
 from monitord.events.column_spec import ACTIVITY_SEPARATOR
+from monitord.events.notation import Notation
+from monitord.events.values.times import is_given
 from monitord.parameters import Array
 
 START, COMPLETE = f"{ACTIVITY_SEPARATOR}start", f"{ACTIVITY_SEPARATOR}complete"
 
 
-def split_rows(source: dict[str, pl.Series], start: str, end: str) -> tuple[dict[str, pl.Series], Array]:
+def split_rows(
+    source: dict[str, pl.Series], start: str, end: str, notation: Notation
+) -> tuple[dict[str, pl.Series], Array]:
     """Puts a copy without the end before each row that has both times. Also returns the rows' origins."""
-    both = (_given(source[start]) & _given(source[end])).to_numpy()
+    both = (is_given(source[start], notation) & is_given(source[end], notation)).to_numpy()
     rows = np.repeat(np.arange(len(both)), 1 + both)
     split = {name: column.gather(rows) for name, column in source.items()}
     is_copy = pl.Series(np.diff(rows, append=-1) == 0)
     split[end] = pl.select(pl.when(~is_copy).then(split[end])).to_series()
     return split, rows
-
-
-def _given(times: pl.Series) -> pl.Series:
-    return times.str.contains(r"\S").fill_null(False) if times.dtype == pl.String else times.is_not_null()
 
 
 def with_transitions(batch: Batch, started: pl.Series) -> Batch:

@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import model_validator
 
 from monitord.events.batch import SECOND
+from monitord.events.column_spec import Columns
 from monitord.events.values.times import parse_times
 from monitord.hmm.filtering import UNKNOWN
 from monitord.hmm.observations import Vocabulary
@@ -51,12 +52,13 @@ class Attribute(Part):
         return found + [Feature("statistic", source, name) for name in self.statistics]
 
 
-def read_dates(column: pl.Series, timezone: str, day_first: bool | None) -> Array:
-    """[row] Seconds since 1970, or NaN."""
+def read_dates(column: pl.Series, columns: Columns, day_first: bool | None) -> Array:
+    """[row] Seconds since 1970, or NaN. `day_first` is the order that this column showed in training."""
+    notation = columns.notation if day_first is None else columns.notation.replace(day_first=day_first)
     texts = column.cast(pl.String).str.replace(_COMPACT_DATE, "$1-$2-$3")
     given, seconds = texts.is_not_null().to_numpy(), np.full(len(texts), np.nan)
     if given.any():
-        times = parse_times(texts.drop_nulls(), timezone, day_first).values
+        times = parse_times(texts.drop_nulls(), columns.timezone, notation).values
         seconds[given] = times.to_physical().to_numpy() / SECOND
     return seconds
 
@@ -74,8 +76,8 @@ def as_text(column: pl.Series) -> pl.Series:
 class AttributeReader:
     """An `Attribute` at work."""
 
-    def __init__(self, attribute: Attribute, timezone: str) -> None:
-        self.attribute, self._timezone = attribute, timezone
+    def __init__(self, attribute: Attribute, columns: Columns) -> None:
+        self.attribute, self._columns = attribute, columns
         self._vocabulary = Vocabulary(attribute.values)
         self._statistics = {name: np.append(each, 0) for name, each in attribute.statistics.items()}
         """[value + 1] `UNKNOWN` picks the last."""
@@ -86,7 +88,7 @@ class AttributeReader:
             case "number":
                 return np.asarray(column.to_numpy().clip(-1e29, 1e29))
             case "date":
-                return read_dates(column, self._timezone, self.attribute.day_first)
+                return read_dates(column, self._columns, self.attribute.day_first)
         return self._vocabulary.codes(as_categories(column), missing=np.nan)
 
     def signal(self, column: pl.Series, began: Array) -> Array:

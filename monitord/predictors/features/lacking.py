@@ -27,7 +27,7 @@ class LackingValues:
     def __init__(self, model: Model) -> None:
         self._names = model.columns.attributes
         self._readers = {
-            name: AttributeReader(each, model.columns.timezone) for name, each in model.attributes.items()
+            name: AttributeReader(each, model.columns) for name, each in model.attributes.items()
         }
 
     def count(self, batch: Batch) -> Counter[tuple[str, str]]:

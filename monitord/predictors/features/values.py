@@ -41,8 +41,7 @@ class Features:
         self.calendar = LocalTime(model)
         self._blend = model.readout.blend if model.readout else ()
         self._attributes = {
-            measured(name): AttributeReader(each, model.columns.timezone)
-            for name, each in model.attributes.items()
+            measured(name): AttributeReader(each, model.columns) for name, each in model.attributes.items()
         }
         self._sources: dict[str, list[str]] = {each.source: [] for each in self.kept}
         """Each with the symbols that are looked for in it."""

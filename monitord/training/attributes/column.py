@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitord.events.cases import Cases
-from monitord.events.values.dates import shown_day_first
+from monitord.events.values.time_columns import shown_day_first
 from monitord.parameters import Array
 from monitord.predictors.features.attributes import AttributeKind, read_dates
 from monitord.units import DAY
@@ -37,7 +37,7 @@ class Column:
         if cases.is_dated and _may_be_dates(values):
             day_first = shown_day_first(values.cast(pl.String))
             if _are_dates(cases, values, day_first):
-                dates = read_dates(values, cases.columns.timezone, day_first)
+                dates = read_dates(values, cases.columns, day_first)
                 return cls(cases, name, "date", dates, day_first)
         if values.dtype.is_float():
             return cls(cases, name, "number", values.to_numpy().clip(-1e29, 1e29))
@@ -126,5 +126,5 @@ def _may_be_dates(values: pl.Series) -> bool:
 def _are_dates(cases: Cases, values: pl.Series, day_first: bool | None) -> bool:
     rows = np.flatnonzero(values.is_not_null().to_numpy())
     rows = rows[:: len(rows) // _TRIED_AS_DATES + 1]
-    apart = np.abs(read_dates(values.gather(rows), cases.columns.timezone, day_first) - cases.seconds[rows])
+    apart = np.abs(read_dates(values.gather(rows), cases.columns, day_first) - cases.seconds[rows])
     return bool((apart < (_NEAR if values.dtype.is_float() else np.inf)).mean() >= 0.9)
