@@ -1,11 +1,13 @@
-"""Kafka in to estimates out, exactly once: `monitord run`, Quix Streams, and a loop that only copies.
+"""Kafka in to estimates out, exactly once: `monitord run`, Kafka Streams, Quix Streams, and a loop that only copies.
 
 The model is learned from BPI 2012, whose cases are played over and over, unless --model and --log name others.
+Each message has five fields that the model does not read.
 Each worker first opens every case, so that its start-up is over before anything is measured.
+Kafka Streams then takes --warm-up events more, for its compiler.
 Throughput: a backlog appears at once; events per CPU second of the worker, all its threads included.
 Latency: events come at half of that worker's own top rate; from written to readable under read_committed.
-Quix commits every 5 s, its default, for throughput, and at --quix-commit-seconds for latency.
-Its events per second include the wait for its last commit, so they mean little in a short run.
+For throughput, Kafka Streams commits every second and Quix every 5 s, its default. Their events per second include
+the wait for the last commit, so they mean little in a short run. For latency, both commit at --peer-commit-seconds.
 """
 
 import asyncio
@@ -37,6 +39,7 @@ from monitord.daemon.runtime.startup import quieten_collector
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.stores.kafka.client import connections
 from monitord.daemon.stores.kafka.client.cluster import LATEST
+from monitord.daemon.stores.kafka.client.partitioners import murmur2
 from monitord.daemon.stores.kafka.client.reader import Reader
 from monitord.daemon.stores.kafka.client.writer import SizeLimits
 from monitord.daemon.stores.kafka.topics import Blueprint, ensure
@@ -44,7 +47,8 @@ from monitord.events.column_spec import ACTIVITY_SEPARATOR
 from monitord.model.model import Model
 from tests.kafka import running_broker
 
-WORKERS = "monitord", "quix", "copy"
+WORKERS = "monitord", "streams", "quix", "copy"
+COMMIT_SECONDS = {"streams": 1, "quix": 5}
 MOST_LIKELY_END = 0.05
 
 
@@ -74,6 +78,17 @@ def workload(model, cases, events):
     return Records(keys[: cases + events], values[: cases + events])
 
 
+def unread(number):
+    """Fields of a message that no worker needs."""
+    return {
+        "message_id": f"{number * 2654435761 % 2**48:012x}",
+        "user": f"user-{number % 997}",
+        "region": ("north", "east", "south", "west")[number % 4],
+        "amount": number % 100_000 / 4,
+        "retried": False,
+    }
+
+
 def replayed(model, log, cases, events):
     """Like `workload`, from the real cases of `log`: `cases` run side by side, and a new one follows each that ends."""
     columns, random = model.columns, np.random.default_rng(0)
@@ -94,7 +109,7 @@ def replayed(model, log, cases, events):
             clock += timedelta(microseconds=10)
             event = next(lanes[place])
             keys.append(event[columns.case].encode())
-            values.append(msgspec.json.encode(event | {columns.time: clock}))
+            values.append(msgspec.json.encode(event | {columns.time: clock} | unread(len(keys))))
     return Records(keys[: cases + events], values[: cases + events])
 
 
@@ -109,36 +124,40 @@ async def administering(brokers):
 
 
 class Trial:
-    """One worker on topics of its own, with one partition."""
+    """One worker on topics of its own."""
 
     def __init__(self, worker, options, records):
         self.worker, self.options, self.records = worker, options, records
         self.topic = f"bench-{worker}-{uuid.uuid4().hex[:8]}"
-        self.output = TopicPartition(f"{self.topic}.estimates", 0)
+        self.outputs = [TopicPartition(f"{self.topic}.estimates", each) for each in range(options.partitions)]
+        self.places = murmur2(records.keys, options.partitions)
+        self.first = options.cases + (options.warm_up if worker == "streams" else 0)
+        """The events that it takes before anything is measured."""
         self.settings = KafkaSettings(brokers=options.kafka)
 
     async def throughput(self):
         """Events per CPU second, and per second."""
-        async with self.running(quix_commit_seconds=5) as (admin, _):
+        last = self.first + self.options.events
+        async with self.running(COMMIT_SECONDS.get(self.worker, 0)) as (admin, _):
             async with (
                 connections.writer(self.settings, SizeLimits(), f"{self.topic}-backlog") as writer,
                 writer.transaction(),
             ):
-                await self.write(writer, self.options.cases, len(self.records.keys))
+                await self.write(writer, self.first, last)
                 cpu, began = self.cpu_seconds(), time.monotonic()
-            await self.committed(admin, len(self.records.keys))
+            await self.committed(admin, last)
             cpu, wall = self.cpu_seconds() - cpu, time.monotonic() - began
             # Nobody is credited with work that they did not deliver.
-            await self.arrivals(len(self.records.keys), start=0)
+            await self.arrivals(last, dict.fromkeys(self.outputs, 0))
         return self.options.events / cpu, self.options.events / wall
 
     async def latency(self, rate):
         """The 99th percentile, in seconds."""
-        first = self.options.cases
+        first = self.first
         count = min(self.options.events, int(rate * self.options.latency_seconds))
-        async with self.running(self.options.quix_commit_seconds) as (_, writer):
+        async with self.running(self.options.peer_commit_seconds) as (_, writer):
             async with connections.cluster(self.settings) as cluster:
-                start = (await cluster.offsets([self.output], LATEST))[self.output]
+                start = await cluster.offsets(self.outputs, LATEST)
             reader = asyncio.create_task(self.arrivals(count, start))
             await asyncio.sleep(1)
             written, sent, began = np.empty(count), 0, time.monotonic()
@@ -148,28 +167,31 @@ class Trial:
                 written[sent:due] = time.monotonic()
                 await self.write(writer, first + sent, first + due)
                 sent = due
-            return np.quantile(await reader - written, 0.99)
+            by_partition = np.argsort(self.places[first : first + count], kind="stable")
+            return np.quantile(await reader - written[by_partition], 0.99)
 
     @asynccontextmanager
-    async def running(self, quix_commit_seconds):
+    async def running(self, commit_seconds):
         shared = ["--kafka", self.options.kafka, "--topic", self.topic, "--model", self.options.model]
         if self.worker == "monitord":
             command = [Path(sys.executable).with_name("monitord"), "run", "--group", self.topic]
             command += ["--listen", "127.0.0.1:0"]
         else:
             command = [sys.executable, "-m", "benchmarks.kafka_peers", self.worker]
-            command += ["--commit-seconds", str(quix_commit_seconds)]
+            command += ["--commit-seconds", str(commit_seconds)]
         async with (
             administering(self.options.kafka) as admin,
             connections.cluster(self.settings) as cluster,
             connections.writer(self.settings, SizeLimits()) as writer,
         ):
-            await ensure(cluster, dict.fromkeys([self.topic, self.output.topic], Blueprint(1)))
-            await self.write(writer, 0, self.options.cases)
+            await ensure(
+                cluster, dict.fromkeys([self.topic, self.outputs[0].topic], Blueprint(len(self.outputs)))
+            )
+            await self.write(writer, 0, self.first)
             with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as self.log:
                 self.process = psutil.Popen([*command, *shared, "--state-dir", folder], stderr=self.log)
                 try:
-                    await self.committed(admin, self.options.cases)
+                    await self.committed(admin, self.first)
                     yield admin, writer
                 finally:
                     if self.process.poll() is None:
@@ -178,35 +200,48 @@ class Trial:
             await admin.delete_topics([name for name in await admin.list_topics() if self.topic in name])
 
     async def write(self, writer, start, end):
-        await writer.send(self.topic, 0, Records(*(part[start:end] for part in self.records)))
+        shares = {
+            each: start + np.flatnonzero(self.places[start:end] == each) for each in range(len(self.outputs))
+        }
+        await asyncio.gather(
+            *(
+                writer.send(self.topic, each, self.records.at(rows.tolist()))
+                for each, rows in shares.items()
+                if len(rows)
+            )
+        )
 
-    async def committed(self, admin, offset):
-        source = TopicPartition(self.topic, 0)
+    async def committed(self, admin, count):
+        """Until it has committed the first `count` records."""
+        ends = np.bincount(self.places[:count]).tolist()
         while True:
             self.check_alive()
             await asyncio.sleep(0.1)
             with suppress(
                 GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError, GroupLoadInProgressError
             ):
-                found = (await admin.list_consumer_group_offsets(self.topic)).get(source)
-                if found and found.offset >= offset:
+                offsets = (await admin.list_consumer_group_offsets(self.topic)).items()
+                found = {
+                    source.partition: each.offset for source, each in offsets if source.topic == self.topic
+                }
+                if all(found.get(partition, 0) >= end for partition, end in enumerate(ends)):
                     return
 
     async def arrivals(self, count, start):
-        """When each of the next `count` event records became readable."""
-        times = []
-        async with (
-            connections.cluster(self.settings) as cluster,
-            Reader(cluster, {self.output: start}) as reader,
-        ):
-            while len(times) < count:
+        """When each of the next `count` event records became readable, one partition after another."""
+        times = {each: [] for each in self.outputs}
+        async with connections.cluster(self.settings) as cluster, Reader(cluster, start) as reader:
+            while (arrived := sum(map(len, times.values()))) < count:
                 self.check_alive()
-                records = (await reader.poll(1)).get(self.output, [])
-                events = sum(self.worker == "copy" or b'"trigger":"event"' in each.value for each in records)
-                times += [time.monotonic()] * events
-        if len(times) > count:
-            sys.exit(f"{self.worker} wrote {len(times)} estimates for {count} events")
-        return np.array(times)
+                polled, now = await reader.poll(1), time.monotonic()
+                for output, records in polled.items():
+                    events = sum(
+                        self.worker == "copy" or b'"trigger":"event"' in each.value for each in records
+                    )
+                    times[output] += [now] * events
+        if arrived > count:
+            sys.exit(f"{self.worker} wrote {arrived} estimates for {count} events")
+        return np.concatenate(list(times.values()))
 
     def cpu_seconds(self):
         return sum(self.process.cpu_times()[:2])
@@ -218,7 +253,7 @@ class Trial:
 
 async def measure(options):
     model = Model.load(options.model)
-    records = replayed(model, options.log, options.cases, options.events)
+    records = replayed(model, options.log, options.cases, options.warm_up + options.events)
     quieten_collector()
     runs = {worker: [] for worker in options.workers}
     for _ in range(options.runs):
@@ -230,7 +265,8 @@ async def measure(options):
 
     medians = {worker: list(map(statistics.median, zip(*each, strict=True))) for worker, each in runs.items()}
     print(
-        f"{model.hmm.size} states, {options.cases:,} cases, {options.events:,} events, {options.runs} runs\n"
+        f"{model.hmm.size} states, {options.cases:,} cases, {options.events:,} events, "
+        f"{options.partitions} partitions, {options.runs} runs\n"
     )
     print("| Worker | Events per CPU second | Events per second | p99 latency |\n|---|---|---|---|")
     for worker, (per_cpu, per_second, rate, p99) in medians.items():
@@ -247,10 +283,12 @@ def main():
     parser.add_argument("--workers", nargs="+", choices=WORKERS, default=WORKERS)
     parser.add_argument("--cases", type=int, default=50_000)
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--warm-up", type=int, default=1_000_000)
+    parser.add_argument("--partitions", type=int, default=12)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--rate", type=float, help="one rate for every worker's latency, in events a second")
     parser.add_argument("--latency-seconds", type=float, default=10)
-    parser.add_argument("--quix-commit-seconds", type=float, default=0.05)
+    parser.add_argument("--peer-commit-seconds", type=float, default=0.05)
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

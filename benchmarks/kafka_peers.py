@@ -1,9 +1,14 @@
-"""The workers that benchmarks/kafka.py runs beside `monitord run`. Both are exactly-once."""
+"""The workers that benchmarks/kafka.py runs beside `monitord run`. All are exactly-once."""
 
 import argparse
 import asyncio
+import os
+import subprocess
 from datetime import datetime
+from operator import itemgetter
+from pathlib import Path
 
+import msgspec
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
@@ -12,18 +17,35 @@ from monitord.events.column_spec import ACTIVITY_SEPARATOR
 from monitord.model.model import Model
 
 
+def tables_of(model):
+    """What the peers' filter reads, under the names that StreamsPeer.java has for it."""
+    hmm, columns, remaining = model.hmm, model.columns, model.durations.remaining
+    symbols = hmm.activities.symbols
+    onward = hmm.transition / np.maximum(hmm.transition.sum(axis=1, keepdims=True), 1e-300)
+    return {
+        "id": model.id,
+        "caseField": columns.case,
+        "timeField": columns.time,
+        "activityFields": columns.activity,
+        "start": hmm.start,
+        "onward": onward,
+        "likelihoods": dict(zip(symbols, np.ascontiguousarray(hmm.activities.probabilities.T), strict=True)),
+        "intentionOf": hmm.intention_of,
+        "intentions": hmm.intentions,
+        "paths": ["/".join(path) for path in hmm.paths],
+        "following": [symbols[index] for index in (onward @ hmm.activities.probabilities).argmax(axis=1)],
+        "quantiles": [np.interp([0.1, 0.5, 0.9], cdf, remaining.grid).tolist() for cdf in remaining.by_state],
+    }
+
+
 def numpy_filter(model):
     """One forward step an event, with the estimate's fields. It does less than monitord: no silence, no
     closing, and times remaining looked up for the likeliest state instead of mixed by the belief."""
-    hmm, columns, remaining = model.hmm, model.columns, model.durations.remaining
-    symbols = hmm.activities.symbols
-    likelihoods = dict(zip(symbols, np.ascontiguousarray(hmm.activities.probabilities.T), strict=True))
-    onward = hmm.transition / np.maximum(hmm.transition.sum(axis=1, keepdims=True), 1e-300)
+    hmm, columns = model.hmm, model.columns
+    identity, onward, likelihoods, paths, following, quantiles = itemgetter(
+        "id", "onward", "likelihoods", "paths", "following", "quantiles"
+    )(tables_of(model))
     membership = np.eye(len(hmm.intentions))[hmm.intention_of]
-    paths = ["/".join(path) for path in hmm.paths]
-    following = [symbols[index] for index in (onward @ hmm.activities.probabilities).argmax(axis=1)]
-    quantiles = [np.interp([0.1, 0.5, 0.9], cdf, remaining.grid).tolist() for cdf in remaining.by_state]
-    identity = model.id
 
     def step(event, state):
         activity = ACTIVITY_SEPARATOR.join([event[name] for name in columns.activity])
@@ -64,6 +86,28 @@ def numpy_filter(model):
         }
 
     return step
+
+
+def streams(options):
+    """Becomes the JVM, so that its process is the one that is measured."""
+    here, folder = Path(__file__).parent, Path(options.state_dir)
+    jars, tables = here.parent / ".cache/streams", folder / "tables.json"
+    if not jars.exists():
+        fetch = [
+            "mvn",
+            "--quiet",
+            "--batch-mode",
+            "-f",
+            here / "streams.pom.xml",
+            "dependency:copy-dependencies",
+        ]
+        subprocess.run([*fetch, f"-DoutputDirectory={jars}"], check=True)
+    subprocess.run(["javac", "-cp", f"{jars}/*", "-d", folder, here / "StreamsPeer.java"], check=True)
+    tables.write_bytes(msgspec.json.encode(tables_of(Model.load(options.model)), enc_hook=np.ndarray.tolist))
+    arguments = [options.kafka, options.topic, tables, folder, str(round(options.commit_seconds * 1000))]
+    # Of the collectors, the serial one takes the least CPU time.
+    java = ["java", "-Xms2g", "-Xmx2g", "-XX:+UseSerialGC", "-cp", f"{folder}:{jars}/*"]
+    os.execvp("java", [*java, "StreamsPeer", *arguments])
 
 
 def quix(options):
@@ -129,12 +173,14 @@ async def copy(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=["quix", "copy"])
+    parser.add_argument("peer", choices=["streams", "quix", "copy"])
     for name in "--kafka", "--topic", "--model", "--state-dir":
         parser.add_argument(name, required=True)
     parser.add_argument("--commit-seconds", type=float, default=5.0)
     options = parser.parse_args()
-    if options.peer == "quix":
+    if options.peer == "streams":
+        streams(options)
+    elif options.peer == "quix":
         quix(options)
     else:
         asyncio.run(copy(options))

@@ -35,8 +35,8 @@ def resident(process):
 async def on_kafka(worker, options, records):
     """Resident bytes when empty, full and restored, and the seconds to restore."""
     last = len(records.keys) - 1
-    trial = Trial(worker, argparse.Namespace(**vars(options) | {"cases": 1}), records)
-    async with trial.running(quix_commit_seconds=1) as (admin, writer):
+    trial = Trial(worker, argparse.Namespace(**vars(options) | {"cases": 1, "partitions": 1}), records)
+    async with trial.running(commit_seconds=1) as (admin, writer):
         empty = resident(trial.process)
         for first in range(1, last, SENT):
             await trial.write(writer, first, min(first + SENT, last))
