@@ -21,7 +21,8 @@ from monitord.events.batch import measured, times_of, without_retries
 from monitord.events.cases import Cases
 from monitord.events.files.delimited import read_delimited
 from monitord.events.files.log import Log, Wishes, log_of, read_tables, request_for
-from monitord.events.files.table import Table
+from monitord.events.files.table import Request, Table
+from monitord.events.notation import FileForm
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.events.output.writers import as_frame
 from monitord.events.reuse import with_distinct_ids
@@ -389,7 +390,7 @@ def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
         table, origin = Table(source), "the table"
     elif isinstance(source, PandasFrame):  # converting it directly would take pyarrow
         table, origin = (
-            read_delimited(source.to_csv(index=False).encode(), request_for(wishes, known)),
+            read_delimited(source.to_csv(index=False).encode(), Request(FileForm(header_row=1))),
             "the table",
         )
     else:

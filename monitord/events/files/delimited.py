@@ -4,112 +4,204 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
 
 import polars as pl
 
 from monitord.errors import InputError
+from monitord.events.files.layout import Row, filled, find_layout, is_footer, usual_width
 from monitord.events.files.table import Request, Table
+from monitord.events.notation import FileForm
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 100_000
 _SAMPLE_ROWS = 200
+_ROWS_AT_ONCE = 100_000
+_MOST_FOOTERS = 10
 _SPACED_NUMBERS = re.compile(r"[-+.\deE]+([ \t]+[-+.\deE]+)+")
-
-
-class _Layout(NamedTuple):
-    regularity: float
-    """The share of sampled rows that split into the commonest number of cells."""
-    width: int
-    separator: str
-    header: list[str]
-    header_lines: int
-    """Lines up to the first row of data, titles included."""
+_COMMENT = r"#\s+\D"
+_ESCAPED = re.compile(rb'\\([\\"])')
+_UNQUOTED_BETWEEN_TABS = re.compile(rb'(?<![^\t\n])(?!"(?:[^"\n]|"")*+"(?![^\t\r\n]))"[^\t\r\n]*')
+_MEND_QUOTES = 'close its quotes, and write a quote in a value as ""'
 
 
 def read_delimited(text: bytes, request: Request) -> Table:
     """`text` is UTF-8."""
     if b"\n" not in text[:_SAMPLE_BYTES]:
         text = text.replace(b"\r", b"\n")
-    sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
-    if _SPACED_NUMBERS.fullmatch(sample.lstrip().partition("\n")[0].strip()):
+    first_line = text[:_SAMPLE_BYTES].decode(errors="ignore").lstrip().partition("\n")[0]
+    if _SPACED_NUMBERS.fullmatch(first_line.strip()) and not request.given.header_row:
         return Table(_read_spaced(text))
+    reader = _Reader(text, request)
     try:
-        layout = max((_layout(sample, mark) for mark in _SEPARATORS), key=lambda layout: layout[:2])
+        return reader.read()
+    except InputError:
+        # Only what is not valid CSV can be meant in one of the two other ways to write quotes.
+        if b'\\"' in text:
+            with suppress(InputError):
+                return _Reader(_ESCAPED.sub(lambda m: m[1].replace(b'"', b'""'), text), request).read()
+        if reader.separator == "\t" and b'"' in text:
+            quoted = _UNQUOTED_BETWEEN_TABS.sub(lambda m: b'"%s"' % m[0].replace(b'"', b'""'), text)
+            with suppress(InputError):
+                return _Reader(quoted, request).read(whole_rows=True)
+        raise
+
+
+class _Reader:
+    """Reads in batches, so that columns which are not needed never pile up."""
+
+    def __init__(self, text: bytes, request: Request) -> None:
+        self._text, self._request, self._has_quotes = text, request, b'"' in text
+        start = request.given.header_row or 0
+        samples = {mark: _first_rows(text, mark, start) for mark in _SEPARATORS}
+        self.separator = max(
+            samples, key=lambda mark: _regularity([row for row in samples[mark] if row.number >= start])
+        )
+        self._layout = find_layout(samples[self.separator], request)
+        self._data_starts = {row.cells[0] for row in samples[self.separator][:-_MOST_FOOTERS]} - {""}
+        self._schema = dict.fromkeys(self._layout.names, pl.String)
+        self._head_lines = max((row.lines.stop for row in self._layout.head), default=0)
+
+    def read(self, whole_rows: bool = False) -> Table:
+        """`whole_rows`: refuse rows with too few cells."""
+        # polars is quick, but drops the quotes of \" and does not say which line it refuses.
+        if not whole_rows and not (self._has_quotes and b'\\"' in self._text):
+            with suppress(pl.exceptions.PolarsError):
+                rows = pl.scan_csv(
+                    self._text,
+                    has_header=False,
+                    separator=self.separator,
+                    skip_lines=self._head_lines,
+                    schema=self._schema,
+                )
+                return self._table(rows.collect_batches(chunk_size=_ROWS_AT_ONCE))
+        return self._table(self._strict_batches(whole_rows))
+
+    def _strict_batches(self, whole_rows: bool) -> Iterator[pl.DataFrame]:
+        rows = self._strict_rows(whole_rows)
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            yield pl.DataFrame(batch, schema=self._schema, orient="row")
+
+    def _strict_rows(self, whole_rows: bool) -> Iterator[list[str | None]]:
+        lines = islice(_lines(self._text), self._head_lines, None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        width, line = len(self._schema), self._head_lines + 1
+        try:
+            for row in reader:
+                if any(map(str.strip, row[width:])) or (whole_rows and 0 < len(row) < width):
+                    raise InputError(
+                        f"line {line} has {len(row)} cells but the header has {width}; put quotes around "
+                        f"values that contain {self.separator!r}, or name the header with --header-row"
+                    )
+                yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
+                line = self._head_lines + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"line {line} is not valid CSV ({error}); {_MEND_QUOTES}") from error
+
+    def _table(self, batches: Iterable[pl.DataFrame]) -> Table:
+        layout = self._layout
+        left_out = Counter({"stand above the header": len(layout.above), "hold units": len(layout.units)})
+        needed = [name for name in layout.names if self._request.needs(name)] or layout.names[:1]
+        last = pl.DataFrame(schema=self._schema)
+        parts = [last[needed]]
+        for batch in batches:
+            if self._has_quotes:
+                self._check_quotes(batch)
+            data = self._without_heads(_without_blank_rows(batch), left_out)
+            last = pl.concat([last, data.tail(_MOST_FOOTERS)]).tail(_MOST_FOOTERS)
+            parts.append(data[needed])
+        frame = pl.concat(parts, rechunk=False)
+        footers = len(list(takewhile(self._is_footer, map(_cells, last.reverse().rows()))))
+        if footers < len(last):  # or else the data itself looks like that
+            frame = frame.head(len(frame) - footers)
+            left_out["are totals or remarks below the table"] = footers
+        if layout.header:
+            return Table(frame, +left_out)
+        note = "there is no header, so the columns are named 1, 2 and so on; --header-row changes that"
+        notes = [] if self._request.given.header_row == 0 else [note]
+        return Table(frame, +left_out, notes, FileForm(header_row=0))
+
+    def _is_footer(self, cells: list[str]) -> bool:
+        return cells[0] not in self._data_starts and is_footer(cells)
+
+    def _check_quotes(self, batch: pl.DataFrame) -> None:
+        """Two stray quotes make one valid cell of all the rows between them."""
+        marks = len(self._schema) - 1
+        separator = re.compile(re.escape(self.separator) + "(?! )")  # in prose, a space follows
+        for index, column in enumerate(batch):
+            for cell in column.filter(column.str.contains("\n", literal=True)):
+                first, *others = counts = [
+                    len(separator.findall(line)) for line in re.split(r"[\r\n]+", cell)
+                ]
+                if first == marks - index and sum(counts) >= marks * len(others) > 0:
+                    start = self._text.find(cell.partition('"')[0].encode())
+                    line = self._text.count(b"\n", 0, max(start, 0)) + 1
+                    raise InputError(f"a quote in line {line} takes in the rows after it; {_MEND_QUOTES}")
+
+    def _without_heads(self, batch: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
+        """Joined files and printed pages repeat what stands before the data."""
+        starts = {row.cells[0] for row in self._layout.head}
+        starts.update(self._layout.header.cells if self._layout.header else ())
+        first = batch[:, 0].str.strip_chars()
+        suspect = first.is_in(filled(list(starts))) | first.str.starts_with("#")
+        for row in self._layout.head:
+            if not row.cells[0] and (index := row.cells.index(filled(row.cells)[0])) < batch.width:
+                suspect |= batch[:, index].str.strip_chars() == row.cells[index]
+        rows = suspect.arg_true()
+        found = zip(rows, map(self._why_no_data, map(_cells, batch[rows].iter_rows())), strict=True)
+        reasons = {row: reason for row, reason in found if reason}
+        left_out.update(reasons.values())
+        return batch.filter(~pl.int_range(pl.len()).is_in(list(reasons))) if reasons else batch
+
+    def _why_no_data(self, cells: list[str]) -> str | None:
+        header, words = self._layout.header, filled(cells)
+        if any(words == filled(row.cells) for row in self._layout.head):
+            return "repeat the header"
+        if header and len(words) > 1 and 2 * len(set(words) & set(header.cells)) > len(words) + 1:
+            raise InputError(
+                f"a second header, {self.separator.join(cells)[:80]!r}, differs from the first; "
+                "save each table as a file of its own"
+            )
+        annotates = cells[0].startswith("#") and any(cells[0] == row.cells[0] for row in self._layout.above)
+        return "are comments" if annotates or re.match(_COMMENT, cells[0]) else None
+
+
+def _lines(text: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(text), "utf-8", errors="ignore", newline="")
+
+
+def _first_rows(text: bytes, separator: str, header_row: int) -> list[Row]:
+    head = sum(map(len, islice(io.BytesIO(text), header_row)))
+    reader = csv.reader(_lines(text[: head + _SAMPLE_BYTES]), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 0
+    try:
+        for number, row in enumerate(islice(reader, header_row + _SAMPLE_ROWS), 1):
+            if filled(cells := _cells(row)):
+                rows.append(Row(cells, number, range(line, reader.line_num)))
+            line = reader.line_num
     except csv.Error as error:
         raise InputError(f"this is not a table ({error}); save it as CSV") from error
-    schema = dict.fromkeys(_distinct(layout.header), pl.String)
-    try:
-        table = pl.read_csv(
-            text, has_header=False, separator=layout.separator, skip_lines=layout.header_lines, schema=schema
-        )
-    except pl.exceptions.PolarsError:
-        table = pl.DataFrame(_irregular_rows(text, layout), schema=schema, orient="row")
-    return Table(_without_blank_rows(table))
-
-
-def _layout(sample: str, separator: str) -> _Layout:
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS) if _filled(row)]
     if not rows:
         raise InputError("the file is empty")
-    widths = Counter(len(row) for row, _ in rows if len(row) > 1)
-    width = max(widths, key=lambda width: (widths[width], width), default=1)
-    header, lines = _header(rows, width)
-    return _Layout(widths[width] / len(rows), width, separator, header, lines)
-
-
-def _header(rows: list[tuple[list[str], int]], width: int) -> tuple[list[str], int]:
-    """The first row that is no title. A title is shorter than the data, or padded with empty cells."""
-    data = [row for row, _ in rows if len(row) == width]
-    spare_separator = not any(row[-1].strip() for row in data)
-    fullest = max(map(_filled, data))
-    return next(
-        (row, line)
-        for row, line in rows
-        if len(row) >= width - spare_separator and _filled(row) > fullest // 2
-    )
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _distinct(header: list[str]) -> list[str]:
-    """Unnamed columns take their number; a repeated name takes a count, as in `Variant (2)`."""
-    names: dict[str, None] = {}
-    counts: Counter[str] = Counter()
-    for number, cell in enumerate(header, 1):
-        name = stem = cell.strip() or str(number)
-        while name in names:
-            counts[stem] += 1
-            name = f"{stem} ({counts[stem] + 1})"
-        names[name] = None
-    return list(names)
-
-
-def _irregular_rows(text: bytes, layout: _Layout) -> list[list[str | None]]:
-    """Reads what polars refuses, such as stray quotes and spare separators, or finds the line at fault."""
-    lines = islice(io.StringIO(text.decode(), newline=""), layout.header_lines, None)
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    width = len(layout.header)
-    rows: list[list[str | None]] = []
-    line = layout.header_lines + 1
-    try:
-        for row in reader:
-            if _filled(row[width:]):
-                raise InputError(
-                    f"line {line} has {len(row)} cells but the header has {width}; "
-                    f"put quotes around values that contain {layout.separator!r}"
-                )
-            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
-            line = layout.header_lines + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f'line {line} is not valid CSV ({error}); close its quotes, and write a quote in a value as ""'
-        ) from error
     return rows
+
+
+def _regularity(rows: list[Row]) -> tuple[float, int]:
+    """The share of rows that split into the usual number of cells, and that number."""
+    width = usual_width(rows)
+    return sum(len(row.cells) == width > 1 for row in rows) / max(len(rows), 1), width
+
+
+def _cells(row: Iterable[str | None]) -> list[str]:
+    return [(cell or "").strip() for cell in row]
+
+
+def _without_blank_rows(table: pl.DataFrame) -> pl.DataFrame:
+    if table[:, 0].str.contains(r"\S").fill_null(False).all():
+        return table
+    return table.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
 
 
 def _read_spaced(text: bytes) -> pl.DataFrame:
@@ -132,9 +224,3 @@ def _sequences(lines: pl.Series) -> pl.DataFrame:
     """A line a case, of numbered activities, as log parsers write them."""
     cases = lines.to_frame("activity").with_row_index("case", offset=1).cast({"case": pl.String})
     return cases.explode("activity").drop_nulls()
-
-
-def _without_blank_rows(table: pl.DataFrame) -> pl.DataFrame:
-    if not table[:, -1].has_nulls():
-        return table
-    return table.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
