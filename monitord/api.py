@@ -19,8 +19,10 @@ from monitord.engine.estimator import check_settings
 from monitord.errors import InputError
 from monitord.events.batch import measured, times_of, without_retries
 from monitord.events.cases import Cases
+from monitord.events.columns.choice import NoColumnError
 from monitord.events.files.delimited import read_delimited
-from monitord.events.files.log import Log, Wishes, log_of, read_tables, request_for
+from monitord.events.files.joining import Files, as_one
+from monitord.events.files.log import Log, Reading, Wishes, read_files
 from monitord.events.files.table import Request, Table
 from monitord.events.notation import FileForm
 from monitord.events.output.estimate_batch import EstimateBatch
@@ -35,7 +37,7 @@ from monitord.predictors.base.scoring import commonest
 from monitord.predictors.features.lacking import LackingValues, lacking_in_words
 from monitord.predictors.outcome.labels import check_outcomes
 from monitord.simulation.ensemble import observe, run_ensemble
-from monitord.simulation.observing import PerCase
+from monitord.simulation.observing import TRUTH, PerCase
 from monitord.simulation.process import Process, describes_process
 from monitord.simulation.reading import is_simulated, read_simulated
 from monitord.simulation.rehearsal import rehearse
@@ -52,6 +54,8 @@ from monitord.units import parse_duration
 @runtime_checkable
 class PandasFrame(Protocol):
     def to_csv(self, *, index: bool) -> str: ...
+
+    def select_dtypes(self, include: str) -> Any: ...
 
 
 Source = str | Path | list[str] | list[Path] | pl.DataFrame | PandasFrame
@@ -386,17 +390,29 @@ def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
         if (names := columns.get(several)) is not None:
             columns[several] = (names,) if isinstance(names, str) else tuple(names)
     wishes = Wishes(**columns)
-    if isinstance(source, pl.DataFrame):
-        table, origin = Table(source), "the table"
-    elif isinstance(source, PandasFrame):  # converting it directly would take pyarrow
-        table, origin = (
-            read_delimited(source.to_csv(index=False).encode(), Request(FileForm(header_row=1))),
-            "the table",
-        )
-    else:
-        paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
-        table, origin = read_tables(paths, request_for(wishes, known)), " and ".join(map(str, paths))
-    log = (read_simulated if is_simulated(table.frame) else log_of)(table, wishes, known, origin)
+    try:
+        log = _log_in(_files(source, wishes, known, TRUTH), wishes, known)
+    except NoColumnError:
+        if known is None or not (isinstance(source, str | Path) and Path(source).is_file()):
+            raise
+        log = _log_in(_files(source, wishes, known, None), wishes, known)  # so that all columns are listed
     for note in log.notes:
         _notes.warning("note: %s", note)
     return log
+
+
+def _files(source: Source, wishes: Wishes, known: Columns | None, also: tuple[str, ...] | None) -> Files:
+    if isinstance(source, pl.DataFrame):
+        return as_one({"the table": Table(source)}, wishes, known)
+    if isinstance(source, PandasFrame):  # converting it directly would take pyarrow
+        table = read_delimited(source.to_csv(index=False).encode(), Request(FileForm(header_row=1)))
+        typed = frozenset(map(str, source.select_dtypes("number").columns))
+        return as_one({"the table": replace(table, typed=typed)}, wishes, known)
+    paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
+    return read_files(paths, wishes, known, also)
+
+
+def _log_in(files: Files, wishes: Wishes, known: Columns | None) -> Log:
+    if is_simulated(files.table.frame):
+        return read_simulated(files, wishes, known)
+    return Reading(files, wishes, known).log

@@ -139,6 +139,11 @@ _COLUMNS: dict[str, tuple[Any, Any]] = {
     "sheet": (str, typer.Option(metavar="NAME", help="The sheet of a workbook.")),
     "header_row": (int, typer.Option(min=0, metavar="N", help="The row that names the columns; 0 for none.")),
     "object_type": (str, typer.Option(metavar="TYPE", help="In OCEL, the objects that are the cases.")),
+    "order": (
+        str,
+        typer.Option(metavar="COLUMN", help="Orders events with the same time; or `file`, or `reversed`."),
+    ),
+    "allow_loss": (bool, typer.Option("--allow-loss", help="Go on although many rows are left out.")),
 }
 
 

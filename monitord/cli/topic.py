@@ -38,6 +38,12 @@ def outside_flags(columns: dict[str, Any]) -> dict[str, str]:
     return {role: source for role, source in flags.items() if source and is_outside(source)}
 
 
+def over_settings(columns: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """The flags, and `[retrain.columns]` for those that were not given."""
+    both = [*asdict(settings.retrain.columns).items(), *columns.items()]
+    return {name: value for name, value in both if value is not None}
+
+
 def topic_table(settings: Settings, most: int | None, **columns: Any) -> tuple[pl.DataFrame, dict[str, Any]]:
     """The topic's newest records, and the column options with which to read them."""
     for role, source in outside_flags(columns).items():
@@ -45,6 +51,7 @@ def topic_table(settings: Settings, most: int | None, **columns: Any) -> tuple[p
             f'the daemon must know of {source} too: put {role} = "{source}" in [messages] fields and pass -c, '
             "or give this flag to `monitord init`, which writes that"
         )
+    columns = over_settings(columns, settings)
     # Its failures reach the user as our own errors.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     plugin = Plugins(settings.plugins).decoder(settings.decoder) if settings.decoder else None

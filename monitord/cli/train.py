@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from monitord.cli.init import unremembered
 from monitord.cli.options import Seed, duration_option, progress_line, reads_columns
 from monitord.errors import InputError
 from monitord.files import check_writable
@@ -80,7 +81,7 @@ def train(
     kafka: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="INPUT is a topic there.")] = None,
     config: Annotated[
         Path | None,
-        typer.Option("-c", "--config", help="INPUT is a topic, read with the daemon's settings."),
+        typer.Option("-c", "--config", help="The daemon's settings. INPUT is a topic, unless it is a file."),
     ] = None,
     newest: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Of a topic, only about this many records.")
@@ -97,7 +98,8 @@ def train(
     monitord train process.toml -o process.model
     """
     check_writable(output, *sources, *filter(None, [config, intentions]))
-    if newest and not (kafka or config):
+    is_log = not kafka and (not config or all(each.is_file() for each in sources))
+    if newest and is_log:
         raise InputError("--newest is for a topic; pass --kafka HOST:PORT")
     source: Source = sources if len(sources) > 1 else sources[0]
     if unassigned := [each for each in assignments or [] if "=" not in each]:
@@ -113,7 +115,12 @@ def train(
         columns["end"] = tuple(end) if end else None
         columns["endless"] = endless
         columns["attributes"] = (attributes,) if attributes else None
-        if kafka or config:
+        if config and is_log:
+            from monitord.cli.topic import over_settings
+            from monitord.daemon.settings import load_settings
+
+            columns = over_settings(columns, load_settings(config))
+        elif not is_log:
             from monitord.cli.topic import settings_for, topic_table
 
             progress("reading the topic")
@@ -146,7 +153,7 @@ def train(
     ]
     commands: list[list[Any]] = [["inspect", output], ["run", "--model", output, *where]]
     if not where and sources[0].is_file() and sources[0].suffix != ".toml":
-        commands.insert(1, ["replay", output, sources[0], "-o", "estimates.csv"])
+        commands.insert(1, ["replay", output, sources[0], *unremembered(columns), "-o", "estimates.csv"])
     for hint in filter(None, [endings_in_words(model), rules_in_brief(model, output)]):
         print(f"\n{hint}")
     print(f"\nWrote {output}. Next:")

@@ -1,6 +1,5 @@
 """A model in words."""
 
-import pathlib
 import shlex
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +9,6 @@ import polars as pl
 
 from monitord.events.column_spec import ACTIVITY_SEPARATOR
 from monitord.events.files.log import Log
-from monitord.events.files.tables import read_table
 from monitord.hmm.chain import Path
 from monitord.model import Columns, Model
 from monitord.model.description import in_process_order, typical_in_words
@@ -106,13 +104,13 @@ def table_in_words(table: pl.DataFrame) -> str:
     )
 
 
-def time_of_day_hint(log: Log, file: pathlib.Path) -> str | None:
+def time_of_day_hint(log: Log, table: pl.DataFrame) -> str | None:
     """Exports often keep the date and the time of day in two columns."""
     if log.columns.time:
         local = log.events["time"].dt.convert_time_zone(log.columns.timezone)
         if (local != local.dt.truncate("1d")).any():
             return None
-    columns = [each.drop_nulls() for each in read_table(file).frame.head(100) if each.dtype == pl.String]
+    columns = [each.drop_nulls() for each in table.head(100) if each.dtype == pl.String]
     clocks = [each.name for each in columns if len(each) and each.str.contains(_TIME_OF_DAY).all()]
     if not clocks or clocks[0] in (log.columns.time or ""):
         return None

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from monitord.parameters import Part, require
 
+DecimalMark = Literal["point", "comma"]
 TimeUnit = Literal[
     "seconds", "milliseconds", "microseconds", "nanoseconds", "minutes", "hours", "days", "spreadsheet"
 ]
@@ -46,7 +47,7 @@ class Notation(Answers):
     """What times that are plain numbers count."""
     time_format: Annotated[str, AfterValidator(_usable)] | None = None
     """With the directives of strptime."""
-    decimal: Literal["point", "comma"] | None = None
+    decimal: DecimalMark | None = None
     missing: tuple[str, ...] | None = None
     """Further words and numbers that stand for no value."""
 
@@ -60,3 +61,5 @@ class FileForm(Answers):
     """Counted from 1. 0 is for a file without a header."""
     object_type: str | None = None
     """In an object-centric log, the objects that are the cases."""
+    order: str | None = None
+    """What orders events that have the same time: a column, `file` or `reversed`."""

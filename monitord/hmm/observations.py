@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitord.events.batch import Batch, measured
+from monitord.events.values.spelling import normal_name
 from monitord.hmm.chain import Hmm
 from monitord.hmm.emissions import Categorical
 from monitord.hmm.filtering import UNKNOWN
@@ -62,9 +63,14 @@ class Vocabulary:
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self._symbols = pl.Enum(symbols)
+        normal = {normal_name(symbol): symbol for symbol in symbols}
+        self._respelt = {name: normal[name] for name in normal.keys() - set(symbols)}
+        """Events have their names in normal form, which a stored model's need not be."""
 
     def codes(self, column: pl.Series, missing: float = UNKNOWN) -> Array:
         """Each value's index among the symbols, or `UNKNOWN`."""
+        if self._respelt:
+            column = column.cast(pl.String).replace(self._respelt)
         known = column.cast(self._symbols, strict=False).to_physical()
         codes = np.nan_to_num(known.to_numpy(), nan=UNKNOWN) if known.has_nulls() else known.to_numpy()
         codes = codes.astype(np.int64)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from monitord.events.files.joining import Files
 from monitord.events.files.log import Log, Reading, Wishes
-from monitord.events.files.table import Table
 from monitord.model import Columns
 from monitord.simulation.observing import TRUTH
 
@@ -20,13 +20,13 @@ def is_simulated(table: pl.DataFrame) -> bool:
     )
 
 
-def read_simulated(read: Table, wishes: Wishes, known: Columns | None, origin: str) -> Log:
-    table = read.frame
+def read_simulated(files: Files, wishes: Wishes, known: Columns | None) -> Log:
+    table = files.table.frame
     if not (known or wishes.sensors or wishes.activity):
         sensors = tuple(name for name in table.columns if name not in ("case", "time", *TRUTH))
         wishes = replace(wishes, sensors=sensors)
     # Runs may all begin at one time and last alike, and still they end.
-    reading = Reading(read, replace(wishes, endless=bool(wishes.endless)), known, origin)
+    reading = Reading(files, replace(wishes, endless=bool(wishes.endless)), known)
     times = (table[name].cast(pl.Float64, strict=False) for name in TRUTH[2:] if name in table.columns)
     known_times = [each.gather(reading.rows) for each in times if not each.has_nulls()]
     return replace(reading.log, events=reading.log.events.hstack(known_times), spare=None)

@@ -92,7 +92,8 @@ def test_init_leads_through_an_export_with_odd_headers_and_local_dates(monitord,
     shown = monitord(*command, "Datum+Uhrzeit").stdout
     assert "From 2024-04-03 10:30:00+02:00" in shown
     assert "joins" not in shown
-    assert "publish export.csv --model monitord.model" in shown
+    assert "publish export.csv --model monitord.model  #" in shown
+    assert "day_first = true" in (tmp_path / "monitord.toml").read_text()
 
 
 @pytest.mark.parametrize("opening", ["", "# exported, by hand\n\n// twice\r\n"])

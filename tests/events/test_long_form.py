@@ -69,7 +69,7 @@ def test_files_messages_and_topics_agree(tmp_path):
 def test_other_sensors_are_passed_over_with_a_word():
     log = log_of(LONG, Wishes(sensors=("Heat",)))
     assert readings(log.events) == {"@heat": [20.5, None]}
-    assert "left out 3 readings of sensors that the model does not read: 'door', 'time'" in log.notes
+    assert "left out 3 rows of sensors that the model does not read: 'door', 'time'" in log.notes[-1]
     decoded = Decoder(log.columns).decode(
         messages(
             {"time": 1, "sensor": "door", "value": "open"},

@@ -1,8 +1,8 @@
 """Which column plays which part: the user's wish, else the model's memory, else the usual names."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from collections.abc import Collection, Iterable
+from dataclasses import astuple, dataclass
+from typing import TypeVar
 
 import polars as pl
 from pydantic import ValidationError
@@ -11,9 +11,10 @@ from monitord.errors import InputError, explain
 from monitord.events.column_spec import Columns
 from monitord.events.columns.long_form import listed, sensors_among
 from monitord.events.columns.names import find, find_parts, find_remembered, find_usual
-from monitord.events.notation import FileForm, Notation, TimeUnit
+from monitord.events.columns.usual import check_usual, usual_in
+from monitord.events.notation import DecimalMark, FileForm, Notation, TimeUnit
 from monitord.events.values.cells import as_text
-from monitord.events.values.time_columns import holds_dates
+from monitord.events.values.spelling import normal_name
 from monitord.events.values.times import check_zone
 
 Some = TypeVar("Some", Notation, FileForm)
@@ -41,17 +42,25 @@ class Wishes:
     timezone: str | None = None
     endless: bool | None = None
     """Whether the cases are machines, and never end."""
+    allow_loss: bool | None = None
+    """Whether to go on although many rows, or digits of the ids, are lost. No model remembers it."""
     # Those of `Notation`:
     day_first: bool | None = None
     time_unit: TimeUnit | None = None
     time_format: str | None = None
-    decimal: Literal["point", "comma"] | None = None
+    decimal: DecimalMark | None = None
     missing: tuple[str, ...] | None = None
     # Those of `FileForm`:
     encoding: str | None = None
     sheet: str | None = None
     header_row: int | None = None
     object_type: str | None = None
+    order: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """All that may name a column."""
+        return texts_in(astuple(self))
 
     @property
     def notation(self) -> Notation:
@@ -87,6 +96,11 @@ AUTO = "auto"
 """Among the `attributes`, has training choose further ones. `Auto` still finds a column of that name."""
 
 
+def texts_in(values: Iterable[object]) -> list[str]:
+    flat = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
+    return [each for each in flat if isinstance(each, str)]
+
+
 def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:
     """The column for each part of a model's activity. A usual name may hold the whole activity."""
     found = [next(iter(find_remembered(names, part)), None) for part in parts]
@@ -95,9 +109,17 @@ def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple
     return tuple(found)
 
 
+def _normal(activities: tuple[str, ...] | None) -> tuple[str, ...]:
+    return tuple(map(normal_name, activities or ()))
+
+
 def separator_for(name: str, columns: Columns) -> str:
     """What joins a value that is spread over several columns, such as a date and a time of day."""
     return " " if name in (columns.time, columns.start, columns.deadline) else "+"
+
+
+class NoColumnError(InputError):
+    """Its message lists the table's columns."""
 
 
 class Choice:
@@ -118,9 +140,9 @@ class Choice:
         attributes = self._measurements("attributes", known)
         self.columns = Columns(
             activity=self._activity(expected=bool(known.activity) if known else not sensors),
-            ignored=wishes.ignore or self._known.ignored,
-            included=wishes.only or self._known.included,
-            ends=wishes.end or self._known.ends,
+            ignored=_normal(wishes.ignore) or self._known.ignored,
+            included=_normal(wishes.only) or self._known.included,
+            ends=_normal(wishes.end) or self._known.ends,
             endless=wishes.endless or self._known.endless,
             sensors=sensors,
             sensor_name=name,
@@ -141,9 +163,18 @@ class Choice:
         if self._known.activity and not self.columns.activity:
             raise self.lacking(f"no activity column; the model's is {self._known.activity[0]!r}", "activity")
 
+    def check_usual(self) -> None:
+        """Of the columns that nobody named."""
+        used = {part for parts in self.sources.values() for part in parts}
+        others = [name for name in self._names if name not in used]
+        for role, names in ("activity", self.columns.activity[:1]), ("time", [self.columns.time]):
+            for name in names:
+                if name in self._names and not (getattr(self._wishes, role) or getattr(self._known, role)):
+                    check_usual(self._table, name, role, others)
+
     def lacking(self, complaint: str, flag: str) -> InputError:
         flag = flag.replace("_", "-")
-        return InputError(
+        return NoColumnError(
             f"there is {complaint}. Name one with --{flag}; the columns are {listed(self._names)}"
         )
 
@@ -163,9 +194,7 @@ class Choice:
         if not parts and remembered:
             parts = find_parts(self._names, remembered)
         if not parts and role in ("case", "time"):
-            parts = find_usual(self._names, role)
-            if len(parts) > 1 and holds_dates(self._table[parts[1]]):
-                parts = parts[1:]
+            parts = usual_in(self._table, role)
         return self._keep(parts) if parts else None
 
     def _time(self, timeless: bool) -> str | None:
@@ -225,9 +254,9 @@ class Choice:
                     f"the model's activities are {'+'.join(remembered)}, but here only {'+'.join(parts)}"
                 )
         else:
-            parts = list(find_usual(self._names, "activity")) if expected else []
-            for lifecycle in find_usual(self._names, "lifecycle") if parts and not self._wishes.start else ():
-                if self._varies(lifecycle):
+            parts = list(usual_in(self._table, "activity")) if expected else []
+            for lifecycle in usual_in(self._table, "lifecycle") if parts and not self._wishes.start else ():
+                if lifecycle not in parts and self._varies(lifecycle):
                     parts.append(lifecycle)
         return tuple(self._keep((part,)) for part in parts)
 

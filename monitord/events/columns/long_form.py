@@ -8,6 +8,7 @@ from monitord.errors import InputError
 from monitord.events.batch import Batch, measured
 from monitord.events.column_spec import Columns
 from monitord.events.columns.names import Names, find_parts
+from monitord.events.values.spelling import normal_names
 
 MOST_SENSORS = 500
 """Each is a column of every event, and more are likelier to be ids than names."""
@@ -19,7 +20,7 @@ _FEWEST_ROWS = 20
 
 def sensors_among(column: pl.Series, wishes: Collection[str]) -> tuple[str, ...]:
     """The sensors that `column` names: those wished for, or else all."""
-    given = column.str.strip_chars().replace("", None).drop_nulls()
+    given = normal_names(column.str.strip_chars()).replace("", None).drop_nulls()
     names = given.unique().sort().to_list()
     if not names:
         raise InputError(f"{column.name!r} is empty, so it names no sensor")

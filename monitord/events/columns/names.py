@@ -1,8 +1,10 @@
 """Finding a column by name, however it is spelt."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
+
+from monitord.events.values.spelling import normal_name
 
 _SPACING = re.compile(r"[\s_:.-]+")
 USUAL = {
@@ -19,7 +21,8 @@ USUAL = {
         "complete time", "end timestamp", "end time", "date time", "event date", "date", "ts",
     ),
     "start": ("start timestamp", "start time", "start date", "started at", "start"),
-    "lifecycle": ("lifecycle:transition", "lifecycle"),
+    "lifecycle": ("lifecycle:transition", "lifecycle", "lifecycle id"),
+    "order": ("sorting", "sort order", "sort key", "sequence number"),
     "sensor_name": (
         "sensor", "sensor name", "sensor id", "tag", "tag name", "tag id", "metric", "metric name", "signal",
         "signal name", "channel", "variable", "parameter", "entity id", "field", "measurement",
@@ -32,7 +35,7 @@ _ENDS = ("end date", "completed at", "ended at", "finished at", "complete", "end
 
 
 def _plain(name: str) -> str:
-    return _SPACING.sub("", name.casefold())
+    return _SPACING.sub("", normal_name(name).casefold())
 
 
 class Names(dict[str, None]):
@@ -77,6 +80,13 @@ def find_usual(names: Collection[str], role: str) -> tuple[str, ...]:
     if role == "time" and _plain(found) == "time" and (date := find(names, "date")):
         return (date, found)
     return (found,)
+
+
+def may_be_among(wanted: Collection[str]) -> Callable[[str], bool]:
+    """Whether a column may be found by one of `wanted`, as a part of one, or by a usual name."""
+    usual = {_plain(name) for names in (*USUAL.values(), _ENDS) for name in names}
+    named = "\n".join(map(_plain, wanted))
+    return lambda name: _plain(name) in usual or _plain(name) in named
 
 
 def find_remembered(names: Collection[str], remembered: str) -> tuple[str, ...]:

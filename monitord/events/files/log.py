@@ -1,7 +1,5 @@
 """A file or a frame as events in time order."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +10,14 @@ import polars as pl
 from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
-from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
+from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for, texts_in
 from monitord.events.columns.long_form import check_wide, listed
-from monitord.events.columns.names import find
+from monitord.events.columns.names import may_be_among
+from monitord.events.columns.usual import check_ids, looks_like_times
+from monitord.events.files.account import WAY_ON, Account, Tally
+from monitord.events.files.joining import Files, as_one
+from monitord.events.files.measurements import Measurements, check_sentinels
+from monitord.events.files.order import FILE, REVERSED, ranks
 from monitord.events.files.spare import Spare
 from monitord.events.files.table import Request, Table
 from monitord.events.files.tables import read_table
@@ -22,12 +25,11 @@ from monitord.events.fleets import is_fleet
 from monitord.events.notation import FileForm, Notation
 from monitord.events.values.cells import as_text, is_readable
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
-from monitord.events.values.numbers import mostly_numbers, parse_numbers, settle_commas
-from monitord.events.values.readings import are_numbers, by_sensor
+from monitord.events.values.missing import missing_of
 from monitord.events.values.repeated_hour import with_offsets
 from monitord.events.values.spans import split_rows
+from monitord.events.values.spelling import normal_names
 from monitord.events.values.time_columns import settle_notation
-from monitord.events.values.times import parse_times
 from monitord.parameters import Array
 
 __all__ = ["Log", "Reading", "Wishes", "log_of", "read_log"]
@@ -41,74 +43,65 @@ class Log:
     """As found in this file. Sensors and attributes keep the model's spelling."""
     notes: list[str]
     """What the user should be told: assumptions made and rows left out."""
+    account: Account
     spare: Spare | None = None
     """The other columns, unless the log was read for a trained model."""
 
 
 def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Log:
     """`known` holds the columns that a model remembers."""
-    return log_of(read_table(path, request_for(wishes, known)), wishes, known, origin=str(path))
+    return Reading(read_files([path], wishes, known), wishes, known).log
 
 
-def request_for(wishes: Wishes, known: Columns | None) -> Request:
-    return Request(wishes.file_form, known.file_form if known else FileForm())
+def request_for(wishes: Wishes, known: Columns | None, also: Sequence[str] | None = None) -> Request:
+    """For a trained model, only the columns that it can use and those named in `also`. Without `also`, all."""
+    request = Request(wishes.file_form, known.file_form if known else FileForm())
+    if known is None or also is None:
+        return request
+    remembered = texts_in([*dict(known).values(), known.file_form.order])
+    return replace(request, needs=may_be_among([*wishes.names, *remembered, *also]))
 
 
-def read_tables(paths: Sequence[Path], request: Request) -> Table:
-    """Several files as one table. Columns that differ only in letter case or spacing are one."""
-    tables = [read_table(path, request) for path in paths]
-    first = tables[0].frame.columns
-    frames = [
-        each.frame.rename(
-            {
-                name: found
-                for name in each.frame.columns
-                if (found := find(first, name)) and found not in each.frame.columns
-            }
-        )
-        for each in tables
-    ]
-    return replace(tables[0], frame=pl.concat(frames, how="diagonal_relaxed", rechunk=False))
+def read_files(
+    paths: Sequence[Path], wishes: Wishes, known: Columns | None, also: Sequence[str] | None = None
+) -> Files:
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)} is named twice, which would double its events")
+    request = request_for(wishes, known, also)
+    return as_one({str(path): read_table(path, request) for path in paths}, wishes, known)
 
 
 def log_of(
-    table: Table | pl.DataFrame,
-    wishes: Wishes = NO_WISHES,
-    known: Columns | None = None,
-    origin: str = "the table",
+    table: pl.DataFrame, wishes: Wishes = NO_WISHES, known: Columns | None = None, origin: str = "the table"
 ) -> Log:
-    return Reading(table if isinstance(table, Table) else Table(table), wishes, known, origin).log
+    return Reading(as_one({origin: Table(table)}, wishes, known), wishes, known).log
 
 
 class Reading:
     """A `log`, with the table's row for each event in `rows` and the columns it was read from in `source`."""
 
-    def __init__(
-        self, read: Table, wishes: Wishes, known: Columns | None, origin: str, observed: bool = True
-    ) -> None:
+    def __init__(self, files: Files, wishes: Wishes, known: Columns | None, observed: bool = True) -> None:
         """`observed`: insist on an activity or sensors."""
-        table = read.frame
+        self._files, self._wishes, self._known = files, wishes, known
+        table = files.table.frame
+        typed = files.table.typed | {column.name for column in table if column.dtype.is_numeric()}
         try:
             choice = Choice(table, wishes, known)
             if observed and not (choice.columns.activity or choice.columns.sensors):
                 raise choice.lacking(
                     "no activity column, and no --sensors or --sensor-name were named", "activity"
                 )
-            self._columns = choice.columns.replace(file_form=wishes.file_form.over(read.form))
-            left_out = [f"left out {count:,} rows that {why}" for why, count in read.left_out.items()]
-            self._notes = [*read.notes, *left_out, *choice.notes]
+            choice.check_usual()
+            self._columns = choice.columns.replace(file_form=wishes.file_form.over(files.table.form))
+            self._notes = [*files.table.notes, *choice.notes]
             self.source = {name: self._column(table, name, parts) for name, parts in choice.sources.items()}
-            self._settle_numbers(decide=known is None)
+            self._settle_numbers([name for name, parts in choice.sources.items() if typed.issuperset(parts)])
             self._note_assumptions(table)
             self._settle_times(wishes.notation, known.notation if known else Notation())
-            events, self.rows = self._convert(len(table))
-            if not (known or wishes.sensor_name or self._columns.sensor_name or self._columns.activity):
-                check_wide(events, self._columns)
-            for end in wishes.end or ():
-                if "activity" not in events.columns or end not in events["activity"]:
-                    raise InputError(f"--end names {end!r}, but no event has that activity")
+            events, self.rows = self._in_order(*self._convert(len(table)))
+            self._check(events)
         except InputError as error:
-            raise InputError(f"{origin}: {error}") from error
+            raise type(error)(f"{files.origin}: {error}") from error
         if known is None and wishes.endless is None and is_fleet(events, self._columns):
             self._columns = self._columns.replace(endless=True)
             self._notes.append(
@@ -117,8 +110,10 @@ class Reading:
             )
         used = {part for parts in choice.sources.values() for part in parts}
         unused = [column for column in table if column.name not in used and is_readable(column)]
-        spare = None if known else Spare(pl.DataFrame(unused), self.rows, wishes.chooses_attributes)
-        self.log = Log(events, self._columns, self._notes, spare)
+        spare = Spare(
+            pl.DataFrame(unused), self.rows, wishes.chooses_attributes, self._columns.notation, typed
+        )
+        self.log = Log(events, self._columns, self._notes, self._account, None if known else spare)
 
     @property
     def _time_columns(self) -> list[str]:
@@ -135,30 +130,23 @@ class Reading:
         is_time = name in self._time_columns
         return column if is_time and column.dtype in (pl.Datetime, pl.Date) else as_text(column)
 
-    def _settle_numbers(self, decide: bool) -> None:
-        columns, source = self._columns, self.source
-        if columns.sensor_name and columns.sensor_value:
-            values = source[columns.sensor_value] = settle_commas(source[columns.sensor_value])
-            readings = dict(by_sensor(source[columns.sensor_name].str.strip_chars(), values, columns.sensors))
-        else:
-            readings = {}
-        numeric = []
-        for name in columns.sensors + columns.attributes if decide else columns.numeric:
-            settled = readings[name] if name in readings else settle_commas(source[name])
-            if not decide or self._is_numeric(name, settled):
-                numeric.append(name)
-                if name not in readings:
-                    source[name] = settled
-        self._columns = columns.replace(numeric=tuple(numeric))
+    def _settle_numbers(self, typed: list[str]) -> None:
+        if missing := missing_of(self._columns.notation.missing):
+            self.source = {name: missing.without_words(values) for name, values in self.source.items()}
+        found = Measurements(self.source, self._columns, typed, self._wishes.decimal, self._known is None)
+        self._columns = found.columns
+        self._notes += found.notes
 
-    def _is_numeric(self, name: str, texts: pl.Series) -> bool:
-        if are_numbers(texts) if name in self._columns.sensors else mostly_numbers(texts):
-            return True
-        _, problems = parse_numbers(texts)
-        if problems and 2 * texts.str.contains(r"^\W*\d").sum() > texts.count():
-            row, problem = next(iter(problems.items()))
-            self._notes.append(f"{name!r} is read as text: {texts[row][:60]!r} in row {row + 1} {problem}")
-        return not problems
+    def _check(self, events: Batch) -> None:
+        columns, wishes = self._columns, self._wishes
+        if not (self._known or wishes.sensor_name or columns.sensor_name or columns.activity):
+            check_wide(events, columns)
+        for end in columns.ends if wishes.end else ():
+            if "activity" not in events.columns or end not in events["activity"]:
+                raise InputError(f"--end names {end!r}, but no event has that activity")
+        for name in () if wishes.allow_loss else filter(None, (columns.case, columns.event_id)):
+            check_ids(name, as_text(self.source[name]), WAY_ON)
+        self._notes += check_sentinels(events, columns, trained=self._known is not None)
 
     def _note_assumptions(self, table: pl.DataFrame) -> None:
         if self._columns.case is None:
@@ -166,7 +154,7 @@ class Reading:
         if self._columns.time is None:
             unused = (column for column in table if column.name not in self.source)
             if (
-                name := next((column.name for column in unused if _looks_like_times(column)), None)
+                name := next((column.name for column in unused if looks_like_times(column)), None)
             ) is not None:
                 self._notes.append(
                     f"rows are taken in file order, but {name!r} looks like times; --time uses it"
@@ -176,22 +164,40 @@ class Reading:
         columns, source, rows = self._columns, self.source, np.arange(height)
         if columns.start and columns.time:
             source, rows = split_rows(source, columns.start, columns.time, columns.notation)
-        conversion = Conversion(source, len(rows), columns)
+        conversion = Conversion(source, len(rows), columns, marks_applied=True)
         self._report(conversion, rows)
         events = conversion.batch
         if columns.start:
             self._note_reversed(events, rows)
-        sound, wanted = conversion.sound_rows(), conversion.wanted_rows()
         self._note_readings(conversion, source, rows)
-        if ignored := int((sound & ~wanted & ~conversion.unknown).sum()):
-            self._notes.append(f"left out {ignored:,} events of ignored activities")
-        if not (sound & wanted).all():
-            events, rows = events.filter(sound & wanted), rows[sound & wanted]
-        if events.is_empty():
+        tally = Tally(self._files, conversion, rows, self._passed_over(conversion, source))
+        self._account = tally.account
+        self._notes += [str(tally.account)] if tally.account.left_out else []
+        if not tally.kept.any():
             raise InputError("; ".join(["there are no events", *self._notes]))
-        if columns.time is not None and not events["time"].is_sorted():
-            order = np.argsort(events["time"].to_physical().to_numpy(), kind="stable")
-            events, rows = events[order], rows[order]
+        if not self._wishes.allow_loss:
+            tally.check()
+        return (events, rows) if tally.kept.all() else (events.filter(tally.kept), rows[tally.kept])
+
+    def _passed_over(self, conversion: Conversion, source: Mapping[str, pl.Series]) -> str:
+        columns = self._columns
+        if not (columns.sensor_name and conversion.unknown.any()):
+            return "of ignored activities"
+        names = source[columns.sensor_name].str.strip_chars().filter(conversion.unknown).unique().sort()
+        ignored = "of ignored activities or " * bool(columns.ignored or columns.included)
+        return f"{ignored}of sensors that the model does not read: {listed(names.to_list(), 10)}"
+
+    def _in_order(self, events: Batch, rows: Array) -> tuple[Batch, Array]:
+        remembered = self._known.file_form.order if self._known else None
+        keys, order = ranks(self._files, events, rows, self._wishes.order, remembered)
+        self._columns = self._columns.replace(file_form=self._columns.file_form.replace(order=order))
+        if order not in (None, FILE, self._wishes.order):
+            by = "last first, as the rows run newest first" if order == REVERSED else f"in order of {order!r}"
+            self._notes.append(f"events with the same time are taken {by}; --order changes that")
+        times = [events["time"].to_physical().to_numpy()] if "time" in events.columns else []
+        if order or (times and not events["time"].is_sorted()):
+            positions = np.lexsort([keys, *times] if order else times)
+            events, rows = events[positions], rows[positions]
         return events.rechunk(), rows
 
     def _note_readings(self, conversion: Conversion, source: Mapping[str, pl.Series], origins: Array) -> None:
@@ -201,16 +207,11 @@ class Reading:
                 first = source[columns.sensor_value or name][int(rows[0])]
                 self._notes.append(
                     f"{name!r} cannot be read in {len(rows):,} of the rows, and is missing there; "
-                    f"the first is {first[:60]!r} in row {origins[rows[0]] + 1}"
+                    f"the first is {first[:60]!r} in {self._files.place(origins[rows[0]])}"
                 )
         if not columns.sensor_name:
             return
-        names = source[columns.sensor_name].str.strip_chars()
-        if conversion.unknown.any():
-            self._notes.append(
-                f"left out {conversion.unknown.sum():,} readings of sensors that the model does not read: "
-                + listed(names.filter(conversion.unknown).unique().sort().to_list(), 10)
-            )
+        names = normal_names(source[columns.sensor_name].str.strip_chars())
         if absent := sorted(set(columns.sensors) - set(names.unique())):
             self._notes.append(f"there is no reading of {listed(absent, 10)}")
 
@@ -233,34 +234,17 @@ class Reading:
         earlier = (events["time"].to_physical().diff() < 0).fill_null(False).to_numpy()
         if len(found := rows[earlier & (np.diff(rows, prepend=-1) == 0)]):
             self._notes.append(
-                f"the end precedes the start in {len(found):,} of the rows, first in row {found[0] + 1}"
+                f"the end precedes the start in {len(found):,} of the rows, first in {self._files.place(found[0])}"
             )
 
     def _report(self, conversion: Conversion, origins: Array) -> None:
-        """A row that lacks a value is left out with a note; a value that cannot be read stops everything."""
-        faults = sorted({int(origins[row]): fault for row, fault in conversion.faults.items()}.items())
-        first_rows: dict[str, int] = {}
-        for row, fault in faults:
+        """A value that cannot be read stops everything. A row that only lacks one is left out."""
+        for event, fault in sorted(conversion.faults.items()):
             if fault.reason != MISSING_FIELD:
-                raise InputError(f"row {row + 1}, column {fault.describe(self.source[fault.column][row])}")
-            first_rows.setdefault(fault.column, row + 1)
-        for name, count in Counter(fault.column for _, fault in faults).items():
-            rows = "1 row" if count == 1 else f"{count:,} rows"
-            self._notes.append(
-                f"left out {rows} with nothing in {name!r}, starting at row {first_rows[name]}"
-            )
+                row = int(origins[event])
+                value = self.source[fault.column][row]
+                raise InputError(f"{self._files.place(row)}, column {fault.describe(value)}")
         if conversion.zoneless:
             self._notes.append(
                 f"times name no zone and are read as {self._columns.timezone}; --timezone changes that"
             )
-
-
-def _looks_like_times(column: pl.Series) -> bool:
-    if column.dtype != pl.String:
-        return column.dtype in (pl.Datetime, pl.Date)
-    sample = as_text(column).drop_nulls().head(1)
-    if sample.is_empty() or not re.search(r"\d[-/.:]\d+[-/.: ]|[a-zA-Z]{3}.*\d{4}|^1\d{9}", sample[0]):
-        return False
-    return any(
-        not parse_times(sample, notation=Notation(day_first=order)).problems for order in (True, False)
-    )

@@ -28,3 +28,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     form: FileForm = field(default_factory=FileForm)
     """What was in doubt and is settled, for a model to remember."""
+    typed: frozenset[str] = frozenset()
+    """The columns whose text spells the file's own numbers, as JSON's are. No decimal mark applies to them."""
+    numbered: str | None = None
+    """The column of cases, if the file names none and the reader has numbered them."""

@@ -30,6 +30,7 @@ from monitord.events.messages.translation import EventDecoder, translate
 from monitord.events.values.conversion import BAD_VALUE, MISSING_FIELD, Conversion
 from monitord.events.values.json_objects import JSON_ERRORS, text_column, text_of
 from monitord.events.values.logical_types import NOT_TEXT
+from monitord.events.values.marks import beyond_doubt, spelt_beyond_doubt
 from monitord.events.values.readings import UNAVAILABLE
 from monitord.parameters import Array
 
@@ -94,6 +95,10 @@ class Decoder:
             self._numeric &= set(columns.attributes)
             if set(columns.sensors) <= set(columns.numeric):
                 self._numeric.add(columns.sensor_value)
+        self._marked: set[str | None] = set()
+        """The columns in which the text 1.234 is another number than the JSON number."""
+        if columns.notation.decimal == "comma":
+            self._marked = {*columns.numeric, columns.sensor_value} - textual
 
         keys = {f"f{index}": self._fields.get(name, name) for index, name in enumerate(self._names)}
         self._record = msgspec.defstruct("Record", list(keys), gc=False)
@@ -195,6 +200,8 @@ class Decoder:
         if name in self._numeric:
             with suppress(TypeError, OverflowError):
                 return pl.Series(values=values, dtype=pl.Float64)
+        if name in self._marked:
+            values = list(map(spelt_beyond_doubt, values))
         return text_column(values)
 
     def _read_any(self, value: bytes | Failure | None, key: bytes | None) -> list[Any]:
@@ -266,7 +273,7 @@ def _placed(part: Decoded, start: int) -> Decoded:
 
 def _whole(parts: Sequence[pl.Series]) -> pl.Series:
     if len({part.dtype for part in parts}) > 1:
-        parts = [part.cast(pl.String) for part in parts]
+        parts = [part if part.dtype == pl.String else beyond_doubt(part.cast(pl.String)) for part in parts]
     return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=True)
 
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Wishes
-from monitord.events.files.log import Reading, request_for
-from monitord.events.files.tables import read_table
+from monitord.events.files.log import Reading, read_files
 from monitord.events.output.writers import with_text_times
+from monitord.events.values.marks import beyond_doubt
 from monitord.events.values.spans import own_times
 from monitord.parameters import Array
 
@@ -26,10 +26,13 @@ class Messages(NamedTuple):
 
 def encode_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = None) -> Messages:
     """In time order, with all the file's columns under their own names and its times in RFC 3339."""
-    read = read_table(path, request_for(wishes, known))
-    table, reading = read.frame, Reading(read, wishes, known, str(path), observed=False)
+    files = read_files([path], wishes, known)
+    table, reading = files.table.frame, Reading(files, wishes, known, observed=False)
     events, columns = reading.log.events, reading.log.columns
     table = table.with_columns(**reading.source)[reading.rows]
+    if "comma" in (columns.notation.decimal, known and known.notation.decimal):
+        measured = [name for name in reading.source if name in (*columns.numeric, columns.sensor_value)]
+        table = table.with_columns(beyond_doubt(table[name]) for name in measured)
     for role, name in (("time", columns.time), ("deadline", columns.deadline)):
         if name is not None:
             table = table.with_columns(events[role].alias(name))

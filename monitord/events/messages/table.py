@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +17,9 @@ from monitord.events.messages.decoder import Decoder
 from monitord.events.messages.mapping import ROLES, Fields, mapped
 from monitord.events.messages.objects import case_of, object_of
 from monitord.events.messages.rejections import Refused, unexpected
+from monitord.events.notation import FileForm
 from monitord.events.values.json_objects import text_table
+from monitord.events.values.marks import spelt_beyond_doubt
 
 T = TypeVar("T")
 _MOST_RARE_COLUMNS = 200
@@ -35,6 +37,7 @@ def table_of(
     values: Sequence[bytes | None], keys: Sequence[bytes | None], fields: Fields, wishes: Wishes
 ) -> MessageTable:
     """Leaves out what the daemon would park."""
+    wishes = replace(wishes, **dict(FileForm()))  # settings may have them from a file of the same events
     table, kept, refusals = _read(values, keys, fields, wishes)
     if not kept:
         raise InputError("; ".join(["there are no events", *_notes(refusals)]))
@@ -61,6 +64,7 @@ def _read(
     """The table, the position of each row's message, and why the others were refused."""
     refused: dict[int, tuple[str, str]] = {}
     kept: set[int] = set()
+    has_commas = wishes.decimal == "comma"
 
     def rows(part: slice) -> Iterator[dict[str, Any]]:
         for position in range(part.start, part.stop):
@@ -70,7 +74,8 @@ def _read(
                     and (body := object_of(values[position], keys[position])) is not None
                 ):
                     kept.add(position)
-                    yield mapped(body, fields)
+                    row = mapped(body, fields)
+                    yield {k: spelt_beyond_doubt(v) for k, v in row.items()} if has_commas else row
             except Refused as refusal:
                 refused[position] = refusal.args
 
@@ -82,7 +87,7 @@ def _read(
                 yield result
 
     counts = sum(sound(lambda part: Counter(chain.from_iterable(rows(part)))), Counter[str]())
-    names = _columns(counts, len(kept), [*fields, *_named(wishes)])
+    names = _columns(counts, len(kept), [*fields, *wishes.names])
     # A row with no fields would be no row of a frame.
     filler = dict.fromkeys(islice(counts, 1))
     tables = list(
@@ -103,11 +108,6 @@ def _columns(counts: Counter[str], height: int, wanted: list[str]) -> set[str]:
     names = Names(counts)
     named = {part for wish in wanted for part in find_parts(names, wish)}
     return common | named | {name for name, _ in rare.most_common(_MOST_RARE_COLUMNS)}
-
-
-def _named(wishes: Wishes) -> Iterator[str]:
-    for wish in astuple(wishes):
-        yield from wish if isinstance(wish, tuple) else [wish] if isinstance(wish, str) else []
 
 
 def _case(key: bytes | None) -> str | None:

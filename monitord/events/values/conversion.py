@@ -11,9 +11,12 @@ import polars as pl
 from monitord.events.batch import STREAM, Batch, measured
 from monitord.events.column_spec import ACTIVITY_SEPARATOR, Columns
 from monitord.events.texts import FEW
+from monitord.events.values.marks import with_mark
+from monitord.events.values.missing import missing_of
 from monitord.events.values.numbers import parse_numbers
 from monitord.events.values.readings import by_sensor, without_placeholders
 from monitord.events.values.spans import with_transitions
+from monitord.events.values.spelling import normal_name, normal_names
 from monitord.events.values.times import parse_times
 from monitord.parameters import Array
 
@@ -41,11 +44,7 @@ def _plainly_sound(text: str | None) -> bool:
     return text is None or (0 < len(text) <= MAX_NAME_BYTES // 4 and text == text.strip())
 
 
-def _attribute(values: pl.Series, numeric: bool) -> pl.Series:
-    """No value of an attribute is a fault, since the event is worth having without it."""
-    if numeric:
-        numbers, problems = parse_numbers(values)
-        return numbers.scatter(list(problems), np.nan) if problems else numbers
+def _category(values: pl.Series) -> pl.Series:
     if len(values) <= FEW and all(map(_plainly_sound, values.to_list())):
         return values
     texts = values.str.strip_chars()
@@ -56,9 +55,15 @@ def _attribute(values: pl.Series, numeric: bool) -> pl.Series:
 class Conversion:
     """Converts `source`, whose columns have the names in `columns`. Rows with a fault stay in `batch`."""
 
-    def __init__(self, source: Mapping[str, pl.Series], height: int, columns: Columns) -> None:
+    def __init__(
+        self, source: Mapping[str, pl.Series], height: int, columns: Columns, marks_applied: bool = False
+    ) -> None:
+        """`marks_applied`: a file has rewritten its measurements, each column by its own decimal mark."""
+        self._mark = None if marks_applied else columns.notation.decimal
         self._source = source
-        self._columns = columns
+        self._columns, self._missing = columns, missing_of(columns.notation.missing)
+        if self._missing:
+            self._source = {name: self._missing.without_words(values) for name, values in source.items()}
         self.faults: dict[int, Fault] = {}
         """The first fault of each row that has one."""
         self.zoneless = False
@@ -86,7 +91,7 @@ class Conversion:
         if columns.deadline is not None:
             batch["deadline"] = self._times(columns.deadline)
         for name in columns.attributes:
-            batch[measured(name)] = _attribute(source[name], name in columns.numeric)
+            batch[measured(name)] = self._attribute(name, source[name])
         for name, given in self._by_sensor():
             batch[measured(name)] = self._readings(name, given)
         self.batch: Batch = pl.DataFrame(batch)
@@ -103,9 +108,16 @@ class Conversion:
         columns, wanted = self._columns, ~self.unknown
         for listed, keep in ((columns.ignored, False), (columns.included, True)):
             if listed and columns.activity:
-                named = self.batch["activity"].is_in(listed) | self._text(columns.activity[0]).is_in(listed)
+                names = list(map(normal_name, listed))
+                named = self.batch["activity"].is_in(names) | self._name(columns.activity[0]).is_in(names)
                 wanted &= named.fill_null(False).to_numpy() == keep
         return wanted
+
+    def named_rows(self) -> Array:
+        """Those that have an activity, if one is read."""
+        if not self._columns.activity:
+            return np.ones(len(self.batch), np.bool_)
+        return self._text(self._columns.activity[0]).is_not_null().to_numpy()
 
     def lacking(self, kept: Array) -> Counter[tuple[str, str]]:
         """Unreadable readings in the rows that are `kept` [row], and rows of other sensors, by name and cause."""
@@ -120,19 +132,30 @@ class Conversion:
         columns = self._columns
         if not (columns.sensor_name and columns.sensor_value):
             return ((name, self._source[name]) for name in columns.sensors)
-        names = self._required(columns.sensor_name, self._text(columns.sensor_name))
+        names = self._required(columns.sensor_name, self._name(columns.sensor_name))
         self.unknown = (~names.is_in(columns.sensors)).fill_null(False).to_numpy()
         return by_sensor(names, self._source[columns.sensor_value], columns.sensors)
 
+    def _attribute(self, name: str, given: pl.Series) -> pl.Series:
+        """No value of an attribute is a fault, since the event is worth having without it."""
+        given = self._missing.without_texts(given) if self._missing else given
+        if name not in self._columns.numeric:
+            return _category(given)
+        numbers, problems = parse_numbers(with_mark(given, self._mark))
+        numbers = self._missing.without_numbers(numbers) if self._missing else numbers
+        return numbers.scatter(list(problems), np.nan) if problems else numbers
+
     def _readings(self, name: str, given: pl.Series) -> pl.Series:
-        if name in self._columns.numeric:
-            readings = parse_numbers(given)[0]
+        given = self._missing.without_texts(given) if self._missing else given
+        is_numeric = name in self._columns.numeric
+        if is_numeric:
+            readings = parse_numbers(with_mark(given, self._mark))[0]
         else:
-            readings = without_placeholders(_attribute(given, numeric=False))
+            readings = without_placeholders(_category(given))
         if readings.null_count() > given.null_count():
             is_given = given.cast(pl.String).str.strip_chars() != ""
             self.unreadable[name] = (readings.is_null() & is_given).arg_true().to_numpy()
-        return readings
+        return self._missing.without_numbers(readings) if self._missing and is_numeric else readings
 
     def _blame(self, reason: str, name: str, problems: dict[int, str]) -> None:
         for row, problem in problems.items():
@@ -159,6 +182,14 @@ class Conversion:
             self._check_spelling(name, texts)
         return texts
 
+    def _name(self, name: str) -> pl.Series:
+        """Of an activity or a sensor. There are few of them, so each is looked at once."""
+        texts = self._source[name]
+        distinct = set(texts.to_list()) if len(texts) <= FEW else texts.unique().to_list()
+        if all(text is None or (_plainly_sound(text) and text == normal_name(text)) for text in distinct):
+            return texts
+        return normal_names(self._text(name))
+
     def _check_spelling(self, name: str, texts: pl.Series) -> None:
         problem = f"is longer than {MAX_NAME_JSON_BYTES:,} bytes in JSON, where a control character takes six"
         for row in (texts.str.len_bytes() > _SHORT_IN_JSON).arg_true():
@@ -167,10 +198,10 @@ class Conversion:
 
     def _activity(self, name: str, *qualifiers: str) -> pl.Series:
         """Only the first part is required: real logs leave out a lifecycle here and there."""
-        first = self._required(name, self._text(name))
+        first = self._required(name, self._name(name))
         if not qualifiers:
             return first
-        parts = [first, *map(self._text, qualifiers)]
+        parts = [first, *map(self._name, qualifiers)]
         if len(first) <= FEW:
             rows = zip(*(part.to_list() for part in parts), strict=True)
             joined = [ACTIVITY_SEPARATOR.join(filter(None, row)) for row in rows]

@@ -3,13 +3,21 @@
 import numpy as np
 import polars as pl
 
+from monitord.events.values.marks import with_mark
+
 _SAMPLED, _STRAY_SHARE = 1000, 0.05
 _WORDS = {"true": "1", "false": "0"}
-_MISSING = ["", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#value!", "#num!", "#ref!"]
-_NUMBER_LIKE = rf"(?i)^\s*([^a-df-z]*|[-+]?inf|nan|{'|'.join([*_WORDS, *_MISSING])})\s*$"
+_MISSING = [
+    "", "na", "n/a", "n.a.", "null", "(null)", "<null>", "<na>", "\\n", "none", "nil", "missing", "-", "--", "---",
+    "\N{EN DASH}", "\N{EM DASH}", "?", ".", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+]  # fmt: skip
+_NUMBER_LIKE = (
+    rf"(?i)^\s*([^a-df-z]*|[-+]?inf|nan|{'|'.join(map(pl.escape_regex, [*_WORDS, *_MISSING]))})\s*$"
+)
 _ACCOUNTANTS_MINUS = r"^(?:\(([0-9][0-9., ]*)\)|([0-9][0-9., ]*)-)$"
 _SPACED = r"^[-+]?[0-9]{1,3}([\s'][0-9]{3})+([.,][0-9]+)?$"
 _DECIMAL_COMMA = r"^[-+]?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),[0-9]+([eE][-+]?[0-9]+)?$"
+_GROUPED_BY_POINTS = r"^[-+]?[1-9][0-9]{0,2}(\.[0-9]{3}){2,}$"
 _GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
 
 
@@ -37,7 +45,7 @@ def mostly_numbers(texts: pl.Series) -> bool:
     strays = _STRAY_SHARE * len(sample)
     if len(sample) - sample.str.contains(_NUMBER_LIKE).sum() > strays:  # spares plain text the slow parse
         return False
-    return len(parse_numbers(settle_commas(sample))[1]) <= strays
+    return len(parse_numbers(with_mark(sample, "point"))[1]) <= strays
 
 
 def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
@@ -47,7 +55,7 @@ def _read_spelled(texts: pl.Expr) -> list[pl.Expr]:
     decimal, grouped = text.str.contains(_DECIMAL_COMMA), text.str.contains(_GROUPED)
     number = (
         pl.when(decimal & grouped).then(None)
-        .when(decimal).then(_with_point(text))
+        .when(decimal | text.str.contains(_GROUPED_BY_POINTS)).then(_with_point(text))
         .when(grouped).then(text.str.replace_all(",", ""))
         .otherwise(text.replace(_WORDS))
         .cast(pl.Float64, strict=False)
@@ -67,17 +75,3 @@ def _without_spaces(text: pl.Expr) -> pl.Expr:
 
 def _with_point(text: pl.Expr) -> pl.Expr:
     return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-
-
-def settle_commas(texts: pl.Series) -> pl.Series:
-    """Rewrites values such as 1,234 where the rest of the column shows what its commas mean."""
-    if not texts.str.contains(",", literal=True).any():
-        return texts
-    decimal, grouped = texts.str.contains(_DECIMAL_COMMA), texts.str.contains(_GROUPED)
-    shows_decimal = (decimal & ~grouped).any()
-    shows_grouped = (~decimal & (grouped | texts.str.contains(".", literal=True))).any()
-    if shows_decimal == shows_grouped:
-        return texts
-    text = pl.first()
-    rewritten = _with_point(text) if shows_decimal else text.str.replace_all(",", "")
-    return texts.to_frame().select(pl.when(decimal & grouped).then(rewritten).otherwise(text)).to_series()

@@ -30,7 +30,8 @@ def are_numbers(texts: pl.Series) -> bool:
     if words.len() and not numbers.count():
         return False
     words = words.filter(~words.str.strip_chars().str.to_lowercase().is_in(_NO_NUMBER))
-    is_measured = numbers.drop_nulls().n_unique() > max(_MOST_CODES, words.n_unique())
+    most_codes = 0 if (numbers % 1 != 0).any() else _MOST_CODES  # codes are whole numbers
+    is_measured = numbers.drop_nulls().n_unique() > max(most_codes, words.n_unique())
     return is_measured or len(words) <= _STRAY_SHARE * texts.count()
 
 

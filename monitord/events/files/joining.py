@@ -1,0 +1,102 @@
+"""Several files as one table. Each has its columns found by itself."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import accumulate, pairwise
+
+import polars as pl
+
+from monitord.events.column_spec import Columns
+from monitord.events.columns.choice import Wishes
+from monitord.events.columns.names import USUAL, find, find_parts
+from monitord.events.columns.usual import usual_in
+from monitord.events.files.table import Table
+from monitord.events.notation import FileForm
+from monitord.events.values.cells import as_text
+
+_ROLES = ("case", "activity", "lifecycle", "time", "start", "sensor_name", "sensor_value")
+
+
+@dataclass(frozen=True)
+class Files:
+    table: Table
+    rows: dict[str, slice]
+    """By file, its rows of the table."""
+
+    @property
+    def origin(self) -> str:
+        return " and ".join(self.rows)
+
+    def place(self, row: int) -> str:
+        name, rows = next(each for each in self.rows.items() if row < each[1].stop)
+        return f"row {row - rows.start + 1}" + f" of {name}" * (len(self.rows) > 1)
+
+
+def as_one(tables: Mapping[str, Table], wishes: Wishes, known: Columns | None) -> Files:
+    bounds = pairwise(accumulate((len(each.frame) for each in tables.values()), initial=0))
+    rows = {name: slice(*pair) for name, pair in zip(tables, bounds, strict=True)}
+    first, *others = tables.values()
+    if not others:
+        return Files(first, rows)
+    frames = [_with_own_cases(table, name) for name, table in tables.items()]
+    frames = [_spelt_like(frame, first.frame.columns) for frame in frames]
+    for role in _ROLES:
+        named = [_first(getattr(each, role, None)) for each in (wishes, known)]
+        frames = _aligned(frames, role, [name for name in named if name])
+    whole = replace(
+        first,
+        frame=pl.concat(frames, how="diagonal_relaxed", rechunk=False),
+        left_out=sum((each.left_out for each in tables.values()), Counter()),
+        notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
+        form=reduce(FileForm.over, (each.form for each in tables.values())),
+        typed=frozenset(name for each in tables.values() for name in each.typed),
+    )
+    return Files(whole, rows)
+
+
+def _first(named: str | tuple[str, ...] | None) -> str | None:
+    return next(iter(named), None) if isinstance(named, tuple) else named
+
+
+def _with_own_cases(table: Table, name: str) -> pl.DataFrame:
+    """Cases that a reader has numbered begin at 1 in every file, and are not the same for that."""
+    if table.numbered is None:
+        return table.frame
+    return table.frame.with_columns((table.frame[table.numbered] + f" of {name}").alias(table.numbered))
+
+
+def _spelt_like(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    spellings = {found: name for name in frame.columns if (found := find(names, name))}
+    return frame.rename({name: found for found, name in spellings.items() if found not in frame.columns})
+
+
+def _aligned(frames: list[pl.DataFrame], role: str, named: list[str]) -> list[pl.DataFrame]:
+    """With one name for the column that plays this part: the one that `Choice` will look for first."""
+    found = [_parts(frame, role, named) for frame in frames]
+    names = ["+".join(parts) for parts in found if parts]
+    if len(set(names)) < 2:
+        return frames
+    name = find(names, *named, *USUAL[role]) or (named or USUAL[role])[0]
+    separator = " " if role in ("time", "start") else "+"
+    return [
+        _merged(frame, parts, name, separator) if parts else frame
+        for frame, parts in zip(frames, found, strict=True)
+    ]
+
+
+def _parts(frame: pl.DataFrame, role: str, named: list[str]) -> tuple[str, ...]:
+    for name in named:
+        if parts := find_parts(frame.columns, name):
+            return parts
+    return usual_in(frame, role)
+
+
+def _merged(frame: pl.DataFrame, parts: tuple[str, ...], name: str, separator: str) -> pl.DataFrame:
+    column = frame[parts[0]]
+    if len(parts) > 1:
+        column = pl.select(
+            pl.concat_str([as_text(frame[part]) for part in parts], separator=separator)
+        ).to_series()
+    return pl.DataFrame([column.alias(name), *(each for each in frame if each.name not in (name, *parts))])
