@@ -13,12 +13,15 @@ from monitord.events.files.table import Request
 _UNICODE = ["utf_8", "utf_16", "utf_32"]
 _WESTERN = "cp1252"
 """Latin-1 has the same letters in the same places."""
-_UTF8_LETTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_UTF8_AS_WESTERN = r"[ÂÃ][\xa0-¿ŒœŠšŸŽžƒ\u02c6-\u2122]|â€"
 _NOT_WESTERN = "|".join(
     [
-        r"\pL[£¥¯³¹¼¾¿¶÷ŠŽŸ„\u201a]\p{Ll}|[£¥¯³¼¾]\p{Ll}{3}|\p{Ll}[¹Ÿ]|[ƒ‡\u02c6]",  # a sign for a letter
-        r"[¡-ÿŠŒŽšœž]{4}|[À-ÿ]{3}\b",  # another script
-        r"[Èìù]\p{Ll}|è[aeiouí]|aè|[aeiou]ø|æ[au]|ñ[b-df-hj-np-tv-z]|\p{Ll}þ|ý\pL*ý|õ[^e\P{L}]",  # a letter out of place
+        # A sign for a letter.
+        r"\pL[£¥¯³¹¼¾¿¶÷ŠŽŸ„\u201a]\p{Ll}|[£¥¯³¼¾]\p{Ll}{3}|\p{Ll}[¹Ÿ]|[ƒ‡\u02c6]",
+        # Another script.
+        r"[¡-ÿŠŒŽšœž]{4}|[À-ÿ]{3}\PL",
+        # A letter where no Western language has it.
+        r"[Èìù]\p{Ll}|è[aeiouí]|aè|[aeiou]ø|æ[au]|ñ[b-df-hj-np-tv-z]|\p{Ll}þ|ý\pL*ý|õ[^e\PL]",
     ]
 )
 _CONTROLS = re.compile(rb"[\0-\x08\x0e-\x19]+")
@@ -28,28 +31,35 @@ _NAME_IT = "name its encoding with --encoding, such as windows-1250, windows-125
 
 def as_utf8(content: bytes, request: Request) -> tuple[bytes, list[str]]:
     """The text, and notes on what was assumed."""
-    encoding = request.given.encoding or _encoding(content, request.remembered.encoding)
+    notes = []
+    if request.given.encoding:
+        text = _recoded(content, request.given.encoding)
+    elif (encoding := _encoding(content, request.remembered.encoding)) in ("ascii", "utf_8"):
+        text = content
+    else:
+        text = _recoded(content, encoding)
+        if encoding == _WESTERN:
+            _check_western(text, content)
+        if encoding not in _UNICODE:
+            notes.append(f"the text is not UTF-8, and is read as {encoding}; --encoding changes that")
+    if len(_CONTROLS.findall(head := text[:4096])) > 4 + len(head) // 20:
+        raise InputError(f"this is not text; {_SAVE_IT}, or {_NAME_IT}")
+    if b"\0" in text:
+        notes.append(f"passed over zero bytes, the first in line {_line_at(text, text.index(0))}")
+        text = text.replace(b"\0", b"")
+    # Files that were joined have a byte-order mark at the start of each. One byte is far quicker to look for.
+    return (text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text), notes
+
+
+def _recoded(content: bytes, encoding: str) -> bytes:
     try:
-        decoded = content.decode(encoding)
+        return content.decode(encoding).encode()
     except LookupError as error:
         raise InputError(f"--encoding names {encoding!r}, which is unknown; try windows-1250") from error
     except UnicodeDecodeError as error:
         raise InputError(
             f"line {_line_at(content, error.start)} is not text in {encoding}; --encoding names another"
         ) from error
-    text = content if encoding in ("ascii", "utf_8") else decoded.encode()
-    if len(_CONTROLS.findall(head := text[:4096])) > 4 + len(head) // 20:
-        raise InputError(f"this is not text; {_SAVE_IT}, or {_NAME_IT}")
-    notes = []
-    if not request.given.encoding and encoding not in ("ascii", *_UNICODE):
-        if encoding == _WESTERN:
-            _check_western(decoded, content)
-        notes.append(f"the text is not UTF-8, and is read as {encoding}; --encoding changes that")
-    if b"\0" in text:
-        notes.append(f"passed over zero bytes, the first in line {_line_at(text, text.index(0))}")
-        text = text.replace(b"\0", b"")
-    # Files that were joined have a byte-order mark at the start of each.
-    return (text.replace(codecs.BOM_UTF8, b"") if "\ufeff" in decoded else text), notes
 
 
 def _encoding(content: bytes, remembered: str | None) -> str:
@@ -71,18 +81,19 @@ def _encoding(content: bytes, remembered: str | None) -> str:
     return match.encoding
 
 
-def _check_western(decoded: str, content: bytes) -> None:
-    """Any bytes can be read as Windows-1252, so a wrong reading shows only in the words."""
-    if _UTF8_LETTER.search(content):
+def _check_western(text: bytes, content: bytes) -> None:
+    """Nearly any bytes can be read as Windows-1252, so a wrong reading shows only in the words."""
+    whole = pl.Series([text]).cast(pl.String).str
+    if whole.contains(_UTF8_AS_WESTERN).item():
         line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise InputError(
             f"line {line} is not UTF-8, though other parts seem to be; save it all in one encoding, or {_NAME_IT}"
         )
-    if sign := pl.Series([decoded]).str.extract(_NOT_WESTERN, 0).item():
-        at = decoded.index(sign)
+    if whole.contains(_NOT_WESTERN).item():
+        words = whole.extract(rf"\pL*({_NOT_WESTERN})\pL*", 0).item()
         raise InputError(
-            f"this is not UTF-8, and as windows-1252 line {_line_at(content, at)} "
-            f"reads {decoded[max(at - 8, 0) : at + 12]!r}; {_NAME_IT}"
+            f"this is not UTF-8, and as windows-1252 line {_line_at(text, text.index(words.encode()))} "
+            f"holds {words[:40]!r}; {_NAME_IT}"
         )
 
 
