@@ -8,7 +8,7 @@ import pytest
 from monitord.errors import InputError
 from monitord.events.files.log import Wishes, log_of
 from monitord.events.messages.decoder import Decoder
-from monitord.events.notation import Notation
+from monitord.events.messages.table import table_of
 from monitord.events.values.times import parse_time
 
 
@@ -123,6 +123,12 @@ def test_the_order_of_rows_may_settle_the_repeated_hour(clocks, cases, expected)
         assert times.dt.to_string("%R").to_list() == expected.split()
 
 
+def test_a_sample_of_messages_settles_its_order_before_any_is_left_out():
+    cells = "05/06/2023", "20/06/2023", "soon"
+    values = [json.dumps({"case": "A", "activity": "a", "time": cell}).encode() for cell in cells]
+    assert shown(log_of(table_of(values, [None] * 3, {}, Wishes()).table).events) == JUNE
+
+
 def test_an_unclear_abbreviation_counts_in_its_own_zone():
     assert parse_time("2023-06-05 05:30 IST", "Asia/Kolkata") == parse_time(JUNE[0])
-    assert parse_time("2023-06-05 01:00 IST", "Europe/Dublin", Notation()) == parse_time(JUNE[0])
+    assert parse_time("2023-06-05 01:00 IST", "Europe/Dublin") == parse_time(JUNE[0])

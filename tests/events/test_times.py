@@ -35,6 +35,7 @@ SPELLINGS = [
     "2021-03-25 00:00:00 1899-12-31 14:05:00",
     "2021-03-25 00:00:00.000000 14:05:00",
     "Thu Mar 25 14:05:00 2021",
+    "Thurs, 25 Mar 2021 14:05",
     "Thu Mar 25 15:05:00 CET 2021",
     "Thu Mar 25 14:05:00 +0000 2021",
     "Thu Mar 25 2021 15:05:00 GMT+0100 (Central European Standard Time)",
@@ -146,7 +147,7 @@ def test_the_shortcut_reads_nothing_differently_from_the_library(day_first, date
                 str(random.integers(10)) if each.isdigit() and random.random() < 0.3 else each
                 for each in first
             )
-            for _ in range(100)
+            for _ in range(210)
         ]
         by_library = parse_times(pl.Series(["-", *texts]), notation=notation).values[1:]
         assert parse_times(pl.Series([first, *texts]), notation=notation).values[1:].equals(by_library)

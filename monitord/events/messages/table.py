@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
@@ -17,9 +18,10 @@ from monitord.events.messages.decoder import Decoder
 from monitord.events.messages.mapping import ROLES, Fields, mapped
 from monitord.events.messages.objects import case_of, object_of
 from monitord.events.messages.rejections import Refused, unexpected
-from monitord.events.notation import FileForm
+from monitord.events.notation import FileForm, Notation
 from monitord.events.values.json_objects import text_table
 from monitord.events.values.marks import spelt_beyond_doubt
+from monitord.events.values.time_columns import settle_notation
 
 T = TypeVar("T")
 _MOST_RARE_COLUMNS = 200
@@ -49,6 +51,9 @@ def table_of(
     wishes = replace(wishes, **{role: name for role, name in roles.items() if not getattr(wishes, role)})  # type: ignore[arg-type]
     table = _with_keys(table, pl.Series(values=list(map(_case, keys)), dtype=pl.String), wishes.case)
     columns = Choice(table, wishes, None).columns
+    times = [table[name] for name in (columns.time, columns.start, columns.deadline) if name in table.columns]
+    with suppress(InputError):  # a doubt is raised again once the parked messages are left out
+        columns = columns.replace(notation=settle_notation(times, wishes.notation, Notation())[0])
     if columns.activity or columns.sensors:
         rejected = Decoder(columns, fields=fields).decode(values, keys).rejected
         refusals += [each[1:] for each in rejected]

@@ -46,6 +46,7 @@ class Day(NamedTuple):
 
 class _Words(parser.parserinfo):
     JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012 - the library's interface
+    WEEKDAYS = [(*names, names[1][:4], names[1][:5]) for names in parser.parserinfo.WEEKDAYS]  # noqa: RUF012
 
     def convertyear(self, year: int, century_specified: bool = False) -> int:
         """As strptime does. The library's own century moves with today's date."""

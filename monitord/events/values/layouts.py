@@ -1,12 +1,13 @@
 """Spellings that polars reads directly, many times faster than `clocks` does, and with the same result."""
 
 import re
+from functools import cache
 from typing import NamedTuple, Self
 
 _TO_THE_SECOND = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-5][0-9]"
 _FRACTION = r"(?:\.[0-9]{1,9})?"
 _FIXED_WIDTH = re.compile(r".{10}([T ]).{8}(?:\.([0-9]{3}|[0-9]{6}|[0-9]{9}))?(Z|[-+].*)")
-_IN_DIGITS = re.compile(r"(\d+)([-/.])\d+\2\d+(?:([T ])\d+:\d+(:[\d.]+)?( [AP]M)?)?")
+_IN_DIGITS = re.compile(r"(?:(\d{4})|\d\d?)([-/.])\d+\2\d+(?:([T ])\d+:\d+(:[\d.]+)?( [AP]M)?)?")
 
 
 class Layout(NamedTuple):
@@ -17,11 +18,24 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, text: str, day_first: bool | None) -> Self | None:
         """That of a date in digits, such as 25.03.2021 14:05, unless its order is open."""
-        if not (found := _IN_DIGITS.fullmatch(text)):
-            return None
-        first, mark, between, seconds, half = found.groups()
+        found = _IN_DIGITS.fullmatch(text)
+        return (
+            cls._of_parts(day_first, *map(bool, found.group(1, 4, 5)), *found.group(2, 3)) if found else None
+        )
+
+    @classmethod
+    @cache
+    def _of_parts(
+        cls,
+        day_first: bool | None,
+        year_first: bool,
+        seconds: bool,
+        half: bool,
+        mark: str,
+        between: str | None,
+    ) -> Self | None:
         year, small = "[1-9][0-9]{3}", "[0-9]{1,2}"
-        if len(first) == 4:
+        if year_first:
             fields, shapes = ("%Y", "%m", "%d"), (year, small, small)
         elif day_first is None and mark != ".":
             return None
@@ -37,6 +51,16 @@ class Layout(NamedTuple):
         if half:
             format, shape = f"{format} %p", f"{shape} [AP]M"
         return cls(format, re.compile(f"^{shape}$"))
+
+    def narrowed(self, text: str) -> "Layout":
+        """To as many decimals as `text` has, which polars reads several times faster."""
+        digits = len(found[1]) if (found := re.search(r":\d\d\.(\d+)", text)) else 0
+        if digits not in (0, 3, 6, 9):
+            return self
+        format, shape = (f".%{digits}f", rf"\.[0-9]{{{digits}}}") if digits else ("", "")
+        return Layout(
+            self.format.replace("%.f", format), re.compile(self.shape.pattern.replace(_FRACTION, shape))
+        )
 
 
 RFC_3339 = Layout(

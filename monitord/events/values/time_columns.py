@@ -17,6 +17,7 @@ _SPREADSHEET_DAYS = (32_874, 54_789)
 """The years 1990 to 2049."""
 _EPOCH_DAYS = (10_957, 29_220)
 """The years 2000 to 2049."""
+_NUMBER = r"^ *[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)? *$"
 _DECIMAL_COMMA = r"^-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+)$"
 """Where it cannot be one of thousands."""
 _COMPACT = {r"(19|20)\d{6}": "%Y%m%d", r"(19|20)\d{8}": "%Y%m%d%H"}
@@ -46,7 +47,7 @@ def settle_notation(
     for texts in columns:
         if given.time_format or _fits(texts, remembered.time_format):
             continue
-        if not texts.str.contains(r"^\s*(\d{4}-|$)").all():  # ISO 8601 leaves nothing open
+        if texts.str.contains(_NUMBER).any():
             texts = texts.filter(is_given(texts, given.over(remembered))).str.strip_chars()
             if texts.str.contains(_DECIMAL_COMMA).any():
                 shown = shown.replace(decimal="comma")
@@ -83,8 +84,10 @@ def _fits(texts: pl.Series, format: str | None) -> bool:
 
 def _leading_dates(texts: pl.Series) -> pl.Series:
     """The different dates that do not begin with a full year, such as 25/03/2021 and 25-Mar-21."""
-    texts = texts.filter(~texts.str.contains(r"^\d{3}"))
-    heads = texts.str.replace(r"^[\s\[]*(\p{L}+\.?,?\s+)?", "").str.head(12).unique()
+    heads = texts.filter(~texts.str.contains(r"^[0-9]{3}"))
+    if heads.str.contains("^[^0-9]").any():  # a weekday
+        heads = heads.str.replace(r"^[\s\[]*(\p{L}+\.?,?\s+)?", "")
+    heads = heads.str.head(11).unique()
     dates = heads.str.extract(r"^(\d\d?[-/. ]+\w+[-/. ]+\d+)").drop_nulls()
     return dates.filter(~dates.str.starts_with("00")).unique().sort()
 

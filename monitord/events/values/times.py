@@ -1,6 +1,7 @@
 """The one time parser. Each value is read on its own, so batching cannot change a result."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,6 +30,9 @@ from monitord.parameters import Array
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NO_TIME = r"(?i)^\s*(|null|none|nan|nat|#?n/?a|\\N|-+|(00+[-/.]00[-/.]00+|0{8})([ T0:.]*|[ T0:.]+Z))\s*$"
 """What databases and spreadsheets write where there is no time."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNREAD = YEAR_1 - 2 * 86_400 * SECOND
+"""Below any year, whatever offset is added."""
 _OPEN = Notation()
 Twice = Literal["null", "earliest", "latest"]
 """How to read a local time that happens twice."""
@@ -100,6 +104,8 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
         texts = _as_text(values)
         first = (texts[0] if len(texts) else None) or next(iter(texts.drop_nulls().head(1)), "")
         if RFC_3339.shape.fullmatch(first):
+            if len(texts) == 1:
+                return _read_one(first), False
             if len(texts) > FEW and (fixed := FixedWidth.of(first)):
                 return _read_fixed_width(texts, fixed), False
             times = _read_layout(texts, RFC_3339)
@@ -107,10 +113,22 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
             times = read_format(texts.str.strip_chars(), notation.time_format)
         elif _NUMBER.fullmatch(first) and not counts_days(notation.time_unit):
             return _filled(read_instants(texts, notation.time_unit)), False
+        elif layout := Layout.of(first, notation.day_first):
+            times = _read_layout(texts, layout.narrowed(first) if len(texts) > FEW else layout)
+            if times.null_count() > texts.null_count():
+                times = times.fill_null(_read_layout(texts, layout))
         else:
-            times = _read_layout(texts, Layout.of(first, notation.day_first) or RFC_3339)
-    zoneless = getattr(times.dtype, "time_zone", None) is None
-    return _filled(_localize(times, timezone) if zoneless else times), zoneless and times.count() > 0
+            times = _read_layout(texts, RFC_3339)
+    zoneless = getattr(times.dtype, "time_zone", None) is None and times.null_count() < len(times)
+    return _filled(_localize(times, timezone) if zoneless else times), zoneless
+
+
+def _read_one(rfc_3339: str) -> Array:
+    """Without polars, whose every call costs more than this."""
+    try:
+        return np.array([(datetime.fromisoformat(rfc_3339) - _EPOCH) // timedelta(microseconds=1)])
+    except ValueError:
+        return np.array([_UNREAD])
 
 
 def _read_fixed_width(texts: pl.Series, fixed: FixedWidth) -> Array:
@@ -140,7 +158,7 @@ def _only(texts: pl.Series, kept: pl.Series) -> pl.Series:
 
 def _filled(times: pl.Series) -> Array:
     micros = times.cast(pl.Int64)
-    return (micros.fill_null(YEAR_1 - 2 * 86_400 * SECOND) if micros.has_nulls() else micros).to_numpy()
+    return (micros.fill_null(_UNREAD) if micros.has_nulls() else micros).to_numpy()
 
 
 def _localize(wall: pl.Series, timezone: str, twice: Twice = "null") -> pl.Series:
