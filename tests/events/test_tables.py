@@ -160,7 +160,7 @@ def test_a_cell_too_far_away_for_any_memory_is_an_input_error(read):
     pl.DataFrame(ROWS).write_excel(sound := io.BytesIO())
     with zipfile.ZipFile(sound) as parts, zipfile.ZipFile(damaged := io.BytesIO(), "w") as book:
         for name in parts.namelist():
-            book.writestr(name, parts.read(name).replace(b'<c r="B3"', b'<c r="XFD999999999"'))
+            book.writestr(name, parts.read(name).replace(b'<c r="B3"', b'<c r="XFD1048576"'))
     with pytest.raises(InputError, match="does not fit in memory"):
         read(damaged.getvalue())
 

@@ -12,6 +12,7 @@ from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
 from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for, texts_in
 from monitord.events.columns.long_form import check_wide, listed
+from monitord.events.columns.named import named_by
 from monitord.events.columns.names import may_be_among
 from monitord.events.columns.usual import check_ids, looks_like_times
 from monitord.events.files.account import WAY_ON, Account, Tally
@@ -55,7 +56,7 @@ def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = Non
 
 def request_for(wishes: Wishes, known: Columns | None, also: Sequence[str] | None = None) -> Request:
     """For a trained model, only the columns that it can use and those named in `also`. Without `also`, all."""
-    request = Request(wishes.file_form, known.file_form if known else FileForm())
+    request = Request(wishes.file_form, known.file_form if known else FileForm(), names=named_by(wishes, known))
     if known is None or also is None:
         return request
     remembered = texts_in([*dict(known).values(), known.file_form.order])

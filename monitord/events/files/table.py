@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from monitord.events.columns.names import USUAL, Names, find
 from monitord.events.notation import FileForm
+
+_USUAL = Names([name for role in ("case", "activity", "time", "start", "lifecycle") for name in USUAL[role]])
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,12 @@ class Request:
     """By a model, from another file. These only settle what this one leaves in doubt."""
     needs: Callable[[str], bool] = lambda _: True
     """Whether a column of this name may be used. A reader need not build the others."""
+    names: Callable[[str], bool] = lambda _: False
+    """Whether a flag or the model names this column."""
+
+    def asks_for(self, column: str) -> bool:
+        """Whether it is named, or has a usual name for a case, an activity or a time."""
+        return self.names(column) or find(_USUAL, column) is not None
 
 
 @dataclass(frozen=True)

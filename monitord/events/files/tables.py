@@ -14,13 +14,14 @@ from monitord.events.files.archives import unpacked
 from monitord.events.files.delimited import read_delimited
 from monitord.events.files.documents import read_document
 from monitord.events.files.encodings import as_utf8
+from monitord.events.files.ocel import is_flat_ocel, read_flat_ocel, with_ocel_columns
 from monitord.events.files.parquet import read_parquet
 from monitord.events.files.sqlite import read_sqlite
 from monitord.events.files.table import Request, Table
 from monitord.events.files.workbooks import read_workbook
 from monitord.events.files.xes import read_xes
 
-_JSON = re.compile(rb'(?P<comments>(?:\s*+(?:#|//)[^\r\n]*+)*+)\s*(\[\s*)?\{\s*["}]')
+_JSON = re.compile(rb'(?P<comments>(?:\s*+(?:#|//)[^\r\n]*+)*+)(\s*(null|\[\s*\]))*+\s*(\[\s*)?\{\s*["}]')
 _XML = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<(\?xml|!|(\w+:)?log\b)")
 
 
@@ -70,6 +71,11 @@ def _parse_parts(files: dict[str, bytes], request: Request) -> Table:
 
 
 def _parse(content: bytes, request: Request) -> Table:
+    table = _parse_format(content, with_ocel_columns(request))
+    return read_flat_ocel(table, request) if is_flat_ocel(table) else table
+
+
+def _parse_format(content: bytes, request: Request) -> Table:
     if content.startswith(b"PAR1\x15"):
         return read_parquet(content, request)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

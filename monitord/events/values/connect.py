@@ -19,6 +19,8 @@ def row_of(record: dict[str, Any]) -> dict[str, Any] | None:
             return None
         if type(payload) is dict:
             record = payload | record | {"payload": payload}
+    if record.get("op") == "d" and "before" in record and record.get("after") is None:
+        return None  # also where a transformation has dropped `source`
     if "op" in record and type(source := record.get("source")) is dict and "connector" in source:
         if record["op"] in _WITHOUT_ROW:
             return None

@@ -1,22 +1,15 @@
 """JSON objects as columns of text, for files and messages alike."""
 
-import io
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from monitord.errors import InputError
-from monitord.events.values.connect import row_of
-from monitord.events.values.flattening import flattened
-
 JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 OBJECT = msgspec.json.Decoder(dict[str, Any])
-_OBJECTS = msgspec.json.Decoder(list[dict[str, Any]])
 _ANY = msgspec.json.Decoder()
 _RECORDS_AT_ONCE = 50_000
 
@@ -26,7 +19,7 @@ def decode_json(text: bytes, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
     try:
         return decoder.decode(text)
     except msgspec.DecodeError as error:
-        if b"NaN" not in text and b"Infinity" not in text:
+        if (b"NaN" not in text and b"Infinity" not in text) or not text.rstrip().endswith((b"}", b"]")):
             raise
         try:
             mended = json.dumps(json.loads(text.decode(), parse_constant=lambda _: None))
@@ -50,34 +43,9 @@ def text_column(values: list[Any]) -> pl.Series:
         return pl.Series(values=list(map(text_of, values)), dtype=pl.String)
 
 
-def read_json(text: bytes) -> pl.DataFrame:
-    """JSON Lines, or one array of objects."""
-    records = _array(text) if re.match(rb"\s*\[", text) else _lines(text)
-    return text_table(flattened(row) for row in map(row_of, records) if row is not None)
-
-
 def text_table(records: Iterable[dict[str, Any]]) -> pl.DataFrame:
     rows, parts = iter(records), []
     while part := list(islice(rows, _RECORDS_AT_ONCE)):
         names = dict.fromkeys(chain.from_iterable(part))
         parts.append(pl.DataFrame({name: text_column([row.get(name) for row in part]) for name in names}))
     return pl.concat(parts, how="diagonal") if parts else pl.DataFrame()
-
-
-def _array(text: bytes) -> Iterator[dict[str, Any]]:
-    try:
-        records: list[dict[str, Any]] = decode_json(text, _OBJECTS)
-    except JSON_ERRORS as error:
-        raise InputError(f"this is not a JSON array of objects ({error}); write one object a line") from error
-    return iter(records)
-
-
-def _lines(text: bytes) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(io.BytesIO(text if b"\n" in text else text.replace(b"\r", b"\n")), 1):
-        try:
-            if not line.isspace():
-                yield decode_json(line, OBJECT)
-        except JSON_ERRORS as error:
-            raise InputError(
-                f"line {number} is not a JSON object ({error}); write one whole object a line"
-            ) from error
