@@ -41,8 +41,13 @@ def test_every_trace_is_a_case_of_its_own(file):
     cases = api.read(first).events["case"]
     assert cases.n_unique() == 5
     assert "3" in cases
-    second = file(f"<log>{trace('x', 'Ask') * 2}{trace(None, 'Ask')}</log>", "other")
-    assert api.read([first, second]).events["case"].n_unique() == 8
+    second = file(
+        f"<log>{trace('x', 'Ask') * 2}{trace(None, 'Ask')}{trace('3', 'Ask')}{trace('4', 'Ask')}</log>",
+        "other",
+    )
+    cases = api.read([first, second]).events["case"]
+    assert cases.n_unique() == 10
+    assert "4" in cases
 
 
 def test_events_outside_traces_and_empty_traces_are_counted(file):
@@ -98,6 +103,24 @@ def test_tombstones_and_deletes_are_counted(file):
     table = read_table(file("\n".join(map(json.dumps, lines))))
     assert table.frame.to_dicts() == EVENTS
     assert table.left_out == {"are deletes or tombstones": 3}
+
+
+def test_decimals_in_base64_are_no_textual_sensor(file):
+    path = file('{"mass": "AQI=", "valve": "Open"}\n{"mass": "Bw==", "valve": "Shut"}')
+    with pytest.raises(InputError, match="'mass' seems to hold Kafka Connect's decimals"):
+        api.read(path, sensors="mass")
+    assert len(api.read(path, sensors="valve").events) == 2
+
+
+def test_a_format_s_own_numbers_leave_no_doubt_about_the_decimal_mark(file):
+    events = "".join(
+        f'<event><float key="a" value="{a}"/><string key="b" value="1,5"/></event>' for a in (1.234, 998)
+    )
+    for content in (
+        '{"a": 1.234, "b": "1,5"}\n{"a": 998, "b": "1,5"}',
+        f"<log><trace>{events}</trace></log>",
+    ):
+        assert api.read(file(content), sensors="a,b").events[:, -2:].rows() == [(1.234, 1.5), (998, 1.5)]
 
 
 def keyed_json(size):

@@ -73,6 +73,11 @@ def test_numbers_keep_their_digits(book):
     assert set(frame["id"]) == {"007"}
 
 
+def test_number_cells_leave_no_doubt_about_the_decimal_mark(book):
+    path = book(Data=[["a", "b"], [1.234, "1,5"], [998, "2,25"]])
+    assert api.read(path, sensors="a,b").events[:, -2:].rows() == [(1.234, 1.5), (998, 2.25)]
+
+
 def test_a_date_cell_and_a_time_cell_are_one_time(book):
     rows = [["case", "activity", "Date", "Time"], *(["x", "Ask", date(2025, 5, 2), time(h)] for h in (0, 17))]
     assert api.read(book(Data=rows)).events["time"].to_list() == [

@@ -33,7 +33,7 @@ def read_delimited(text: bytes, request: Request) -> Table:
         text = text.replace(b"\r", b"\n")
     first_line = text[:_SAMPLE_BYTES].decode(errors="ignore").lstrip().partition("\n")[0]
     if _SPACED_NUMBERS.fullmatch(first_line.strip()) and not request.given.header_row:
-        return Table(_read_spaced(text))
+        return Table(_read_spaced(text), whole_cases="case")
     reader = _Reader(text, request)
     try:
         return reader.read()

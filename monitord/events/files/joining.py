@@ -40,7 +40,7 @@ def as_one(tables: Mapping[str, Table], wishes: Wishes, known: Columns | None) -
     first, *others = tables.values()
     if not others:
         return Files(first, rows)
-    frames = [_with_own_cases(table, name) for name, table in tables.items()]
+    frames = _with_own_cases(tables)
     frames = [_spelt_like(frame, first.frame.columns) for frame in frames]
     for role in _ROLES:
         named = [_first(getattr(each, role, None)) for each in (wishes, known)]
@@ -60,11 +60,22 @@ def _first(named: str | tuple[str, ...] | None) -> str | None:
     return next(iter(named), None) if isinstance(named, tuple) else named
 
 
-def _with_own_cases(table: Table, name: str) -> pl.DataFrame:
-    """Cases that a reader has numbered begin at 1 in every file, and are not the same for that."""
-    if table.numbered is None:
-        return table.frame
-    return table.frame.with_columns((table.frame[table.numbered] + f" of {name}").alias(table.numbered))
+def _with_own_cases(tables: Mapping[str, Table]) -> list[pl.DataFrame]:
+    """Whole cases of two files are not the same for having the same id, which then gains its file's name."""
+    ids = {
+        name: each.frame[each.whole_cases]
+        for name, each in tables.items()
+        if each.whole_cases and each.whole_cases in each.frame.columns
+    }
+    frames = {name: each.frame for name, each in tables.items()}
+    if len(ids) > 1:
+        every = pl.concat(each.unique() for each in ids.values())
+        shared = every.filter(every.is_duplicated()).implode()
+        for name, each in ids.items():
+            frames[name] = frames[name].with_columns(
+                (each + f" of {name}").zip_with(each.is_in(shared), each)
+            )
+    return list(frames.values())
 
 
 def _spelt_like(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -56,7 +56,9 @@ def read_log(path: Path, wishes: Wishes = NO_WISHES, known: Columns | None = Non
 
 def request_for(wishes: Wishes, known: Columns | None, also: Sequence[str] | None = None) -> Request:
     """For a trained model, only the columns that it can use and those named in `also`. Without `also`, all."""
-    request = Request(wishes.file_form, known.file_form if known else FileForm(), names=named_by(wishes, known))
+    request = Request(
+        wishes.file_form, known.file_form if known else FileForm(), names=named_by(wishes, known)
+    )
     if known is None or also is None:
         return request
     remembered = texts_in([*dict(known).values(), known.file_form.order])

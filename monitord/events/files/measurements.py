@@ -8,6 +8,7 @@ from monitord.errors import InputError
 from monitord.events.batch import Batch, measured
 from monitord.events.column_spec import Columns
 from monitord.events.notation import DecimalMark
+from monitord.events.values.connect import are_undescribed_decimals
 from monitord.events.values.marks import check_mark, has_doubtful_points, shown_mark, with_mark
 from monitord.events.values.missing import Missing, sentinels_among
 from monitord.events.values.numbers import mostly_numbers, parse_numbers
@@ -55,6 +56,12 @@ class Measurements:
         plain = with_mark(texts, "point")  # a value in doubt is a number under either mark
         if are_numbers(plain) if name in self.columns.sensors else mostly_numbers(plain):
             return True
+        if name in self.columns.sensors and are_undescribed_decimals(texts):
+            raise InputError(
+                f"{name!r} seems to hold Kafka Connect's decimals in base64, which cannot be read without their "
+                "schema; set the JSON converter's decimal.format to NUMERIC, "
+                "or Debezium's decimal.handling.mode to string"
+            )
         _, problems = parse_numbers(plain)
         if problems and 2 * texts.str.contains(r"^\W*\d").sum() > texts.count():
             row, problem = next(iter(problems.items()))

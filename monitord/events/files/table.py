@@ -39,5 +39,5 @@ class Table:
     """What was in doubt and is settled, for a model to remember."""
     typed: frozenset[str] = frozenset()
     """The columns whose text spells the file's own numbers, as JSON's are. No decimal mark applies to them."""
-    numbered: str | None = None
-    """The column of cases, if the file names none and the reader has numbered them."""
+    whole_cases: str | None = None
+    """The column of cases, in a format that keeps each case together, as XES does."""

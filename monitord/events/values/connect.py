@@ -4,6 +4,8 @@ import base64
 from contextlib import suppress
 from typing import Any
 
+import polars as pl
+
 from monitord.events.values.flattening import check_depth
 from monitord.events.values.logical_types import is_logical, logical_value
 
@@ -27,6 +29,12 @@ def row_of(record: dict[str, Any]) -> dict[str, Any] | None:
         if type(after := record.get("after")) is dict:
             return after | record
     return record
+
+
+def are_undescribed_decimals(texts: pl.Series) -> bool:
+    """Without its schema, a decimal is bytes in base64, and its scale is lost."""
+    is_base64 = texts.str.contains(r"^([\w+/]{4})*([\w+/]{4}|[\w+/]{3}=|[\w+/]{2}==)$")
+    return is_base64.all() and texts.str.ends_with("=").any()
 
 
 def _is_connect_schema(schema: Any) -> bool:
