@@ -46,7 +46,9 @@ class Day(NamedTuple):
 
 class _Words(parser.parserinfo):
     JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012 - the library's interface
-    WEEKDAYS = [(*names, names[1][:4], names[1][:5]) for names in parser.parserinfo.WEEKDAYS]  # noqa: RUF012
+
+    def weekday(self, name: str) -> int | None:
+        return super().weekday(name[:3] if name.upper() in ("TUES", "THUR", "THURS") else name)
 
     def convertyear(self, year: int, century_specified: bool = False) -> int:
         """As strptime does. The library's own century moves with today's date."""

@@ -86,9 +86,9 @@ def _leading_dates(texts: pl.Series) -> pl.Series:
     """The different dates that do not begin with a full year, such as 25/03/2021 and 25-Mar-21."""
     heads = texts.filter(~texts.str.contains(r"^[0-9]{3}"))
     if heads.str.contains("^[^0-9]").any():  # a weekday
-        heads = heads.str.replace(r"^[\s\[]*(\p{L}+\.?,?\s+)?", "")
-    heads = heads.str.head(11).unique()
-    dates = heads.str.extract(r"^(\d\d?[-/. ]+\w+[-/. ]+\d+)").drop_nulls()
+        heads = heads.str.replace(r"^[\s\[]*(?:\p{L}+\.?,?\s+)?(\d+[-/.])", "$1")
+    heads = heads.str.head(12).unique()
+    dates = heads.str.extract(r"^(\d\d?[-/. ]+\w{1,4}[-/. ]+\d+)").drop_nulls()
     return dates.filter(~dates.str.starts_with("00")).unique().sort()
 
 
