@@ -21,9 +21,11 @@ def _usable(time_format: str) -> str:
         and time_format[:2] != "%f",
         "a time format needs a year, and may use %Y %y %m %b %B %d %j %a %A %H %I %p %M %S %f and %z",
     )
-    require("I" not in directives or "p" in directives, "a time format with %I needs %p; %H counts to 24")
-    require("S" not in directives or "M" in directives, "a time format with %S needs %M")
-    require("M" not in directives or bool({*"HI"} & {*directives}), "%M is minutes, and %m is the month")
+    for directive, partners in {"d": "mbB", "I": "p", "p": "I", "M": "HI", "S": "M", "f": "S"}.items():
+        require(
+            directive not in directives or bool({*partners} & {*directives}),
+            f"a time format with %{directive} needs %{partners[0]}",
+        )
     return time_format
 
 

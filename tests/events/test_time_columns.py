@@ -34,6 +34,7 @@ SETTLED = [
     (["23/06/05", "23/06/20"], {"time_format": "%y/%m/%d"}, JUNE),
     (["230605", "230620"], {"time_format": "%y%m%d"}, JUNE),
     (["20230605", "20230620"], {}, JUNE),
+    (["20230605.0", "20230620.0"], {}, JUNE),
     (["2023060500", "2023062000"], {}, JUNE),
     (["202306050000", "202306192400"], {}, JUNE),
     (["45082", "45097"], {"time_unit": "spreadsheet"}, JUNE),
@@ -72,6 +73,8 @@ def test_a_file_and_its_rows_as_messages_give_the_same_times(cells, flags, expec
         (["20230605", "20230606", "20230631"], {}, "row 3.*of the format"),
         (["20230605 91500", "20230605 1500"], {}, "leading zeros"),
         (["23/06/05 10", "23/06/05"], {"time_format": "%y/%m/%d %H"}, "row 2.*of the format"),
+        (["202306", "202307"], {}, "--time-format such as %Y%m,"),
+        (["2023 10 PM"], {"time_format": "%Y %H %p"}, "%p needs %I"),
         (["10:00"], {"time_format": "%H:%M"}, "needs a year"),
     ],
 )

@@ -19,6 +19,7 @@ def _translations() -> dict[str, str]:
 
     english = Locale("en").months["format"]["wide"]
     months: dict[str, set[str]] = defaultdict(set)
+    months["MRZ"].add("March")  # German Windows
     weekdays: dict[str, str] = {}
     locales = map(Locale.parse, _LANGUAGES.split())
     for locale, context, width in product(locales, ("format", "stand-alone"), ("wide", "abbreviated")):

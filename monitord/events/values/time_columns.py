@@ -22,6 +22,7 @@ _DECIMAL_COMMA = r"^-?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+)$"
 """Where it cannot be one of thousands."""
 _COMPACT = {r"(19|20)\d{6}": "%Y%m%d", r"(19|20)\d{8}": "%Y%m%d%H"}
 _MAYBE_COMPACT = {
+    r"(19|20)\d{4}": ("%Y%m",),
     r"\d{6}": ("%y%m%d", "%d%m%y", "%m%d%y"),
     r"\d{3,4}(19|20)\d\d": ("%d%m%Y", "%m%d%Y"),
     r"[0-3]\d{11}": ("%y%m%d%H%M%S", "%d%m%Y%H%M"),
@@ -187,6 +188,8 @@ def _named_unit(name: str, numbers: pl.Series) -> TimeUnit | None:
 def _compact_format(numbers: pl.Series, known: Notation) -> str | None:
     """That of numbers such as 20240331. Few counts of seconds happen to be dates as well."""
 
+    numbers = numbers.str.strip_suffix(".0")
+
     def all_match(shape: str) -> bool:
         return bool(re.fullmatch(shape, numbers[0]) and numbers.str.contains(f"^{shape}$").all())
 
@@ -198,7 +201,7 @@ def _compact_format(numbers: pl.Series, known: Notation) -> str | None:
         return None
     for shape, formats in _MAYBE_COMPACT.items():
         for format in formats if all_match(shape) else ():
-            if not read_format(numbers.str.zfill(8) if "Y" in format else numbers, format).has_nulls():
+            if not read_format(numbers.str.zfill(8) if format.endswith("Y") else numbers, format).has_nulls():
                 raise InputError(
                     f"{numbers.name!r} holds numbers such as {numbers[0]}, which may be dates; "
                     f"pass a --time-format such as {format}, or a --time-unit"

@@ -14,6 +14,7 @@ def read_format(texts: pl.Series, format: str) -> pl.Series:
     """Null where it does not fit, and for RFC 3339, whose meaning no format changes."""
     texts = texts.set(texts.str.contains(RFC_3339.shape.pattern).fill_null(False), None)
     if (width := _digits(format)) is not None:
+        texts = texts.str.strip_suffix(".0")  # from a column of floats
         texts = texts.set(texts.str.len_bytes().fill_null(0) != width, None)
     if re.search("%[HI]", format) and "%M" not in format:  # polars takes no hour without minutes
         texts, format = texts + " 00", f"{format} %M"
