@@ -39,18 +39,21 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
 @pytest.mark.parametrize(
     ("content", "left_out"),
     [
-        (HEADER + "UTC,m,l/s\n" + DATA, {"hold units": 1}),
-        (HEADER + ",[m],\n,Avg,Avg\n" + DATA, {"hold units": 2}),
+        (HEADER + "UTC,m,l/s\n" + DATA, {"hold units or the like": 1}),
+        (HEADER + ",[m],\n,Avg,Avg\n" + DATA, {"hold units or the like": 2}),
         ("Station,North,12\n" + HEADER + DATA, {"stand above the header": 1}),
         ("Peak,3.5,9\nLow,1.5,7\n\n" + HEADER + DATA, {"stand above the header": 2}),
         ("Site,North\nPump,Two\nBy,QA\nUnit,m\n" + HEADER + DATA, {"stand above the header": 4}),
+        ("Site,North,Hall\nBy,Bo,QA\n\n" + HEADER + DATA, {"stand above the header": 2}),
+        (HEADER + "----,-----,----\n,%,\n" + DATA, {"hold units or the like": 2}),
+        (HEADER + DATA + HEADER.upper(), {"repeat the header": 1}),
         ("#types,double,long\n" + HEADER + DATA, {"stand above the header": 1}),
         (HEADER + DATA + "Total,7.5,24\n\n(3 rows)\n", {"are totals or remarks below the table": 2}),
         (HEADER + DATA.replace("7\n", "7\n# pump restarted\n"), {"are comments": 1}),
         (HEADER + DATA.replace("7\n", "7\n\ufeff" + HEADER), {"repeat the header": 1}),
         (
             HEADER + ",m,l/s\n" + DATA.replace("7\n", "7\n" + HEADER + ",m,l/s\n"),
-            {"hold units": 1, "repeat the header": 2},
+            {"hold units or the like": 1, "repeat the header": 2},
         ),
         (HEADER + DATA + "\0" * 500, {}),
     ],
@@ -93,7 +96,10 @@ def test_a_second_header_in_another_order_is_refused(read):
         read(STEPS + "A,Open\nactivity,case\nPay,B\n")
 
 
-@pytest.mark.parametrize("content", [DATA, "A,Task,2025-06-01\nB,Pay,2025-06-02\nB,Ship,2025-06-03\n"])
+@pytest.mark.parametrize(
+    "content",
+    [DATA, "1,2,0.5\n1,3,0.6\n2,3,0.1\n", "A,Task,2025-06-01\nB,Pay,2025-06-02\nB,Ship,2025-06-03\n"],
+)
 def test_a_file_without_a_header_keeps_its_first_row(read, content):
     table = read(content)
     assert (table.frame.columns, len(table.frame), table.form.header_row) == (["1", "2", "3"], 3, 0)
@@ -136,6 +142,14 @@ def test_no_way_to_write_quotes_loses_a_row(read, style, monkeypatch):
 def test_stray_quotes_that_take_in_rows_are_refused_though_their_column_is_not_needed(read):
     with pytest.raises(InputError, match="quote in line 3 takes in the rows"):
         read('case,step,note\nA,a,\nA,b,"call\nB,a,\nB,b,rack 19"\n', needs="case".__eq__)
+
+
+@pytest.mark.parametrize(
+    "content", ['a, b, c\nA, x, "call\nA, y, z\nB, x, 9"\n', 'a,b,c\nA,x,"call\nA,y\nB,x,9"\n']
+)
+def test_spaced_or_short_rows_are_not_taken_in_either(read, content):
+    with pytest.raises(InputError, match="quote in line 2"):
+        read(content)
 
 
 def test_only_needed_columns_are_kept(read):

@@ -67,7 +67,7 @@ class _Reader:
     def read(self, whole_rows: bool = False) -> Table:
         """`whole_rows`: refuse rows with too few cells."""
         # polars is quick, but drops the quotes of \" and does not say which line it refuses.
-        if not whole_rows and not (self._has_quotes and b'\\"' in self._text):
+        if not whole_rows and not (self._has_quotes and b"\\" in self._text and b'\\"' in self._text):
             with suppress(pl.exceptions.PolarsError):
                 rows = pl.scan_csv(
                     self._text,
@@ -102,7 +102,9 @@ class _Reader:
 
     def _table(self, batches: Iterable[pl.DataFrame]) -> Table:
         layout = self._layout
-        left_out = Counter({"stand above the header": len(layout.above), "hold units": len(layout.units)})
+        left_out = Counter(
+            {"stand above the header": len(layout.above), "hold units or the like": len(layout.units)}
+        )
         needed = [name for name in layout.names if self._request.needs(name)] or layout.names[:1]
         last = pl.DataFrame(schema=self._schema)
         parts = [last[needed]]
@@ -129,13 +131,19 @@ class _Reader:
     def _check_quotes(self, batch: pl.DataFrame) -> None:
         """Two stray quotes make one valid cell of all the rows between them."""
         marks = len(self._schema) - 1
-        separator = re.compile(re.escape(self.separator) + "(?! )")  # in prose, a space follows
+        # In prose a space follows a comma. That tells nothing if one does so in the first line too.
+        spaced = f"{self.separator} " in next(islice(_lines(self._text), max(self._head_lines - 1, 0), None))
+        separator = re.compile(re.escape(self.separator) + ("" if spaced else "(?! )"))
         for index, column in enumerate(batch):
             for cell in column.filter(column.str.contains("\n", literal=True)):
                 first, *others = counts = [
                     len(separator.findall(line)) for line in re.split(r"[\r\n]+", cell)
                 ]
-                if first == marks - index and sum(counts) >= marks * len(others) > 0:
+                if (
+                    marks
+                    and first == marks - index
+                    and (others[-1] == index or sum(counts) >= marks * len(others))
+                ):
                     start = self._text.find(cell.partition('"')[0].encode())
                     line = self._text.count(b"\n", 0, max(start, 0)) + 1
                     raise InputError(f"a quote in line {line} takes in the rows after it; {_MEND_QUOTES}")
@@ -144,6 +152,7 @@ class _Reader:
         """Joined files and printed pages repeat what stands before the data."""
         starts = {row.cells[0] for row in self._layout.head}
         starts.update(self._layout.header.cells if self._layout.header else ())
+        starts |= {spell(start) for start in starts for spell in (str.lower, str.upper, str.title)}
         first = batch[:, 0].str.strip_chars()
         suspect = first.is_in(filled(list(starts))) | first.str.starts_with("#")
         for row in self._layout.head:
@@ -157,7 +166,7 @@ class _Reader:
 
     def _why_no_data(self, cells: list[str]) -> str | None:
         header, words = self._layout.header, filled(cells)
-        if any(words == filled(row.cells) for row in self._layout.head):
+        if any(_folded(cells) == _folded(row.cells) for row in self._layout.head):
             return "repeat the header"
         if header and len(words) > 1 and 2 * len(set(words) & set(header.cells)) > len(words) + 1:
             raise InputError(
@@ -196,6 +205,10 @@ def _regularity(rows: list[Row]) -> tuple[float, int]:
 
 def _cells(row: Iterable[str | None]) -> list[str]:
     return [(cell or "").strip() for cell in row]
+
+
+def _folded(cells: list[str]) -> list[str]:
+    return [cell.casefold() for cell in filled(cells)]
 
 
 def _without_blank_rows(table: pl.DataFrame) -> pl.DataFrame:

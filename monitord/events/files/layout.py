@@ -12,10 +12,15 @@ from monitord.events.files.table import Request
 
 _NUMBER = re.compile(r"[-+(]?[$€£]?\.?\d[\d\s.,:/+\-eETZ%)$€£]*")
 _DATE = re.compile(r"([A-Za-z]{3,9},? +){0,2}\d{1,4}[-/.:, ]+\w+[-/.: ]\d.*")
-_NO_VALUE = re.compile(r"|nan?|n/a|null|none|[-+]?inf|#.*|\W", re.IGNORECASE)
+_NO_VALUE = re.compile(r"|nan?|n/a|null|none|[-+]?inf|#.*|[-?]", re.IGNORECASE)
 _TOTAL = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*|average|avg|mean|median|mittelwert"
-    r"|min(imum)?|max(imum)?|count)( [^\d]*)?:?",
+    r"|min(imum)?|max(imum)?|count|std\.?( ?dev)?|Σ)( [^\d]*)?:?",
+    re.IGNORECASE,
+)
+_SMALL_WHOLE = re.compile(r"\d{1,5}")
+_TYPE_OR_RULE = re.compile(
+    r"[-=+]{2,}|str(ing)?|text|(var)?char.*|int(eger)?|long|float|double|number|date(time)?|time(stamp)?",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"[\d:] | \d| \S+ ")
@@ -77,7 +82,7 @@ def is_footer(cells: list[str]) -> bool:
     if not rest and _REMARK.search(label) and label == cells[0]:
         return True
     return bool(_TOTAL.fullmatch(label)) and all(
-        _is_value(cell) and not _DATE.fullmatch(cell) for cell in rest
+        (_is_value(cell) or cell[0].isdigit()) and not _DATE.fullmatch(cell) for cell in rest
     )
 
 
@@ -107,23 +112,20 @@ class _Sample:
     def header_row(self, remembered: int | None) -> int:
         """0 if there is none."""
         first = self.full[0]
-        if headers := self._possible_headers():
-            best = max(
-                headers, key=lambda row: (not row.cells[0].startswith("#"), len(row.cells) == self.width)
-            )
-        else:
-            best = first
+        headers = self._possible_headers()
+        best = max(headers, key=self._likeness, default=first)
         if named := next((row for row in self.rows if self._has_usual_names(row, best)), None):
             return named.number
         if self._words(best) or (headers and not self._recurs(best)):
             return best.number
-        numbers = [int(cell) for cell in first.cells if cell.isdecimal() and len(cell) < 6]
-        if len(numbers) > 1 and not any(map(_DATE.fullmatch, first.cells)) and not self._recurs(first):
-            if numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1))):
-                return first.number
-            in_doubt = numbers == sorted(set(numbers))
-        else:
-            in_doubt = not self._typed
+        # Columns may be named by rising numbers, as channels are.
+        values = [cell for cell in first.cells if _is_value(cell)]
+        numbers = list(map(int, values)) if all(map(_SMALL_WHOLE.fullmatch, values)) else []
+        rising = len(numbers) > 1 and numbers == sorted(set(numbers)) and not self._recurs(first)
+        counts_columns = rising and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+        if counts_columns and not all(cell.isdecimal() for cell in self.rows[-1].cells if _is_value(cell)):
+            return first.number
+        in_doubt = rising or not self._typed
         above = self.rows[: self.rows.index(first)]
         if not (in_doubt or any(len(filled(row.cells)) > 1 for row in above)):
             return 0
@@ -132,6 +134,8 @@ class _Sample:
         raise InputError(f"row {first.number} may hold names or data; {_SETTLE_IT}")
 
     def holds_units(self, row: Row) -> bool:
+        if all(map(_TYPE_OR_RULE.fullmatch, filled(row.cells))):
+            return True
         words = self._words(row)
         if not words or self._values(row) or self._recurs(row):
             return False
@@ -148,6 +152,12 @@ class _Sample:
         return [
             row for row in self.full[:-1] if self._follows_blank(row) and self._words(row) == len(self._typed)
         ][:1]
+
+    def _likeness(self, row: Row) -> tuple[bool, ...]:
+        """To a header, by the weightiest sign first."""
+        ends_summary = self._follows_blank(row) and self.rows.index(row) > 1
+        names_time = find(filled(row.cells), *USUAL["time"]) is not None
+        return not row.cells[0].startswith("#"), len(row.cells) == self.width, ends_summary, names_time
 
     def _has_usual_names(self, row: Row, likeliest: Row) -> bool:
         """Below the likeliest header, a row of data may hold such words too."""

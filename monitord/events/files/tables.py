@@ -56,7 +56,7 @@ def _parse_parts(files: dict[str, bytes], request: Request) -> Table:
             parts.append(_parse(files.pop(name), request))
         except InputError as error:
             raise InputError(f"in {name!r}, {error}") from error
-    if any(part.frame.schema != parts[0].frame.schema for part in parts):
+    if any(part.whole_cases or part.frame.schema != parts[0].frame.schema for part in parts):
         raise several
     notes = [
         f"read the archive's {len(parts):,} files as one log",
