@@ -70,7 +70,7 @@ def _steps(sample: pl.DataFrame, name: str) -> pl.Series:
 def _holds_transitions(column: pl.Series) -> bool:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    values = {value.strip().casefold() for value in column.drop_nulls().unique()}
+    values = {value.strip().casefold() for value in column.alias("").drop_nulls().unique()}
     return {"start", "complete"} <= values <= _TRANSITIONS
 
 
