@@ -103,7 +103,7 @@ class _Reader:
     def _table(self, batches: Iterable[pl.DataFrame]) -> Table:
         layout = self._layout
         left_out = Counter(
-            {"stand above the header": len(layout.above), "hold units or the like": len(layout.units)}
+            {"stood above the header": len(layout.above), "held units or the like": len(layout.units)}
         )
         needed = [name for name in layout.names if self._request.needs(name)] or layout.names[:1]
         last = pl.DataFrame(schema=self._schema)
@@ -118,7 +118,7 @@ class _Reader:
         footers = len(list(takewhile(self._is_footer, map(_cells, last.reverse().rows()))))
         if footers < len(last):  # or else the data itself looks like that
             frame = frame.head(len(frame) - footers)
-            left_out["are totals or remarks below the table"] = footers
+            left_out["held totals or remarks below the table"] = footers
         if layout.header:
             return Table(frame, +left_out)
         note = "there is no header, so the columns are named 1, 2 and so on; --header-row changes that"
@@ -167,14 +167,14 @@ class _Reader:
     def _why_no_data(self, cells: list[str]) -> str | None:
         header, words = self._layout.header, filled(cells)
         if any(_folded(cells) == _folded(row.cells) for row in self._layout.head):
-            return "repeat the header"
+            return "repeated the header"
         if header and len(words) > 1 and 2 * len(set(words) & set(header.cells)) > len(words) + 1:
             raise InputError(
                 f"a second header, {self.separator.join(cells)[:80]!r}, differs from the first; "
                 "save each table as a file of its own"
             )
         annotates = cells[0].startswith("#") and any(cells[0] == row.cells[0] for row in self._layout.above)
-        return "are comments" if annotates or re.match(_COMMENT, cells[0]) else None
+        return "held comments" if annotates or re.match(_COMMENT, cells[0]) else None
 
 
 def _lines(text: bytes) -> Iterator[str]:

@@ -157,7 +157,8 @@ class _Sample:
         """To a header, by the weightiest sign first."""
         ends_summary = self._follows_blank(row) and self.rows.index(row) > 1
         names_time = find(filled(row.cells), *USUAL["time"]) is not None
-        return not row.cells[0].startswith("#"), len(row.cells) == self.width, ends_summary, names_time
+        is_comment, has_gaps = row.cells[0].startswith("#"), not all(row.cells[1:])
+        return not is_comment, len(row.cells) == self.width, ends_summary, names_time, not has_gaps
 
     def _has_usual_names(self, row: Row, likeliest: Row) -> bool:
         """Below the likeliest header, a row of data may hold such words too."""

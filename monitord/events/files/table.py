@@ -33,7 +33,7 @@ class Table:
     frame: pl.DataFrame
     """The rows in file order, under the file's own column names. Text formats give text, and null for no value."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """The file's records that are not among them, by a reason such as "repeat the header"."""
+    """The file's records that are not among them, by a reason such as "repeated the header"."""
     notes: list[str] = field(default_factory=list)
     form: FileForm = field(default_factory=FileForm)
     """What was in doubt and is settled, for a model to remember."""
