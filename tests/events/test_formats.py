@@ -89,6 +89,15 @@ def test_events_that_hold_lists_are_no_pages(file):
     ]
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_fields_of_a_connect_schema_are_no_log(file, count):
+    schema = {"type": "struct", "fields": [{"field": name, "type": "string"} for name in ("no", "type")]}
+    lines = [json.dumps({"schema": schema, "payload": {"no": "x", "type": "Ask"}})] * count
+    assert (
+        api.read(file("\n".join(lines)), case="no", activity="type").events.rows() == [("x", "Ask")] * count
+    )
+
+
 def test_the_list_with_the_events_is_the_log_and_two_are_a_doubt(file):
     users = [{"user": n} for n in range(9)]
     assert read_table(file(json.dumps({"users": users, "log": EVENTS}))).frame.to_dicts() == EVENTS

@@ -69,6 +69,8 @@ def _table(values: Iterable[Any], request: Request) -> Table:
 
 def _lists(document: Record, alone: bool, request: Request) -> dict[str, set[str]]:
     """The lists that may be the log, by path, with their fields. An event has none, whatever lists it holds."""
+    if row_of(document) is not document:  # a schema's list of fields is no log
+        return {}
     fields = flattened(document)
     lists = {
         path: {
@@ -84,7 +86,8 @@ def _lists(document: Record, alone: bool, request: Request) -> dict[str, set[str
         return lists
     if find_usual(fields, "case") or find_usual(fields, "activity"):
         return {}
-    if not alone and any(map(request.names, fields)):
+    in_lists = set().union(*lists.values())
+    if any(request.names(name) and not (alone and name in in_lists) for name in fields):
         return {}
     return {
         path: names

@@ -71,11 +71,13 @@ def flatten(events: Sequence[Event], objects: Mapping[Any, Object], request: Req
                 yield own | event.attributes | cases[key].at(event.time) | own
 
     table = table_of(rows(), request)
-    notes = [f"the cases are the objects of type {kind!r}, and an event counts once for each that it has"]
+    notes = [f"the cases are the objects of type {kind!r}"]
+    if (count := len(table.frame) + left_out.total()) > len(events):
+        notes[0] += f"; an event is a row for each of them, so the {len(events):,} events are {count:,} rows"
     if unknown := related.keys() - objects.keys():
-        notes.append(f"events name {len(unknown):,} objects that the file does not list")
+        notes.append(f"objects that events name, but the file does not list: {len(unknown):,}")
     if idle := cases.keys() - related.keys():
-        notes.append(f"{len(idle):,} objects of type {kind!r} have no events")
+        notes.append(f"objects of type {kind!r} without events: {len(idle):,}")
     return Table(table.frame, left_out, notes + table.notes, FileForm(object_type=kind), table.typed)
 
 

@@ -88,9 +88,7 @@ def _case_ids(given: Cells, traces: list[int], content: bytes) -> tuple[Cells, l
     checksum = zlib.crc32(content)
     for trace in unclear:
         ids[trace] = f"{ids[trace] or 'trace'}-{trace + 1}-{checksum:08x}"
-    return ids, [
-        f"{len(unclear):,} traces have no name of their own, and get one such as {ids[unclear[0]]!r}"
-    ]
+    return ids, [f"traces without a name of their own ({len(unclear):,}) get one such as {ids[unclear[0]]!r}"]
 
 
 def _collect(document: bytes | str) -> _Log:
