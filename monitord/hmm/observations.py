@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitord.events.batch import Batch, measured
-from monitord.events.values.spelling import normal_name
+from monitord.events.values.spelling import normal_name, normal_names
 from monitord.hmm.chain import Hmm
 from monitord.hmm.emissions import Categorical
 from monitord.hmm.filtering import UNKNOWN
@@ -42,7 +42,7 @@ class Observer:
         if self._hmm.activities:
             index = self._symbols[None].codes(batch["activity"])
             if len(unknown := np.flatnonzero(index == UNKNOWN)):  # a pasted name may hold no-break spaces
-                plain = batch["activity"].gather(unknown).str.replace_all("\N{NO-BREAK SPACE}", " ")
+                plain = normal_names(batch["activity"].gather(unknown))
                 index[unknown] = self._symbols[None].codes(plain)
             return Observations(
                 self._table, index, np.zeros(count, np.float32), np.zeros((count, 0), np.float32)

@@ -11,8 +11,9 @@ from monitord.events.files.joining import Files
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.parameters import Array
 
-_STRAY_ROWS, _MOST_LOST = 2, 0.2
-"""So few rows are no pattern. More change the picture if they exceed this share, or are all of an activity."""
+_STRAY_ROWS, _MOST_LOST, _RARE = 2, 0.2, 0.01
+"""So few rows are no pattern. More change the picture if they exceed this share,
+or are all of an activity that is not rare."""
 WAY_ON = "--allow-loss"
 
 
@@ -90,7 +91,8 @@ class Tally:
             activities = pl.DataFrame([batch["activity"].alias("name")]).with_columns(
                 kept=self.kept, lost=lost[self._origins] & self._named
             )
+            few = max(_STRAY_ROWS, _RARE * len(batch))
             counts = activities.group_by("name", maintain_order=True).sum()
-            for name in counts.filter(pl.col("kept") == 0, pl.col("lost") > _STRAY_ROWS)["name"]:
+            for name in counts.filter(pl.col("kept") == 0, pl.col("lost") > few)["name"]:
                 return f"every event of {name!r}, which --ignore would pass over,"
         return None

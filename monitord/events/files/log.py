@@ -144,6 +144,12 @@ class Reading:
         columns, wishes = self._columns, self._wishes
         if not (self._known or wishes.sensor_name or columns.sensor_name or columns.activity):
             check_wide(events, columns)
+        readings = [self.source[name] for name in columns.sensors if name in self.source]
+        for file, rows in self._files.rows.items() if readings and len(self._files.rows) > 1 else ():
+            if not (wishes.allow_loss or any(each[rows].count() for each in readings)):
+                raise InputError(
+                    f"{file} has no reading of {listed(list(columns.sensors), 10)}; leave it out"
+                )
         for end in columns.ends if wishes.end else ():
             if "activity" not in events.columns or end not in events["activity"]:
                 raise InputError(f"--end names {end!r}, but no event has that activity")

@@ -43,11 +43,13 @@ class Measurements:
             for name in texts
             if (self._is_numeric(name, texts[name]) if decide else name in columns.numeric)
         ]
-        written = {name: texts[name] for name in numeric if holders[name] not in typed}
+        written = {
+            name: texts[name] for name in numeric if holders[name] not in typed and _has_marks(texts[name])
+        }
         marks, mark = _marks(written, given, columns.notation.decimal)
         for name, each in written.items():
-            rewritten = with_mark(each, marks[name])
-            source[holders[name]] = rewritten.zip_with(rewritten.is_not_null(), source[holders[name]])
+            if (rewritten := with_mark(each, marks[name])) is not each:
+                source[holders[name]] = rewritten.zip_with(rewritten.is_not_null(), source[holders[name]])
         self.columns = columns.replace(
             numeric=tuple(numeric), notation=columns.notation.replace(decimal=mark)
         )
@@ -71,6 +73,13 @@ class Measurements:
         return not problems
 
 
+def _has_marks(texts: pl.Series) -> bool:
+    return (
+        texts.head(100).str.contains("[.,]").any()
+        or texts.cast(pl.Int64, strict=False).count() < texts.count()
+    )
+
+
 def _marks(
     written: dict[str, pl.Series], given: DecimalMark | None, remembered: DecimalMark | None
 ) -> tuple[dict[str, DecimalMark | None], DecimalMark | None]:
@@ -84,11 +93,13 @@ def _marks(
         shown = set(marks.values()) - {None}
     mark = shown.pop() if len(shown) == 1 else remembered
     for name, texts in written.items():
-        if marks[name] is None:
-            if mark is None or (mark == "comma" != remembered and has_doubtful_points(texts)):
-                check_mark(name, texts, beside_commas=mark == "comma")
-            else:
-                marks[name] = mark
+        if marks[name]:
+            continue
+        # Decimal commas in other columns do not show that the points in this one group thousands.
+        if mark is None or (mark == "comma" and remembered != mark and has_doubtful_points(texts)):
+            check_mark(name, texts, beside_commas=mark == "comma")
+        else:
+            marks[name] = mark
     return marks, mark
 
 

@@ -51,8 +51,9 @@ def _without(values: pl.Series, texts: list[str]) -> pl.Series:
 def sentinels_among(numbers: pl.Series) -> list[str]:
     """The usual stand-ins for no reading that lie far from all other values."""
     values = numbers.drop_nulls().drop_nans().to_numpy()
-    usual = np.isin(values, _SENTINELS)
-    if usual.all() or not usual.any():
+    if not len(values) or not (values.min() in _SENTINELS or values.max() in _SENTINELS):
+        return []
+    if (usual := np.isin(values, _SENTINELS)).all():
         return []
     low, high = values[~usual].min(), values[~usual].max()
     margin = _FAR * (high - low)

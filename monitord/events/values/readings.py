@@ -27,8 +27,8 @@ def are_numbers(texts: pl.Series) -> bool:
     """Whether they are measurements with some words in between, and not codes such as 1, 2 and `off`."""
     numbers, problems = parse_numbers(texts)
     words = texts.gather(pl.Series(values=list(problems), dtype=pl.Int64))
-    if words.len() and not numbers.count():
-        return False
+    if words.is_empty() or not numbers.count():
+        return words.is_empty()
     words = words.filter(~words.str.strip_chars().str.to_lowercase().is_in(_NO_NUMBER))
     most_codes = 0 if (numbers % 1 != 0).any() else _MOST_CODES  # codes are whole numbers
     is_measured = numbers.drop_nulls().n_unique() > max(most_codes, words.n_unique())
