@@ -1,6 +1,6 @@
 """Which column plays which part: the user's wish, else the model's memory, else the usual names."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from typing import TypeVar
 
@@ -60,7 +60,10 @@ class Wishes:
     @property
     def names(self) -> list[str]:
         """All that may name a column."""
-        return texts_in(astuple(self))
+        flat = (
+            each for wish in astuple(self) for each in (wish if isinstance(wish, tuple | list) else [wish])
+        )
+        return [each for each in flat if isinstance(each, str)]
 
     @property
     def notation(self) -> Notation:
@@ -94,11 +97,6 @@ WIDE = "none"
 _LONG_FORM = ("sensor_name", "sensor_value")
 AUTO = "auto"
 """Among the `attributes`, has training choose further ones. `Auto` still finds a column of that name."""
-
-
-def texts_in(values: Iterable[object]) -> list[str]:
-    flat = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
-    return [each for each in flat if isinstance(each, str)]
 
 
 def remembered_activity(names: Collection[str], parts: tuple[str, ...]) -> tuple[str | None, ...]:

@@ -1,7 +1,7 @@
 """Finding a column by name, however it is spelt."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cached_property
 
 from monitord.events.values.spelling import normal_name
@@ -82,11 +82,11 @@ def find_usual(names: Collection[str], role: str) -> tuple[str, ...]:
     return (found,)
 
 
-def may_be_among(wanted: Collection[str]) -> Callable[[str], bool]:
-    """Whether a column may be found by one of `wanted`, as a part of one, or by a usual name."""
-    usual = {_plain(name) for names in (*USUAL.values(), _ENDS) for name in names}
-    named = "\n".join(map(_plain, wanted))
-    return lambda name: _plain(name) in usual or _plain(name) in named
+_ALL_USUAL = Names([name for names in (*USUAL.values(), _ENDS) for name in names])
+
+
+def is_usual(name: str) -> bool:
+    return find(_ALL_USUAL, name) is not None
 
 
 def find_remembered(names: Collection[str], remembered: str) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from monitord.events.columns.usual import usual_in
 from monitord.events.files.table import Table
 from monitord.events.notation import FileForm
 from monitord.events.values.cells import as_text
+from monitord.events.values.marks import beyond_doubt
 
 _ROLES = ("case", "activity", "lifecycle", "time", "start", "sensor_name", "sensor_value")
 
@@ -40,7 +41,11 @@ def as_one(tables: Mapping[str, Table], wishes: Wishes, known: Columns | None) -
     first, *others = tables.values()
     if not others:
         return Files(first, rows)
-    frames = _with_own_cases(tables)
+    typed = frozenset.intersection(*(each.with_own_numbers for each in tables.values()))
+    frames = [
+        _numbers_beyond_doubt(frame, table.with_own_numbers - typed)
+        for frame, table in zip(_with_own_cases(tables), tables.values(), strict=True)
+    ]
     frames = [_spelt_like(frame, first.frame.columns) for frame in frames]
     for role in _ROLES:
         named = [_first(getattr(each, role, None)) for each in (wishes, known)]
@@ -51,7 +56,7 @@ def as_one(tables: Mapping[str, Table], wishes: Wishes, known: Columns | None) -
         left_out=sum((each.left_out for each in tables.values()), Counter()),
         notes=[f"{name}: {note}" for name, each in tables.items() for note in each.notes],
         form=reduce(FileForm.over, (each.form for each in tables.values())),
-        typed=frozenset(name for each in tables.values() for name in each.typed),
+        typed=typed,
     )
     return Files(whole, rows)
 
@@ -76,6 +81,14 @@ def _with_own_cases(tables: Mapping[str, Table]) -> list[pl.DataFrame]:
                 (each + f" of {name}").zip_with(each.is_in(shared), each)
             )
     return list(frames.values())
+
+
+def _numbers_beyond_doubt(frame: pl.DataFrame, names: frozenset[str]) -> pl.DataFrame:
+    """For a file's own numbers that join the text of another, to which a decimal mark applies."""
+    columns = (
+        each for each in frame if each.name in names and (each.dtype.is_float() or each.dtype == pl.String)
+    )
+    return frame.with_columns(beyond_doubt(as_text(each)).alias(each.name) for each in columns)
 
 
 def _spelt_like(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -10,10 +10,10 @@ import polars as pl
 from monitord.errors import InputError
 from monitord.events.batch import Batch
 from monitord.events.column_spec import Columns
-from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for, texts_in
+from monitord.events.columns.choice import NO_WISHES, Choice, Wishes, separator_for
 from monitord.events.columns.long_form import check_wide, listed
 from monitord.events.columns.named import named_by
-from monitord.events.columns.names import may_be_among
+from monitord.events.columns.names import Names, find, is_usual
 from monitord.events.columns.usual import check_ids, looks_like_times
 from monitord.events.files.account import WAY_ON, Account, Tally
 from monitord.events.files.joining import Files, as_one
@@ -61,8 +61,10 @@ def request_for(wishes: Wishes, known: Columns | None, also: Sequence[str] | Non
     )
     if known is None or also is None:
         return request
-    remembered = texts_in([*dict(known).values(), known.file_form.order])
-    return replace(request, needs=may_be_among([*wishes.names, *remembered, *also]))
+    further = Names([*also, *filter(None, [known.file_form.order])])
+    return replace(
+        request, needs=lambda name: request.names(name) or is_usual(name) or bool(find(further, name))
+    )
 
 
 def read_files(
@@ -87,7 +89,7 @@ class Reading:
         """`observed`: insist on an activity or sensors."""
         self._files, self._wishes, self._known = files, wishes, known
         table = files.table.frame
-        typed = files.table.typed | {column.name for column in table if column.dtype.is_numeric()}
+        typed = files.table.with_own_numbers
         try:
             choice = Choice(table, wishes, known)
             if observed and not (choice.columns.activity or choice.columns.sensors):

@@ -41,3 +41,8 @@ class Table:
     """The columns whose text spells the file's own numbers, as JSON's are. No decimal mark applies to them."""
     whole_cases: str | None = None
     """The column of cases, in a format that keeps each case together, as XES does."""
+
+    @property
+    def with_own_numbers(self) -> frozenset[str]:
+        """The `typed` columns, and those that are not text at all."""
+        return self.typed | {column.name for column in self.frame if column.dtype.is_numeric()}

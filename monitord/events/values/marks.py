@@ -62,16 +62,17 @@ def _shows_comma(texts: pl.Series) -> bool:
 def check_mark(name: str, texts: pl.Series, beside_commas: bool) -> None:
     """For a column whose mark nothing settles. A point is a decimal point unless something speaks against it."""
     doubtful = texts.filter(texts.str.contains(_COMMA_IN_DOUBT))
-    if doubtful.is_empty() and not _shows_point(texts):
-        runs_past_999 = (
-            texts.str.contains(r"^-?[1-9][0-9]{2}$").any() and texts.str.contains(r"^-?1\.[0-9]{3}$").any()
+    if len(doubtful) <= texts.count() // 100:  # so few are unreadable values, and are counted as such
+        in_doubt = texts.str.contains(_GROUPS_BY_POINT).any() or (
+            not _shows_point(texts) and (beside_commas or _shows_comma(texts) or _runs_past_999(texts))
         )
-        if beside_commas or runs_past_999 or _shows_comma(texts):
-            doubtful = texts.filter(texts.str.contains(_POINT_IN_DOUBT))
-    elif len(doubtful) <= texts.count() // 100:  # so few are unreadable values, and counted as such
-        return
+        doubtful = texts.filter(texts.str.contains(_POINT_IN_DOUBT)) if in_doubt else texts.clear()
     if len(doubtful):
         raise InputError(
             f"{name!r} holds {doubtful[0]!r}, whose mark may set off decimals or thousands; "
             "pass --decimal comma or --decimal point"
         )
+
+
+def _runs_past_999(texts: pl.Series) -> bool:
+    return texts.str.contains(r"^-?[1-9][0-9]{2}$").any() and texts.str.contains(r"^-?1\.[0-9]{3}$").any()
