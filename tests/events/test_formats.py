@@ -52,7 +52,7 @@ def test_every_trace_is_a_case_of_its_own(file):
 
 def test_events_outside_traces_and_empty_traces_are_counted(file):
     table = read_table(file(f"<log><event/><event/>{trace('x', 'Ask')}{trace('y')}</log>"))
-    assert table.left_out == {"are events outside any trace": 2, "are traces without events": 1}
+    assert table.left_out == {"held events outside any trace": 2, "held traces without events": 1}
 
 
 @pytest.mark.parametrize("encoding", ["iso-8859-5", "windows-1251", "utf-16", "utf-8"])
@@ -111,7 +111,7 @@ def test_tombstones_and_deletes_are_counted(file):
     lines = [None, *EVENTS, {"op": "d", "before": EVENTS[0], "after": None}, None]
     table = read_table(file("\n".join(map(json.dumps, lines))))
     assert table.frame.to_dicts() == EVENTS
-    assert table.left_out == {"are deletes or tombstones": 3}
+    assert table.left_out == {"held deletes or tombstones": 3}
 
 
 def test_decimals_in_base64_are_no_textual_sensor(file):

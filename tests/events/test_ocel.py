@@ -130,7 +130,7 @@ def test_an_event_counts_once_for_each_object_of_the_type(log, write):
     write(log, EVENTS, OBJECTS)
     table = read_table(log, OF_PARCELS)
     assert table.frame["case:concept:name", "concept:name"].rows() == [each[:2] for each in PARCELS]
-    assert table.left_out == {"have no object of type 'parcel'": 1}
+    assert table.left_out == {"had no object of type 'parcel'": 1}
     assert table.form.object_type == "parcel"
 
 

@@ -60,7 +60,7 @@ def _table(values: Iterable[Any], request: Request) -> Table:
         for value in values:
             for record in value if type(value) is list else (value,):
                 if record is None or (row := row_of(record)) is None:
-                    left_out["are deletes or tombstones"] += 1
+                    left_out["held deletes or tombstones"] += 1
                 else:
                     yield flattened(row)
 
@@ -108,7 +108,7 @@ def _events(pages: Iterable[Any], paths: tuple[str, ...], left_out: Counter[str]
                 raise InputError(f"page {number} has no list {path!r}, as the first has; fetch it again")
             for record in fields[path]:
                 if not (events := _of_case(record)):
-                    left_out["are cases without events"] += 1
+                    left_out["held cases without events"] += 1
                 yield from events
 
 

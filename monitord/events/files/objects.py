@@ -65,7 +65,7 @@ def flatten(events: Sequence[Event], objects: Mapping[Any, Object], request: Req
         for event in events:
             keys = [key for key in dict.fromkeys(event.objects) if key in cases]
             if not keys:
-                left_out[f"have no object of type {kind!r}"] += 1
+                left_out[f"had no object of type {kind!r}"] += 1
             for key in keys:
                 own = {CASE: key, ACTIVITY: event.activity, TIME: event.time}
                 yield own | event.attributes | cases[key].at(event.time) | own

@@ -70,8 +70,8 @@ def _table(log: _Log, content: bytes, request: Request) -> Table:
     }
     left_out = Counter(
         {
-            "are events outside any trace": log.strays,
-            "are traces without events": log.trace_count - len(sizes),
+            "held events outside any trace": log.strays,
+            "held traces without events": log.trace_count - len(sizes),
         }
     )
     typed = frozenset(name for name in names if name.removeprefix("case:") in log.floats)
