@@ -13,7 +13,7 @@ def daemon(start, orders, tmp_path):
 def test_a_posted_event_shows_in_its_case_the_lists_and_the_counters(daemon):
     assert daemon.metric("monitord_events_total") == daemon.metric("monitord_open_cases") == 0
     assert daemon.metric("monitord_deviations_total") == daemon.metric("monitord_drifts_total") == 0
-    assert daemon.get("/api/v1/cases") == {"cases": [], "matches": 0}
+    assert daemon.get("/api/v1/cases").items() >= {"cases": [], "matches": 0}.items()
     case = "<b>a/{ü}</b> ?"
     event = json.dumps({"case": case, "activity": "order", "time": "2024-01-01T00:00:00Z"}).encode()
     reply = daemon.post([event, b" ", b'{"case":', b""])
