@@ -27,7 +27,9 @@ def refresh(page, block, folder):
 
 if __name__ == "__main__":
     blocks = [
-        (page, each) for page in sorted(ROOT.glob("docs/*.md")) for each in BLOCK.finditer(page.read_text())
+        (page, each)
+        for page in sorted(ROOT.glob("docs/**/*.md"))
+        for each in BLOCK.finditer(page.read_text())
     ]
     parser = data.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=sorted({block[2] for _, block in blocks}))

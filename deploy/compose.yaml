@@ -1,4 +1,4 @@
-# Everything on one machine, reachable only from it. See docs/deploy.md.
+# Everything on one machine, reachable only from it. See docs/guides/deploy.md.
 name: monitord
 
 services:

@@ -1,4 +1,4 @@
-"""Online process monitoring with hidden Markov models. See docs/python.md."""
+"""Online process monitoring with hidden Markov models. See docs/guides/python.md."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""Every name that a plugin needs. See docs/plugins.md."""
+"""Every name that a plugin needs. See docs/guides/plugins.md."""
 
 from monitord.daemon.alerts.sink import Alert, AlertSink
 from monitord.engine.checks import DeviationCheck

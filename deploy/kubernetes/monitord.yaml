@@ -1,4 +1,4 @@
-# Needs the Secret monitord-token and the ConfigMap monitord-model. See docs/deploy.md.
+# Needs the Secret monitord-token and the ConfigMap monitord-model. See docs/guides/deploy.md.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: monitord }

@@ -25,70 +25,70 @@ tests:
           - exp_labels: { job: monitord, severity: critical }
             exp_annotations: &down
               summary: "monitord cannot be scraped"
-              runbook: docs/alerts.md#monitorddown
+              runbook: docs/guides/runbook.md#monitorddown
       - alertname: MonitordLagging
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: warning }
             exp_annotations:
               summary: "loans is falling behind its events"
-              runbook: docs/alerts.md#monitordlagging
+              runbook: docs/guides/runbook.md#monitordlagging
       - alertname: MonitordRejectingEvents
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: warning }
             exp_annotations:
               summary: "Over 1% of the records of loans are parked"
-              runbook: docs/alerts.md#monitordrejectingevents
+              runbook: docs/guides/runbook.md#monitordrejectingevents
       - alertname: MonitordStoreFailing
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: critical }
             exp_annotations:
               summary: "loans cannot commit or restore"
-              runbook: docs/alerts.md#monitordstorefailing
+              runbook: docs/guides/runbook.md#monitordstorefailing
       - alertname: MonitordSourceSilent
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: critical }
             exp_annotations:
               summary: "The events of loans have stopped"
-              runbook: docs/alerts.md#monitordsourcesilent
+              runbook: docs/guides/runbook.md#monitordsourcesilent
       - alertname: MonitordDeviationRateHigh
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: warning }
             exp_annotations:
               summary: "loans has over 5 deviations for 100 events"
-              runbook: docs/alerts.md#monitorddeviationratehigh
+              runbook: docs/guides/runbook.md#monitorddeviationratehigh
       - alertname: MonitordManyCasesStalled
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: warning }
             exp_annotations:
               summary: "Over a fifth of the open cases of loans have stalled"
-              runbook: docs/alerts.md#monitordmanycasesstalled
+              runbook: docs/guides/runbook.md#monitordmanycasesstalled
       - alertname: MonitordCoverageOff
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: warning }
             exp_annotations:
               summary: "The 80% intervals of loans are off"
-              runbook: docs/alerts.md#monitordcoverageoff
+              runbook: docs/guides/runbook.md#monitordcoverageoff
       - alertname: MonitordDrift
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, severity: info }
             exp_annotations:
               summary: "loans has drifted from its model"
-              runbook: docs/alerts.md#monitorddrift
+              runbook: docs/guides/runbook.md#monitorddrift
       - alertname: MonitordAlertsFailing
         eval_time: 70m
         exp_alerts:
           - exp_labels: { process: loans, sink: pager, severity: critical }
             exp_annotations:
               summary: "Alerts of loans do not reach pager"
-              runbook: docs/alerts.md#monitordalertsfailing
+              runbook: docs/guides/runbook.md#monitordalertsfailing
 
   - name: all is well, and a backlog is shrinking
     interval: 1m
@@ -246,7 +246,7 @@ tests:
           - exp_labels: { process: loans, severity: critical }
             exp_annotations:
               summary: "Input of loans was deleted before it was read"
-              runbook: docs/alerts.md#monitordinputlost
+              runbook: docs/guides/runbook.md#monitordinputlost
       - { alertname: MonitordInputLost, eval_time: 155m, exp_alerts: *lost }
       - { alertname: MonitordInputLost, eval_time: 165m }
       - { alertname: MonitordInputLost, eval_time: 230m }

@@ -26,7 +26,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "monitord cannot be scraped"
-          runbook: docs/alerts.md#monitorddown
+          runbook: docs/guides/runbook.md#monitorddown
 
       - alert: MonitordLagging
         expr: |
@@ -36,7 +36,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.process }} is falling behind its events"
-          runbook: docs/alerts.md#monitordlagging
+          runbook: docs/guides/runbook.md#monitordlagging
 
       - alert: MonitordRejectingEvents
         expr: |
@@ -48,7 +48,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Over 1% of the records of {{ $labels.process }} are parked"
-          runbook: docs/alerts.md#monitordrejectingevents
+          runbook: docs/guides/runbook.md#monitordrejectingevents
 
       - alert: MonitordStoreFailing
         expr: sum by (process) (increase(monitord_store_failures_total[2m])) > 0
@@ -56,7 +56,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.process }} cannot commit or restore"
-          runbook: docs/alerts.md#monitordstorefailing
+          runbook: docs/guides/runbook.md#monitordstorefailing
 
       # The counter can rise before a daemon's first scrape, which `increase` does not see. So a count above
       # zero is also news if it differs from that of an hour ago, or if the daemon started since.
@@ -74,7 +74,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Input of {{ $labels.process }} was deleted before it was read"
-          runbook: docs/alerts.md#monitordinputlost
+          runbook: docs/guides/runbook.md#monitordinputlost
 
       - alert: MonitordSourceSilent
         expr: |
@@ -84,7 +84,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "The events of {{ $labels.process }} have stopped"
-          runbook: docs/alerts.md#monitordsourcesilent
+          runbook: docs/guides/runbook.md#monitordsourcesilent
 
       - alert: MonitordDeviationRateHigh
         expr: |
@@ -96,7 +96,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.process }} has over 5 deviations for 100 events"
-          runbook: docs/alerts.md#monitorddeviationratehigh
+          runbook: docs/guides/runbook.md#monitorddeviationratehigh
 
       - alert: MonitordManyCasesStalled
         expr: |
@@ -107,7 +107,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Over a fifth of the open cases of {{ $labels.process }} have stalled"
-          runbook: docs/alerts.md#monitordmanycasesstalled
+          runbook: docs/guides/runbook.md#monitordmanycasesstalled
 
       - alert: MonitordCoverageOff
         expr: |
@@ -118,7 +118,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The 80% intervals of {{ $labels.process }} are off"
-          runbook: docs/alerts.md#monitordcoverageoff
+          runbook: docs/guides/runbook.md#monitordcoverageoff
 
       - alert: MonitordDrift
         expr: |
@@ -127,7 +127,7 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "{{ $labels.process }} has drifted from its model"
-          runbook: docs/alerts.md#monitorddrift
+          runbook: docs/guides/runbook.md#monitorddrift
 
       - alert: MonitordAlertsFailing
         expr: sum by (process, sink) (increase(monitord_alert_failures_total[2m])) > 0
@@ -135,4 +135,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Alerts of {{ $labels.process }} do not reach {{ $labels.sink }}"
-          runbook: docs/alerts.md#monitordalertsfailing
+          runbook: docs/guides/runbook.md#monitordalertsfailing

@@ -25,7 +25,7 @@ class Result(NamedTuple):
 
     @property
     def estimates(self) -> pl.DataFrame:
-        """As a frame, with the fields of docs/estimates.md."""
+        """As a frame, with the fields of docs/reference/estimates.md."""
         return self.batch.frame()
 
     @property

@@ -1,4 +1,4 @@
-"""An expert's description of a process. See docs/processes.md."""
+"""An expert's description of a process. See docs/guides/processes.md."""
 
 import re
 import tomllib

@@ -80,7 +80,7 @@ def test_the_configurations_are_valid_and_every_rule_is_tested_and_has_a_runbook
     check("promtool", "test", "rules", PROMETHEUS / "rules.test.yml")
     check("amtool", "check-config", ALERTMANAGER)
     rules = set(re.findall(r"- alert: (\w+)", RULES))
-    assert rules == set(re.findall(r"### (\w+)", (ROOT / "docs/alerts.md").read_text()))
+    assert rules == set(re.findall(r"### (\w+)", (ROOT / "docs/guides/runbook.md").read_text()))
     assert rules == set(re.findall(r"- alertname: (\w+)", (PROMETHEUS / "rules.test.yml").read_text()))
 
 
@@ -159,7 +159,7 @@ def test_a_deviation_in_kafka_reaches_the_webhook_and_the_dashboard(
     assert "novelty" not in scraped
     assert daemon.metric("monitord_latency_seconds_count") > 0
     assert daemon.metric("monitord_surprise_nats_count") == daemon.metric("monitord_events_total")
-    documented = re.findall(r"(?m)^\| `(monitord_\w+)", (ROOT / "docs/metrics.md").read_text())
+    documented = re.findall(r"(?m)^\| `(monitord_\w+)", (ROOT / "docs/reference/metrics.md").read_text())
     assert set(re.findall(r"# TYPE (monitord_\w+)", scraped)) == set(documented)
     queried = re.findall(r"(?<!:)monitord_\w+", RULES + json.dumps(DASHBOARD))
     assert set(queried) - set(OCCASIONAL) <= set(re.findall(r"(?m)^monitord_\w+", scraped))

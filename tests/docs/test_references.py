@@ -45,7 +45,7 @@ def flags_in(text):
 
 @pytest.mark.parametrize("name", ["", *COMMANDS[()].commands])
 def test_a_command_is_documented_with_its_flags_and_no_others(name):
-    page = sections("commands.md")
+    page = sections("reference/commands.md")
     own = [path for path in COMMANDS if "".join(path[:1]) == name]
     documented = flags_in(page[name])
     if f"`{name}`" in page["Columns"]:
@@ -86,7 +86,7 @@ def test_completion_installs_and_completes_in_bash(tmp_path):
 
 def test_every_table_of_settings_is_documented():
     """tests/daemon/test_settings.py holds config.example.toml to every key."""
-    page = sections("settings.md")
+    page = sections("reference/settings.md")
     tables = {name for name, value in Settings() if isinstance(value, BaseModel | dict | tuple)}
     assert set(re.findall(r"`\[+(\w+)", page["Tables"])) == tables
     assert [key for key in ProcessSettings.model_fields if f"`{key}`" not in page["Several processes"]] == []
@@ -94,7 +94,11 @@ def test_every_table_of_settings_is_documented():
 
 @pytest.mark.parametrize(
     ("trainer", "page"),
-    [("splitting", "splitting.md"), ("tensor", "tensor.md"), ("reference", "processes.md")],
+    [
+        ("splitting", "internals/splitting.md"),
+        ("tensor", "internals/tensor.md"),
+        ("reference", "guides/processes.md"),
+    ],
 )
 def test_every_setting_of_a_trainer_is_documented(trainer, page):
     rows = re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs" / page).read_text(encoding="utf-8"))

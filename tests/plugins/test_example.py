@@ -18,7 +18,7 @@ from tests.daemon.stream import Stream
 from tests.training.test_keeping_up import plain
 
 ROOT = Path(__file__).parents[2]
-GUIDE = (ROOT / "docs" / "plugins.md").read_text()
+GUIDE = (ROOT / "docs/guides/plugins.md").read_text()
 
 
 def test_the_guide_has_every_hook_and_contract_check():

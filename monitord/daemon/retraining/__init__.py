@@ -1,1 +1,1 @@
-"""Notices drift, trains a challenger beside the champion, and swaps them. See docs/retraining.md."""
+"""Notices drift, trains a challenger beside the champion, and swaps them. See docs/guides/retraining.md."""

@@ -1,4 +1,4 @@
-"""Service levels and rules, as the settings give them. docs/service-levels.md and docs/rules.md explain each key."""
+"""Service levels and rules, as the settings give them. See service-levels.md and rules.md in docs/guides."""
 
 from typing import Annotated, Literal, Self
 

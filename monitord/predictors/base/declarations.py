@@ -73,7 +73,7 @@ class Output:
     kind: int
     """`TEXT`, `COUNT`, `DECIMAL` or `MOMENT`."""
     doc: str
-    """One sentence, for docs/estimates.md and the OpenAPI schema."""
+    """One sentence, for docs/reference/estimates.md and the OpenAPI schema."""
     source: str | Callable[[Array], Array] | None = None
     """The `State` that it shows, or a function from rows to its cells in an `EstimateBatch`.
 
