@@ -5,7 +5,8 @@ Each message has five fields that the model does not read.
 Each worker first opens every case, so that its start-up is over before anything is measured.
 Kafka Streams then takes --warm-up events more, for its compiler.
 Throughput: a backlog appears at once; events per CPU second of the worker, all its threads included.
-Latency: events come at half of that worker's own top rate; from written to readable under read_committed.
+Latency: from written to readable under read_committed, at half of that worker's own top rate and then at --rates.
+The worker `levels` is monitord with two service levels, one in business hours, and two rules.
 For throughput, Kafka Streams commits every second and Quix every 5 s, its default. Their events per second include
 the wait for the last commit, so they mean little in a short run. For latency, both commit at --peer-commit-seconds.
 """
@@ -35,7 +36,7 @@ from aiokafka.errors import (
 import monitord
 from benchmarks import data
 from monitord.daemon.messages.records import Records
-from monitord.daemon.runtime.startup import quieten_collector
+from monitord.daemon.runtime.tuning import quieten_collector
 from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.stores.kafka.client import connections
 from monitord.daemon.stores.kafka.client.cluster import LATEST
@@ -47,9 +48,21 @@ from monitord.events.column_spec import ACTIVITY_SEPARATOR
 from monitord.model.model import Model
 from tests.kafka import running_broker
 
-WORKERS = "monitord", "streams", "quix", "copy"
+WORKERS = "monitord", "levels", "streams", "quix", "copy"
 COMMIT_SECONDS = {"streams": 1, "quix": 5}
 MOST_LIKELY_END = 0.05
+LEVELS = """
+[cases]
+hours.office = {{ timezone = "Europe/Amsterdam", open = {{ Mon-Fri = "09:00-17:00" }} }}
+service_levels = [
+    {{ name = "Whole", within = "30d" }},
+    {{ name = "Part", from = "{first}", to = "{common}", within = "3d", hours = "office" }},
+]
+rules = [
+    {{ name = "Once", at_most = 1, of = "{first}" }},
+    {{ name = "In order", never = "{common}", without = "{first}" }},
+]
+"""
 
 
 def workload(model, cases, events):
@@ -113,6 +126,14 @@ def replayed(model, log, cases, events):
     return Records(keys[: cases + events], values[: cases + events])
 
 
+def levels_for(hmm):
+    first, common = (
+        hmm.activities.symbols[(states @ hmm.activities.probabilities).argmax()]
+        for states in (hmm.start, hmm.occupancy)
+    )
+    return LEVELS.format(first=first, common=common)
+
+
 @asynccontextmanager
 async def administering(brokers):
     admin = AIOKafkaAdminClient(bootstrap_servers=brokers)
@@ -151,31 +172,41 @@ class Trial:
             await self.arrivals(last, dict.fromkeys(self.outputs, 0))
         return self.options.events / cpu, self.options.events / wall
 
-    async def latency(self, rate):
-        """The 99th percentile, in seconds."""
-        first = self.first
-        count = min(self.options.events, int(rate * self.options.latency_seconds))
+    async def latencies(self, rates):
+        """For each rate in turn, the 99th percentile in seconds and the share of a core."""
+        found, first = [], self.first
         async with self.running(self.options.peer_commit_seconds) as (_, writer):
-            async with connections.cluster(self.settings) as cluster:
-                start = await cluster.offsets(self.outputs, LATEST)
-            reader = asyncio.create_task(self.arrivals(count, start))
-            await asyncio.sleep(1)
-            written, sent, began = np.empty(count), 0, time.monotonic()
-            while sent < count:
-                await asyncio.sleep(0.005)
-                due = min(count, int((time.monotonic() - began) * rate))
-                written[sent:due] = time.monotonic()
-                await self.write(writer, first + sent, first + due)
-                sent = due
-            by_partition = np.argsort(self.places[first : first + count], kind="stable")
-            return np.quantile(await reader - written[by_partition], 0.99)
+            for rate in rates:
+                count = min(self.options.events, int(rate * self.options.latency_seconds))
+                found += await self.steady(writer, first, count, rate)
+                first += count
+        return found
+
+    async def steady(self, writer, first, count, rate):
+        async with connections.cluster(self.settings) as cluster:
+            start = await cluster.offsets(self.outputs, LATEST)
+        reader = asyncio.create_task(self.arrivals(count, start))
+        await asyncio.sleep(1)
+        written, sent, cpu, began = np.empty(count), 0, self.cpu_seconds(), time.monotonic()
+        while sent < count:
+            await asyncio.sleep(0.005)
+            due = min(count, int((time.monotonic() - began) * rate))
+            written[sent:due] = time.monotonic()
+            await self.write(writer, first + sent, first + due)
+            sent = due
+        waits = await reader - written[np.argsort(self.places[first : first + count], kind="stable")]
+        return np.quantile(waits, 0.99), (self.cpu_seconds() - cpu) / (time.monotonic() - began)
 
     @asynccontextmanager
     async def running(self, commit_seconds):
         shared = ["--kafka", self.options.kafka, "--topic", self.topic, "--model", self.options.model]
-        if self.worker == "monitord":
+        if self.worker in ("monitord", "levels"):
             command = [Path(sys.executable).with_name("monitord"), "run", "--group", self.topic]
-            command += ["--listen", "127.0.0.1:0"]
+            command += [
+                "--listen",
+                "127.0.0.1:0",
+                *(["-c", self.options.levels] if self.worker == "levels" else []),
+            ]
         else:
             command = [sys.executable, "-m", "benchmarks.kafka_peers", self.worker]
             command += ["--commit-seconds", str(commit_seconds)]
@@ -253,14 +284,15 @@ class Trial:
 
 async def measure(options):
     model = Model.load(options.model)
-    records = replayed(model, options.log, options.cases, options.warm_up + options.events)
+    spare = int(sum(options.rates) * options.latency_seconds)
+    records = replayed(model, options.log, options.cases, options.warm_up + options.events + spare)
     quieten_collector()
     runs = {worker: [] for worker in options.workers}
     for _ in range(options.runs):
         for worker, results in runs.items():
             per_cpu, per_second = await Trial(worker, options, records).throughput()
-            rate = options.rate or per_second / 2
-            results.append((per_cpu, per_second, rate, await Trial(worker, options, records).latency(rate)))
+            paced = await Trial(worker, options, records).latencies([per_second / 2, *options.rates])
+            results.append((per_cpu, per_second, *paced))
             print(worker, *(f"{figure:,.3f}" for figure in results[-1]), file=sys.stderr)
 
     medians = {worker: list(map(statistics.median, zip(*each, strict=True))) for worker, each in runs.items()}
@@ -268,11 +300,18 @@ async def measure(options):
         f"{model.hmm.size} states, {options.cases:,} cases, {options.events:,} events, "
         f"{options.partitions} partitions, {options.runs} runs\n"
     )
-    print("| Worker | Events per CPU second | Events per second | p99 latency |\n|---|---|---|---|")
-    for worker, (per_cpu, per_second, rate, p99) in medians.items():
-        print(f"| {worker} | {per_cpu:,.0f} | {per_second:,.0f} | {p99 * 1000:,.0f} ms at {rate:,.0f}/s |")
-    for peer in sorted(medians.keys() - {"monitord"}) if "monitord" in medians else ():
-        print(f"\nmonitord / {peer}, per CPU second: {medians['monitord'][0] / medians[peer][0]:.2f}")
+    header = ["Worker", "Events per CPU second", "Events per second", "At half that: p99, share of a core"]
+    data.print_table(
+        [*header, *(f"At {rate:,} a second" for rate in options.rates)],
+        (
+            [worker, f"{per_cpu:,.0f}", f"{per_second:,.0f}"]
+            + [f"{p99 * 1000:,.0f} ms, {core:.0%}" for p99, core in zip(paced[::2], paced[1::2], strict=True)]
+            for worker, (per_cpu, per_second, *paced) in medians.items()
+        ),
+    )
+    if ours := medians.pop("monitord", None):
+        ratios = (f"{ours[0] / figures[0]:.2f}x {peer}" for peer, figures in medians.items())
+        print(f"\nPer CPU second, monitord takes {', '.join(ratios)}.")
 
 
 def main():
@@ -286,7 +325,7 @@ def main():
     parser.add_argument("--warm-up", type=int, default=1_000_000)
     parser.add_argument("--partitions", type=int, default=12)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--rate", type=float, help="one rate for every worker's latency, in events a second")
+    parser.add_argument("--rates", type=int, nargs="+", default=[5000, 10], help="in events a second")
     parser.add_argument("--latency-seconds", type=float, default=10)
     parser.add_argument("--peer-commit-seconds", type=float, default=0.05)
     options = parser.parse_args()
@@ -296,6 +335,8 @@ def main():
         if not options.model:
             options.model = folder / "model"
             monitord.train(options.log).save(options.model)
+        options.levels = folder / "levels.toml"
+        options.levels.write_text(levels_for(Model.load(options.model).hmm))
         options.kafka = options.kafka or stack.enter_context(running_broker(folder / "broker"))
         asyncio.run(measure(options))
 
