@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from monitord.daemon.runtime.startup import quieten_collector
+from monitord.daemon.runtime.tuning import quieten_collector
 from monitord.events.column_spec import ACTIVITY_SEPARATOR
 from monitord.model.model import Model
 

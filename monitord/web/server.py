@@ -17,11 +17,10 @@ from monitord.daemon.metrics.siblings import Siblings
 from monitord.daemon.runtime.reloading import Reread, hangups, reload_when
 from monitord.daemon.runtime.startup import (
     create_group,
-    favour_loop,
-    quieten_collector,
     run_groups,
 )
 from monitord.daemon.runtime.supervisor import supervise
+from monitord.daemon.runtime.tuning import favour_loop, quieten_collector, reuse_buffers
 from monitord.daemon.settings import Settings, split_address
 from monitord.daemon.waiting import running
 from monitord.daemon.worker.group import Group
@@ -109,6 +108,7 @@ async def _work(
         await web.SockSite(await runner_of(public), listener).start()
         quieten_collector()
         favour_loop()
+        reuse_buffers()
         if announce:
             announce()
         await run_groups(groups, stop)

@@ -7,6 +7,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
 
 from tests.daemon.harness import committed, monitord, replayed, until
+from tests.kafka import administer
 
 
 @pytest.mark.takes(20)
@@ -36,6 +37,21 @@ def test_it_waits_for_its_topic_then_matches_replay_partition_for_partition(stre
         for record in committed(stream.broker, topic):
             assert record.key.decode() == json.loads(record.value)["case"]
             assert record.partition == (murmur2(record.key) & 0x7FFFFFFF) % 3
+
+
+def test_the_group_shows_no_lag_once_all_is_committed_even_after_a_prompt_stop(stream, orders):
+    def reported():
+        offsets = administer(stream.broker, lambda admin: admin.list_consumer_group_offsets(stream.topic))
+        return sum(each.offset for each in offsets.values())
+
+    stream.create(3)
+    stream.send(orders.lines[:100])
+    daemon = stream.worker().ready()
+    until(lambda: reported() == 100)
+    stream.send(orders.lines[100:150])
+    until(lambda: daemon.metric("monitord_events_total") == 150)
+    daemon.stop()
+    assert reported() == 150
 
 
 def test_bad_records_are_parked_and_every_codec_is_read(stream, orders):

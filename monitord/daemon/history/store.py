@@ -31,7 +31,7 @@ _SMALL_BYTES, _MERGED_AT_ONCE = 2**17, 32
 _HELD_EVENTS, _HELD_SECONDS = 50_000, 1.0
 """A write has a fixed cost, so appends wait for company until either is reached."""
 _BACKLOG = 256
-"""Appends that may wait for a slow disk. Further ones leave a gap."""
+"""Writes that may wait for a slow disk. Further ones leave a gap."""
 _EXPIRY_SECONDS = 60
 _writer = ThreadPoolExecutor(1, "history")
 """Shared, so that a partition's old history is at rest before its new one opens the folder."""
@@ -65,9 +65,10 @@ class History:
         self._segments: list[Segment] = []
         """In order, and never overlapping."""
         self._held: list[_Append] = []
+        self._held_events, self._holding = 0, threading.RLock()
         self._end = committed
         self._written: deque[tuple[int, int]] = deque(maxlen=0)
-        self._written_at = -_HELD_SECONDS
+        self._flushed_at = -_HELD_SECONDS
         self._erased = dict(erased)
         self._room = threading.Semaphore(_BACKLOG)
         self._expired_at = time.monotonic()
@@ -78,15 +79,16 @@ class History:
         self._end = max(self._end, end)
         if not self.settings.enabled or start >= end:
             return
-        if self._room.acquire(blocking=False):
-            self._later(self._hold, _Append(events, start, end, arrived or time.time()))
-            _writer.submit(self._room.release)
-        else:
-            self._complain("the disk does not keep up")
+        with self._holding:
+            self._held.append(_Append(events, start, end, arrived or time.time()))
+            self._held_events += events.height
+            if self._held_events >= _HELD_EVENTS or time.monotonic() > self._flushed_at + _HELD_SECONDS:
+                self.flush()
 
     def recover(self, events: Batch, start: int, end: int, arrived: float) -> None:
-        """As `append`, for what a crash may have kept from being written. No backlog is too long for it."""
-        self._later(self._hold, _Append(events, start, end, arrived))
+        """As `append`, for what a crash may have kept from being written."""
+        with self._holding:
+            self._held.append(_Append(events, start, end, arrived))
 
     def report_writes(self) -> deque[tuple[int, int]]:
         """From now on, each range of offsets that is safely on disk is put here, to be taken."""
@@ -99,7 +101,16 @@ class History:
 
     def flush(self) -> None:
         """Has the appends so far written. The interpreter waits for that before it exits."""
-        self._later(self._write)
+        with self._holding:
+            held, self._held, self._held_events = self._held, [], 0
+            if not held:
+                return
+            self._flushed_at = time.monotonic()
+            if self._room.acquire(blocking=False):
+                self._later(self._keep, held)
+                _writer.submit(self._room.release)
+            else:
+                self._complain("the disk does not keep up")
 
     def tidy(self) -> None:
         """Applies the retention now and then, for a partition that has nothing to append."""
@@ -168,22 +179,21 @@ class History:
         self._forget(self._erased)
         (self._folder / DRAFT).unlink(missing_ok=True)
 
-    def _hold(self, new: _Append) -> None:
-        if self._held and self._held[-1].end != new.start:
-            self._write()
-        if any(new.start < each.end and each.start < new.end for each in self._segments):
-            self._written.append((new.start, new.end))
-        else:
-            self._held.append(new)
-        full = sum(each.events.height for each in self._held) >= _HELD_EVENTS
-        if full or time.monotonic() > self._written_at + _HELD_SECONDS:
-            self._write()
+    def _keep(self, appends: list[_Append]) -> None:
+        """One segment for each unbroken run of offsets that it does not have yet."""
+        run: list[_Append] = []
+        for new in appends:
+            if run and run[-1].end != new.start:
+                self._write(run)
+                run = []
+            if any(new.start < each.end and each.start < new.end for each in self._segments):
+                self._written.append((new.start, new.end))
+            else:
+                run.append(new)
+        if run:
+            self._write(run)
 
-    def _write(self) -> None:
-        held, self._held = self._held, []
-        if not held:
-            return
-        self._written_at = time.monotonic()
+    def _write(self, held: list[_Append]) -> None:
         start, end, arrived = held[0].start, held[-1].end, held[-1].arrived
         heights = [each.events.height for each in held]
         events = _joined([each.events for each in held])

@@ -1,9 +1,7 @@
 """From settings to a worker that is ready to be run."""
 
 import asyncio
-import gc
 import signal
-import sys
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
@@ -105,14 +103,3 @@ def stop_on_signals() -> asyncio.Event:
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
-
-
-def favour_loop() -> None:
-    """Each kernel gives up the interpreter's lock, and a busy thread would keep it for 5 ms every time."""
-    sys.setswitchinterval(0.0002)
-
-
-def quieten_collector() -> None:
-    """A batch makes objects by the hundred thousand, none in a cycle. Tracing them is wasted."""
-    gc.freeze()
-    gc.set_threshold(200_000, 20, 20)

@@ -20,6 +20,8 @@ RENEWAL_BYTES, RENEWAL_RECORDS = 4 * 2**20, 5000
 """After this much, the other keys are written again."""
 RENEWAL_SHARE = 0.1
 """The most that doing so may add to what is written."""
+_PACKED = 8
+"""Records copied at once. Each may fill a batch."""
 
 
 class Changelog:
@@ -69,8 +71,11 @@ class Changelog:
         for key, value in records.items():
             self._note(key, value, self._end)
         records[START_KEY] = b"%d" % next(iter(self._offsets.values()), self._end)
-        # One at a time, since most fill a batch.
-        parts = ((Packed.of([key]), Packed.of([value])) for key, value in records.items())
+        keys, values = list(records), list(records.values())
+        parts = (
+            (Packed.of(keys[first : first + _PACKED]), Packed.of(values[first : first + _PACKED]))
+            for first in range(0, len(keys), _PACKED)
+        )
         self._end = await writer.send_parts(topic, number, parts)
 
     def _note(self, key: bytes, value: bytes | None, offset: int) -> None:

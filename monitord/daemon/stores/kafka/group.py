@@ -24,6 +24,7 @@ from monitord.daemon.stores.kafka.client.groups import allowed_session
 from monitord.daemon.stores.kafka.client.metadata import TopicInfo
 from monitord.daemon.stores.kafka.client.writer import SizeLimits
 from monitord.daemon.stores.kafka.control import TopicControl
+from monitord.daemon.stores.kafka.group_offsets import GroupOffsets
 from monitord.daemon.stores.kafka.listing import read_latest, read_parked
 from monitord.daemon.stores.kafka.ownership import claim, own_topics
 from monitord.daemon.stores.kafka.partition import open_partition
@@ -245,14 +246,16 @@ class KafkaGroup(Group):
         # Each partition fetches by itself, so that a slow restore or commit holds up no other partition,
         # and a rebalance loses no position.
         async with connections.member(self._kafka, session_ms) as member:
-            self._membership = membership
-            member.subscribe([membership.route.input], listener=_Listener(self, member))
+            self._membership, offsets = membership, GroupOffsets(member)
+            member.subscribe([membership.route.input], listener=_Listener(self, member, offsets))
             try:
-                await self._watch(member, membership, *tasks)
+                async with running(offsets.run()) as reporting:
+                    await self._watch(member, membership, reporting, *tasks)
             finally:
                 self._membership = None
                 async with membership.poster.committing:
                     await self.partitions.release()
+                await offsets.send()
 
     async def _watch(
         self, member: AIOKafkaConsumer, membership: _Membership, *chores: asyncio.Task[None]
@@ -268,13 +271,13 @@ class KafkaGroup(Group):
                     task.result()
             await asyncio.sleep(0.2)
 
-    async def settle(self, assigned: set[int]) -> None:
+    async def settle(self, assigned: set[int], offsets: GroupOffsets) -> None:
         if self._membership:
             route, topology, _ = self._membership
             numbers = sorted(assigned & set(range(route.partitions)))  # any that were added hold no state
             await self.partitions.assign(
                 {
-                    each: partial(open_partition, each, self.worker, self.control, route, topology)
+                    each: partial(open_partition, each, self.worker, self.control, route, topology, offsets)
                     for each in numbers
                 }
             )
@@ -282,13 +285,12 @@ class KafkaGroup(Group):
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, group: KafkaGroup, member: AIOKafkaConsumer) -> None:
-        self._group = group
-        self._member = member
+    def __init__(self, group: KafkaGroup, member: AIOKafkaConsumer, offsets: GroupOffsets) -> None:
+        self._group, self._member, self._offsets = group, member, offsets
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         await self._group.partitions.hold()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._member.pause(*assigned)
-        await self._group.settle({each.partition for each in assigned})
+        await self._group.settle({each.partition for each in assigned}, self._offsets)

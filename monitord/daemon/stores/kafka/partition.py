@@ -22,6 +22,7 @@ from monitord.daemon.stores.kafka.client.wire import by_case
 from monitord.daemon.stores.kafka.client.writer import Writer
 from monitord.daemon.stores.kafka.control import TopicControl
 from monitord.daemon.stores.kafka.fetching import Fetcher
+from monitord.daemon.stores.kafka.group_offsets import GroupOffsets
 from monitord.daemon.stores.kafka.history_rebuild import rebuild
 from monitord.daemon.stores.kafka.positions import first_offsets, resume
 from monitord.daemon.stores.kafka.routing import Route
@@ -37,7 +38,12 @@ _PAST_CHUNK = 50_000
 
 @asynccontextmanager
 async def open_partition(
-    number: int, worker: Worker, control: TopicControl, route: Route, topology: Topology
+    number: int,
+    worker: Worker,
+    control: TopicControl,
+    route: Route,
+    topology: Topology,
+    offsets: GroupOffsets,
 ) -> AsyncIterator[PartitionStore]:
     settings = worker.settings.kafka
     with _failures_as_unavailable():
@@ -47,7 +53,15 @@ async def open_partition(
             Reader(cluster, {}) as reader,
         ):
             yield KafkaPartition(
-                TopicPartition(route.input, number), worker, control, route, topology, cluster, reader, writer
+                TopicPartition(route.input, number),
+                worker,
+                control,
+                route,
+                topology,
+                offsets,
+                cluster,
+                reader,
+                writer,
             )
 
 
@@ -58,6 +72,7 @@ class KafkaPartition(PartitionStore):
     control: TopicControl
     route: Route
     topology: Topology
+    offsets: GroupOffsets
     cluster: Cluster
     reader: Reader
     writer: Writer
@@ -91,13 +106,15 @@ class KafkaPartition(PartitionStore):
         self._stored_input: Input = before
         self._input = replace(before, topic=route.input, topic_id=self.topology.ids[route.input], base=base)
         self.reader.positions[source] = self.reader.ends[source] = offset
+        if not (moved := (self._input, offset) != (before, stored)):
+            self.offsets.note(source, offset)
         return Checkpoint(
             state,
             offset,
             route.input,
             f"{route.topics.stem}-{self._number}",
             base,
-            moved=(self._input, offset) != (before, stored),
+            moved=moved,
             after_gap=bool(skipped) or (stored is None and route.direct and offset > 0),
             live=False,
         )
@@ -125,32 +142,32 @@ class KafkaPartition(PartitionStore):
         with _failures_as_unavailable():
             if self.route.direct and self.route.partitions > 1:
                 await self.route.verify(self._number, _new_cases(commit))
-            await self.topology.confirm([self.source.topic])
             async with self.writer.transaction():
-                written, *_ = await together(self._writes(commit))
+                entries = {**commit.control, **self._handover}
+                written = await self.control.send(self.writer, entries) if entries else 0
+                await together([self.topology.confirm([self.source.topic]), *self._writes(commit)])
             if written:
                 await self.control.sync(written)
         self._stored_input, self._handover = self._input, {}
         self._fetcher.committed(commit.offset)
+        self.offsets.note(self.source, commit.offset)
 
-    def _writes(self, commit: Commit) -> list[Awaitable[object]]:
-        """The first gives the control topic's offset after it."""
+    def _writes(self, commit: Commit) -> Iterator[Awaitable[object]]:
         writer, route = self.writer, self.route
         new_input = self._input if self._input != self._stored_input else None
         # An output topic may have been made with fewer partitions than the input.
         estimates, deviations, parked = (
             (name, self._number % self.topology.topics[name].partitions) for name in route.topics.outputs
         )
-        return [
-            self.control.send(writer, {**commit.control, **self._handover}),
-            writer.send_parts(*estimates, by_case(commit.estimates)),
-            writer.send_parts(*deviations, by_case(commit.deviations)),
-            writer.send(*parked, commit.parked),
-            writer.send_by_key(route.input, route.partitions, commit.readmitted, route.partitioner),
-            self._changelog.write(writer, as_changes(commit.state, commit.offset, new_input)),
-            # For tools that show lag. These offsets expire, so we trust the changelog's.
-            writer.producer.send_offsets_to_transaction({self.source: commit.offset}, self._settings.group),
-        ]
+        if commit.estimates:
+            yield writer.send_parts(*estimates, by_case(commit.estimates))
+        if commit.deviations:
+            yield writer.send_parts(*deviations, by_case(commit.deviations))
+        if commit.parked.values:
+            yield writer.send(*parked, commit.parked)
+        if commit.readmitted.values:
+            yield writer.send_by_key(route.input, route.partitions, commit.readmitted, route.partitioner)
+        yield self._changelog.write(writer, as_changes(commit.state, commit.offset, new_input))
 
 
 def _new_cases(commit: Commit) -> list[bytes]:

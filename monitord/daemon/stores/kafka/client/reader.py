@@ -54,7 +54,7 @@ class _Buffer:
 
 
 class Reader:
-    """A context manager. It fetches ahead, so the next records travel while the caller works on the last."""
+    """A context manager. While behind it fetches ahead, so records travel while the caller works on the last."""
 
     def __init__(self, cluster: Cluster, positions: Mapping[TopicPartition, int], wait_ms: int = 500) -> None:
         self.positions = dict(positions)
@@ -95,7 +95,7 @@ class Reader:
             taken[partition], self.positions[partition] = buffer.take(most), buffer.position
             if buffer.exhausted:
                 del self._buffers[partition]
-        self._request(wanted)
+        self._request([each for each in wanted if self.positions[each] < self.ends[each]])
         return taken
 
     def _request(self, wanted: Collection[TopicPartition]) -> None:
