@@ -272,9 +272,11 @@ def _placed(part: Decoded, start: int) -> Decoded:
 
 
 def _whole(parts: Sequence[pl.Series]) -> pl.Series:
+    if len(parts) == 1:
+        return parts[0]
     if len({part.dtype for part in parts}) > 1:
         parts = [part if part.dtype == pl.String else beyond_doubt(part.cast(pl.String)) for part in parts]
-    return parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=True)
+    return pl.concat(parts, rechunk=True)
 
 
 def _nothing_is_plain(value: bytes, /) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple, cast
 
 import msgspec
@@ -14,7 +15,7 @@ from monitord.events.texts import FEW
 from monitord.events.values.marks import with_mark
 from monitord.events.values.missing import missing_of
 from monitord.events.values.numbers import parse_numbers
-from monitord.events.values.readings import by_sensor, without_placeholders
+from monitord.events.values.readings import sensor_codes, split, without_placeholders
 from monitord.events.values.spans import with_transitions
 from monitord.events.values.spelling import normal_name, normal_names
 from monitord.events.values.times import parse_times
@@ -25,6 +26,7 @@ MAX_NAME_BYTES = 1024
 MAX_NAME_JSON_BYTES = 2048
 """The same as JSON spells it, so that an estimate fits a Kafka record of 16 KiB."""
 _SHORT_IN_JSON = MAX_NAME_JSON_BYTES // len(r"\u0000")
+_NO_ROWS = np.zeros(0, np.int64)
 MISSING_FIELD, BAD_TIME, BAD_VALUE, TOO_LARGE = "missing_field", "bad_time", "bad_value", "too_large"
 MISSING, NEW, UNREADABLE = "missing", "new", "unreadable"
 """Why an event lacks a value."""
@@ -92,9 +94,12 @@ class Conversion:
             batch["deadline"] = self._times(columns.deadline)
         for name in columns.attributes:
             batch[measured(name)] = self._attribute(name, source[name])
-        for name, given in self._by_sensor():
-            batch[measured(name)] = self._readings(name, given)
-        self.batch: Batch = pl.DataFrame(batch)
+        for name, readings, unreadable in self._sensors():
+            batch[measured(name)] = readings
+            if len(unreadable):
+                self.unreadable[name] = unreadable
+        # polars takes twice as long over a dictionary.
+        self.batch: Batch = pl.DataFrame([values.alias(name) for name, values in batch.items()])
         if started is not None:
             self.batch = with_transitions(self.batch, started)
 
@@ -128,13 +133,27 @@ class Conversion:
             counts[self._columns.sensor_name, NEW] = int(self.unknown.sum())
         return +counts
 
-    def _by_sensor(self) -> Iterator[tuple[str, pl.Series]]:
+    def _sensors(self) -> Iterator[tuple[str, pl.Series, Array]]:
+        """Each one's name, its readings, and the rows in which they cannot be read."""
         columns = self._columns
-        if not (columns.sensor_name and columns.sensor_value):
-            return ((name, self._source[name]) for name in columns.sensors)
-        names = self._required(columns.sensor_name, self._name(columns.sensor_name))
-        self.unknown = (~names.is_in(columns.sensors)).fill_null(False).to_numpy()
-        return by_sensor(names, self._source[columns.sensor_value], columns.sensors)
+        if columns.sensor_name and columns.sensor_value:
+            names = self._required(columns.sensor_name, self._name(columns.sensor_name))
+            yield from self._long_form(names, self._source[columns.sensor_value])
+        else:
+            for name in columns.sensors:
+                yield name, *self._readings(self._source[name], name in columns.numeric)
+
+    def _long_form(self, names: pl.Series, values: pl.Series) -> Iterator[tuple[str, pl.Series, Array]]:
+        """Neighbouring sensors of one kind are read together, since each reading costs many calls of polars."""
+        sensors, numeric = self._columns.sensors, self._columns.numeric
+        codes = sensor_codes(names, sensors)
+        self.unknown = np.isnan(codes) & names.is_not_null().to_numpy()
+        for is_numeric, group in groupby(range(len(sensors)), lambda code: sensors[code] in numeric):
+            run = list(group)
+            [given] = split(values, [(codes >= run[0]) & (codes <= run[-1])])
+            readings, unreadable = self._readings(given, is_numeric)
+            for code, own in zip(run, split(readings, (codes == code for code in run)), strict=True):
+                yield sensors[code], own, unreadable[codes[unreadable] == code]
 
     def _attribute(self, name: str, given: pl.Series) -> pl.Series:
         """No value of an attribute is a fault, since the event is worth having without it."""
@@ -145,17 +164,19 @@ class Conversion:
         numbers = self._missing.without_numbers(numbers) if self._missing else numbers
         return numbers.scatter(list(problems), np.nan) if problems else numbers
 
-    def _readings(self, name: str, given: pl.Series) -> pl.Series:
-        given = self._missing.without_texts(given) if self._missing else given
-        is_numeric = name in self._columns.numeric
+    def _readings(self, given: pl.Series, is_numeric: bool) -> tuple[pl.Series, Array]:
+        """And the rows that cannot be read."""
+        given, unreadable = self._missing.without_texts(given) if self._missing else given, _NO_ROWS
         if is_numeric:
             readings = parse_numbers(with_mark(given, self._mark))[0]
         else:
             readings = without_placeholders(_category(given))
         if readings.null_count() > given.null_count():
             is_given = given.cast(pl.String).str.strip_chars() != ""
-            self.unreadable[name] = (readings.is_null() & is_given).arg_true().to_numpy()
-        return self._missing.without_numbers(readings) if self._missing and is_numeric else readings
+            unreadable = (readings.is_null() & is_given).arg_true().to_numpy()
+        if self._missing and is_numeric:
+            readings = self._missing.without_numbers(readings)
+        return readings, unreadable
 
     def _blame(self, reason: str, name: str, problems: dict[int, str]) -> None:
         for row, problem in problems.items():

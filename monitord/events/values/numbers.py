@@ -23,7 +23,7 @@ _GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?$"
 
 def parse_numbers(values: pl.Series) -> tuple[pl.Series, dict[int, str]]:
     """Float64 with null for what is missing or not finite, and by row what is wrong with the others."""
-    numbers = values.cast(pl.Float64, strict=False)
+    numbers = values if isinstance(values.dtype, pl.Float64) else values.cast(pl.Float64, strict=False)
     problems: dict[int, str] = {}
     if numbers.null_count() > values.null_count():
         rows = (numbers.is_null() & values.is_not_null()).arg_true()

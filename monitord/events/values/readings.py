@@ -1,10 +1,13 @@
 """Sensors' readings. One that cannot be read is missing, since the event is worth having without it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from monitord.events.values.numbers import parse_numbers
+from monitord.parameters import Array
 
 UNAVAILABLE = "unavailable"
 _NO_READING = [UNAVAILABLE, "nan"]
@@ -17,10 +20,24 @@ def by_sensor(
     names: pl.Series, values: pl.Series, sensors: tuple[str, ...]
 ) -> Iterator[tuple[str, pl.Series]]:
     """From long form: each sensor with the `values` that are its own, and nulls in the other rows."""
-    codes = names.cast(pl.Enum(sensors), strict=False).to_physical().to_numpy()
+    codes = sensor_codes(names, sensors)
+    return zip(sensors, split(values, (codes == code for code in range(len(sensors)))), strict=True)
+
+
+def sensor_codes(names: pl.Series, sensors: tuple[str, ...]) -> Array:
+    """[row] The place of its name among `sensors`, or NaN."""
+    return names.cast(_enum(sensors), strict=False).to_physical().to_numpy()
+
+
+@lru_cache(maxsize=64)
+def _enum(sensors: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(sensors)
+
+
+def split(values: pl.Series, masks: Iterable[Array]) -> Iterator[pl.Series]:
+    """For each mask [row], `values` where it is set and nulls elsewhere."""
     blank = values.clear(len(values))
-    for code, sensor in enumerate(sensors):
-        yield sensor, values.zip_with(pl.Series(codes == code), blank)
+    return (values.zip_with(pl.Series(mask), blank) if np.count_nonzero(mask) else blank for mask in masks)
 
 
 def are_numbers(texts: pl.Series) -> bool:

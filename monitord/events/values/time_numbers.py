@@ -16,6 +16,8 @@ _MICROS: dict[TimeUnit | None, float] = {
 }
 _DAY_NUMBER_OF_1970: dict[TimeUnit | None, int] = {"days": 0, "spreadsheet": 25_569}
 _LAST_DAY_NUMBER = 2_958_465
+_WRITTEN_OUT = np.array([19e10, 21e10, 19e12, 21e12, 19e15, 21e15])
+"""Three ranges. 202403311405, 20240331140500 and 20240331140500123 are dates, and lie in neither 1976 nor 2611."""
 
 
 def counts_days(unit: TimeUnit | None) -> bool:
@@ -42,14 +44,12 @@ def read_instants(texts: pl.Series, unit: TimeUnit | None) -> pl.Series:
     nanos = np.isfinite(size) & (unit == "nanoseconds" if unit in _MICROS else size >= 1e17)
     micros[nanos] = number[nanos] // 1000
     if unit not in _MICROS:
-        # 202403311405, 20240331140500 and 20240331140500123 are written out, and lie in neither 1976 nor 2611.
-        for century in (1e10, 1e12, 1e15):
-            micros[(number >= 19 * century) & (number < 21 * century)] = np.nan
-    for row in np.flatnonzero(number == 0).tolist():
+        micros[_WRITTEN_OUT.searchsorted(number, "right") & 1 == 1] = np.nan
+    for row in (number == 0).nonzero()[0].tolist():
         if texts[row].startswith("00000000"):  # a zero date
             micros[row] = np.nan
     # A whole second below, as a float would round one microsecond back into range.
-    times = pl.Series(np.clip(micros, YEAR_1 - SECOND, YEAR_10000)).cast(pl.Int64, strict=False)
+    times = pl.Series(micros.clip(YEAR_1 - SECOND, YEAR_10000)).cast(pl.Int64, strict=False)
     if nanos.any():  # a float has too few digits for these
         exact = texts.cast(pl.Int64, strict=False) // 1000
         times = exact.zip_with(pl.Series(nanos) & exact.is_not_null(), times)

@@ -30,7 +30,7 @@ from monitord.parameters import Array
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _NO_TIME = r"(?i)^\s*(|null|none|nan|nat|#?n/?a|\\N|-+|(00+[-/.]00[-/.]00+|0{8})([ T0:.]*|[ T0:.]+Z))\s*$"
 """What databases and spreadsheets write where there is no time."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _UNREAD = YEAR_1 - 2 * 86_400 * SECOND
 """Below any year, whatever offset is added."""
 _OPEN = Notation()
@@ -69,11 +69,10 @@ def parse_times(
     if notation.missing:
         values = values.set(~is_given(values, notation), None)
     micros, zoneless = _read_common(values, timezone, notation)
-    settled = (micros >= YEAR_1) & (micros < YEAR_10000)
-    if settled.all():
+    rows = ((micros < YEAR_1) | (micros >= YEAR_10000)).nonzero()[0]
+    if not len(rows):
         return Times(pl.Series(values=micros, dtype=TIME), {}, zoneless)
 
-    rows = np.flatnonzero(~settled)
     times = pl.Series(micros).scatter(rows, None)
     texts = _as_text(values.gather(rows)).str.strip_chars()
     given = is_given(texts, notation)
@@ -98,15 +97,15 @@ def is_given(values: pl.Series, notation: Notation) -> pl.Series:
 
 def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[Array, bool]:
     """A shortcut for the spelling of the first value. What it cannot read comes out below any year."""
-    if values.dtype == pl.Date or values.dtype == pl.Datetime:
+    if isinstance(values.dtype, (pl.Date, pl.Datetime)):
         times = values.cast(pl.Datetime("us")) if values.dtype == pl.Date else values.dt.cast_time_unit("us")
     else:
         texts = _as_text(values)
         first = (texts[0] if len(texts) else None) or next(iter(texts.drop_nulls().head(1)), "")
         if RFC_3339.shape.fullmatch(first):
-            if len(texts) == 1:
-                return _read_one(first), False
-            if len(texts) > FEW and (fixed := FixedWidth.of(first)):
+            if len(texts) <= FEW:
+                return np.array(list(map(_read_one, texts.to_list()))), False
+            if fixed := FixedWidth.of(first):
                 return _read_fixed_width(texts, fixed), False
             times = _read_layout(texts, RFC_3339)
         elif notation.time_format:
@@ -123,12 +122,14 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
     return _filled(_localize(times, timezone) if zoneless else times), zoneless
 
 
-def _read_one(rfc_3339: str) -> Array:
-    """Without polars, whose every call costs more than this."""
+def _read_one(text: str | None) -> int:
+    """RFC 3339 without polars, whose every call costs as much as a hundred of these."""
+    if not (text and RFC_3339.shape.fullmatch(text)):
+        return _UNREAD
     try:
-        return np.array([(datetime.fromisoformat(rfc_3339) - _EPOCH) // timedelta(microseconds=1)])
+        return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
     except ValueError:
-        return np.array([_UNREAD])
+        return _UNREAD
 
 
 def _read_fixed_width(texts: pl.Series, fixed: FixedWidth) -> Array:
