@@ -9,22 +9,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import polars as pl
 
 from monitord import explaining, forecasting
 from monitord.engine import Engine, Rules, Updates
-from monitord.engine.estimator import check_settings
+from monitord.engine.replaying import EVENTS_AT_ONCE, Replay
 from monitord.errors import InputError
-from monitord.events.batch import measured, times_of, without_retries
+from monitord.events.batch import times_of, without_retries
 from monitord.events.cases import Cases
-from monitord.events.columns.choice import NoColumnError
-from monitord.events.files.delimited import read_delimited
-from monitord.events.files.joining import Files, as_one
-from monitord.events.files.log import Log, Reading, Wishes, read_files
-from monitord.events.files.table import Request, Table
-from monitord.events.notation import FileForm
+from monitord.events.files.log import Log
+from monitord.events.files.parts import Parts
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.events.output.writers import as_frame
 from monitord.events.reuse import with_distinct_ids
@@ -34,14 +30,16 @@ from monitord.hooks import Plugins, Tables
 from monitord.model import Columns, Model
 from monitord.monitor import Monitor as Monitor
 from monitord.predictors.base.scoring import commonest
-from monitord.predictors.features.lacking import LackingValues, lacking_in_words
 from monitord.predictors.outcome.labels import check_outcomes
 from monitord.simulation.ensemble import observe, run_ensemble
-from monitord.simulation.observing import TRUTH, PerCase
+from monitord.simulation.observing import PerCase
 from monitord.simulation.process import Process, describes_process
-from monitord.simulation.reading import is_simulated, read_simulated
 from monitord.simulation.rehearsal import rehearse
 from monitord.simulation.sampling import sample_cases
+from monitord.sources import Source as Source
+from monitord.sources import read as read
+from monitord.sources import read_for as read_for
+from monitord.sources import read_in_parts
 from monitord.training import evaluation, groups, naming
 from monitord.training.attributes.choice import cases_with_attributes
 from monitord.training.attributes.report import Report
@@ -50,18 +48,6 @@ from monitord.training.suggestions.resources import with_resources
 from monitord.training.trainer import Progress, Task
 from monitord.units import parse_duration
 
-
-@runtime_checkable
-class PandasFrame(Protocol):
-    def to_csv(self, *, index: bool) -> str: ...
-
-    def select_dtypes(self, include: str) -> Any: ...
-
-
-Source = str | Path | list[str] | list[Path] | pl.DataFrame | PandasFrame
-"""A log: the path of a file or of several, or a frame."""
-
-_FRAME_EVENTS = 65_536
 _NO_FAULT = ("", "false", "no", "none", "normal", "ok")
 _notes = logging.getLogger("monitord")
 
@@ -190,23 +176,16 @@ def replay_parts(
     **columns: Any,
 ) -> Iterator[EstimateBatch | pl.DataFrame]:
     """The estimates, some at a time. `close` ends every case with the log; `at` projects open cases to a time."""
-    log = read_for(model, source, rules, columns)
-    events, engine = log.events, Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
+    events, found = read_in_parts(model, source, rules, columns)
+    engine = Replay(model, rules, events, Plugins(plugins).checks())
     engine.update(updates or Updates())
-    if at is not None:
-        moment = _moment(model, log, at)
-        events = events.filter(pl.col("time").to_physical() <= moment)
-    yield from _estimates(engine, events, midway)
-    if at is not None:
+    moment = None if at is None else _moment(model, found, at)
+    yield from engine.run(moment, midway)
+    if moment is not None:
         yield engine.advance_to(moment).batch
         yield engine.latest(at=moment).with_columns(trigger=pl.lit("silence"))
     if close:
         yield engine.close().batch
-
-
-def _estimates(engine: Engine, events: pl.DataFrame, midway: bool = False) -> Iterator[EstimateBatch]:
-    for start in range(0, max(events.height, 1), _FRAME_EVENTS):
-        yield engine.process(events.slice(start, _FRAME_EVENTS), midway).batch
 
 
 def forecast(
@@ -227,7 +206,7 @@ def forecast(
     True
     """
     seconds = forecasting.horizon(model, within)
-    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules, columns)
+    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules)
     return forecasting.report(model, forecasting.totals(engine, [seconds]), moment, seconds)
 
 
@@ -249,24 +228,22 @@ def explain(
     >>> found["next_steps"][0]["activity"] == found["estimate"]["next"]
     True
     """
-    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules, columns)
+    engine, moment = _engine_at(model, read_for(model, source, rules, columns), at, rules)
     return explaining.explain(engine, str(case_id), moment)
 
 
-def _moment(model: Model, log: Log, at: str | datetime) -> int:
+def _moment(model: Model, found: Columns, at: str | datetime) -> int:
     """The time to project to, read as the log's times are."""
     if not model.durations:
         raise InputError(f"{model.id} was trained without times, so it cannot project to one")
-    return parse_time(str(at), log.columns.timezone, log.columns.notation)
+    return parse_time(str(at), found.timezone, found.notation)
 
 
-def _engine_at(
-    model: Model, log: Log, at: str | datetime | None, rules: Rules | None, columns: dict[str, Any]
-) -> tuple[Engine, int]:
+def _engine_at(model: Model, log: Log, at: str | datetime | None, rules: Rules | None) -> tuple[Engine, int]:
     """After the events up to a time, and that time."""
-    moment = int(times_of(log.events)[-1]) if at is None else _moment(model, log, at)
+    moment = int(times_of(log.events)[-1]) if at is None else _moment(model, log.columns, at)
     engine = Engine(model, (rules or Rules()).for_whole_log())
-    for events in log.events.filter(times_of(log.events) <= moment).iter_slices(_FRAME_EVENTS):
+    for events in log.events.filter(times_of(log.events) <= moment).iter_slices(EVENTS_AT_ONCE):
         engine.process(events)
     engine.advance_to(moment)
     return engine, moment
@@ -304,25 +281,12 @@ def evaluate(
     return evaluation.score(model, *_replayed(model, log, plugins, rules), limit, ahead)
 
 
-def read_for(model: Model, source: Source, rules: Rules | None, columns: dict[str, Any]) -> Log:
-    """With the columns that the model and the settings read."""
-    rules = rules or Rules()
-    check_settings(model, rules)
-    log = read(source, rules.columns(model), **columns)
-    for name in rules.attributes:
-        if log.events[measured(name)].is_null().all():
-            raise InputError(f"the settings read the attribute {name!r}, but no event of the log has it")
-    for note in lacking_in_words(LackingValues(model).count(log.events), log.events.height):
-        _notes.warning("note: %s", note)
-    return log
-
-
 def _replayed(
     model: Model, log: Log, plugins: Tables | None = None, rules: Rules | None = None
 ) -> tuple[Cases, pl.DataFrame]:
     events = with_distinct_ids(without_retries(log.events), log.columns.ends)
-    engine = Engine(model, (rules or Rules()).for_whole_log(), Plugins(plugins).checks())
-    estimates = pl.concat([*map(as_frame, _estimates(engine, events)), engine.close().estimates])
+    engine = Replay(model, rules, Parts([events]), Plugins(plugins).checks())
+    estimates = pl.concat([*map(as_frame, engine.run()), engine.close().estimates])
     return Cases.of(events, log.columns), estimates
 
 
@@ -378,41 +342,3 @@ def _seconds(given: float | str | None, flag: str = "--every") -> float | None:
     if seconds is not None and not seconds > 0:
         raise InputError(f"{flag} must be longer than 0s")
     return seconds
-
-
-def read(source: Source, known: Columns | None = None, **columns: Any) -> Log:
-    """A log as events. What was assumed or left out goes to the logger `monitord`, as warnings.
-
-    >>> monitord.read("orders.csv", model.columns).events.columns
-    ['case', 'time', 'activity']
-    """
-    for several in ("activity", "sensors", "attributes", "ignore", "only", "end", "missing"):
-        if (names := columns.get(several)) is not None:
-            columns[several] = (names,) if isinstance(names, str) else tuple(names)
-    wishes = Wishes(**columns)
-    try:
-        log = _log_in(_files(source, wishes, known, TRUTH), wishes, known)
-    except NoColumnError:
-        if known is None or not (isinstance(source, str | Path) and Path(source).is_file()):
-            raise
-        log = _log_in(_files(source, wishes, known, None), wishes, known)  # so that all columns are listed
-    for note in log.notes:
-        _notes.warning("note: %s", note)
-    return log
-
-
-def _files(source: Source, wishes: Wishes, known: Columns | None, also: tuple[str, ...] | None) -> Files:
-    if isinstance(source, pl.DataFrame):
-        return as_one({"the table": Table(source)}, wishes, known)
-    if isinstance(source, PandasFrame):  # converting it directly would take pyarrow
-        table = read_delimited(source.to_csv(index=False).encode(), Request(FileForm(header_row=1)))
-        typed = frozenset(map(str, source.select_dtypes("number").columns))
-        return as_one({"the table": replace(table, typed=typed)}, wishes, known)
-    paths = [Path(each) for each in source] if isinstance(source, list) else [Path(source)]
-    return read_files(paths, wishes, known, also)
-
-
-def _log_in(files: Files, wishes: Wishes, known: Columns | None) -> Log:
-    if is_simulated(files.table.frame):
-        return read_simulated(files, wishes, known)
-    return Reading(files, wishes, known).log

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from monitord.errors import InputError
-from monitord.events.files import archives, delimited
+from monitord.events.files import archives, parts
 from monitord.events.files.table import Request
 from monitord.events.files.tables import read_table
 from monitord.events.notation import FileForm
@@ -126,7 +126,8 @@ def test_the_header_may_be_named_far_down(read):
 
 @pytest.mark.parametrize("style", ["doubled", "backslash", "bare tabs"])
 def test_no_way_to_write_quotes_loses_a_row(read, style, monkeypatch):
-    monkeypatch.setattr(delimited, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(parts, "ROWS", 3)
+    monkeypatch.setattr(parts, "BYTES", 20)
     chance, separator = random.Random(2), "\t" if style == "bare tabs" else ","
     notes = ["ok", '19" rack', 'rack 19"', '"Soon', '"Soon" he said', "one, two"]
     write = {

@@ -1,6 +1,6 @@
 """Which column plays which part: the user's wish, else the model's memory, else the usual names."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import astuple, dataclass
 from typing import TypeVar
 
@@ -123,8 +123,16 @@ class NoColumnError(InputError):
 class Choice:
     """`columns` names the parts, and `sources` maps each of those names to the table's own columns."""
 
-    def __init__(self, table: pl.DataFrame, wishes: Wishes, known: Columns | None) -> None:
+    def __init__(
+        self,
+        table: pl.DataFrame,
+        wishes: Wishes,
+        known: Columns | None,
+        nulls: Callable[[str], int] | None = None,
+    ) -> None:
+        """With a `known` model, a sample does for `table`. `nulls` then counts a whole column's empty cells."""
         self._table, self._names, self._wishes = table, table.columns, wishes
+        self._nulls = nulls or (lambda name: table[name].null_count())
         self._known = known or Columns()
         self.sources: dict[str, tuple[str, ...]] = {}
         self.notes: list[str] = []
@@ -202,8 +210,8 @@ class Choice:
         name = self._single("time")
         if name is None or self._wishes.time or self._known.time:
             return name
-        empty = self._table[self.sources[name][0]].null_count()
-        if empty and (timeless or empty == len(self._table)):
+        empty = self._nulls(first := self.sources[name][0])
+        if empty and (timeless or self._table[first].null_count() == len(self._table)):
             self.notes.append(f"rows are taken in file order, as {empty:,} have nothing in {name!r}")
             del self.sources[name]
             return None
@@ -259,7 +267,7 @@ class Choice:
         return tuple(self._keep((part,)) for part in parts)
 
     def _varies(self, name: str) -> bool:
-        values = self._table[name].drop_nulls().unique().cast(pl.String)
+        values = self._table[name].alias("").drop_nulls().unique().cast(pl.String)
         return len({value.strip().casefold() for value in values} - {""}) > 1
 
     def _long_form(self, known: Columns | None) -> tuple[str, str] | None:

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.files.joining import Files
+from monitord.events.files.parts import Parts
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.parameters import Array
 
@@ -40,59 +40,77 @@ def _counted(count: int, noun: str) -> str:
 
 
 class Tally:
-    """What became of each row. `origins` [event] gives the row of each event of the conversion."""
+    """What became of each row, counted a part of the table at a time."""
 
-    def __init__(self, files: Files, conversion: Conversion, origins: Array, passed_over: str) -> None:
-        self._files, self._conversion, self._origins = files, conversion, origins
+    def __init__(self, files: Files) -> None:
+        self._files, self._converted, self._events = files, 0, 0
+        self._used: Counter[str] = Counter()
+        """Rows by file."""
+        self._losing: set[str] = set()
+        """The files that lose any."""
+        self._lost: Counter[str] = Counter()
+        """Rows by the column in which they have nothing. A row that is passed over on request is no loss."""
+        self._firsts: dict[str, int] = {}
+        self._lost_activities: Counter[str] = Counter()
+
+    def add(self, conversion: Conversion, origins: Array) -> Array:
+        """[event] Whether it is kept. `origins` [event] gives its row of the table, and they rise."""
         wanted = conversion.wanted_rows()
-        self.kept = conversion.sound_rows() & wanted
-        """[event]"""
-        self._used = np.zeros(len(files.table.frame), np.bool_)
-        self._used[origins[self.kept]] = True
-        named = self._named = conversion.named_rows() if conversion.faults else wanted
-        self._lost = {
-            int(origins[event]): fault.column
-            for event, fault in sorted(conversion.faults.items(), reverse=True)
-            if fault.reason == MISSING_FIELD and not self._used[origins[event]]
-            if wanted[event] or not named[event]
-        }
-        """By row, the column in which it has nothing. A row that is passed over on request is no loss."""
-        used = int(self._used.sum())
-        left_out = {f"that {why}": count for why, count in files.table.left_out.items()}
-        firsts = {column: row for row, column in self._lost.items()}
-        for column, count in Counter(self._lost.values()).most_common():
-            left_out[f"with nothing in {column!r}, starting at {files.place(firsts[column])}"] = count
-        left_out[passed_over] = len(self._used) - used - len(self._lost)
-        self.account = Account(
-            len(self._used) + files.table.left_out.total(),
-            used,
-            int(self.kept.sum()),
-            {why: count for why, count in left_out.items() if count},
-        )
+        kept = conversion.sound_rows() & wanted
+        used = origins[kept]
+        used = used[np.diff(used, prepend=-1) > 0]
+        self._converted, self._events = self._converted + len(kept), self._events + int(kept.sum())
+        self._used.update(self._by_file(used))
+        if conversion.faults:
+            named = conversion.named_rows()
+            counts = ~np.isin(origins, used) & (wanted | ~named)
+            lost: dict[int, str] = {}
+            for event, fault in sorted(conversion.faults.items()):
+                if fault.reason == MISSING_FIELD and counts[event]:
+                    lost.setdefault(int(origins[event]), fault.column)
+            for row, column in lost.items():
+                self._firsts.setdefault(column, row)
+            self._lost.update(lost.values())
+            self._losing.update(+self._by_file(np.fromiter(lost, np.int64)))
+            if "activity" in conversion.batch.columns:
+                activities = conversion.batch["activity"].filter(np.isin(origins, list(lost)) & named)
+                self._lost_activities.update(activities)
+        return np.asarray(kept)
 
-    def check(self) -> None:
+    def account(self, passed_over: str) -> Account:
+        files, used = self._files, self._used.total()
+        rows = files.table.parts.height
+        left_out = {f"that {why}": count for why, count in files.table.left_out.items()}
+        for column, count in self._lost.most_common():
+            left_out[f"with nothing in {column!r}, starting at {files.place(self._firsts[column])}"] = count
+        left_out[passed_over] = rows - used - self._lost.total()
+        left_out = {why: count for why, count in left_out.items() if count}
+        return Account(rows + files.table.left_out.total(), used, self._events, left_out)
+
+    def check(self, account: Account, events: Parts) -> None:
         """Refuses a loss that changes the picture."""
-        if self._lost and (loss := self._loss()):
+        if self._lost and (loss := self._loss(events)):
             raise InputError(
-                f"{loss} would be lost: {self.account}. "
+                f"{loss} would be lost: {account}. "
                 f"Fill those cells or name other columns; {WAY_ON} goes on without the rows"
             )
 
-    def _loss(self) -> str | None:
-        lost = np.zeros_like(self._used)
-        lost[list(self._lost)] = True
-        for name, rows in self._files.rows.items():
-            if lost[rows].any() and not self._used[rows].any():
+    def _by_file(self, rows: Array) -> Counter[str]:
+        spans = self._files.rows.items()
+        return Counter(
+            {name: int(np.ptp(rows.searchsorted([span.start, span.stop]))) for name, span in spans}
+        )
+
+    def _loss(self, events: Parts) -> str | None:
+        for name in self._files.rows:
+            if name in self._losing and not self._used[name]:
                 return f"all of {name}"
-        share = len(self._lost) / (len(self._lost) + self.account.used)
-        if len(self._lost) > _STRAY_ROWS and share > _MOST_LOST:
+        lost = self._lost.total()
+        share = lost / (lost + self._used.total())
+        if lost > _STRAY_ROWS and share > _MOST_LOST:
             return f"{share:.0%} of the rows"
-        if "activity" in (batch := self._conversion.batch).columns:
-            activities = pl.DataFrame([batch["activity"].alias("name")]).with_columns(
-                kept=self.kept, lost=lost[self._origins] & self._named
-            )
-            few = max(_STRAY_ROWS, _RARE * len(batch))
-            counts = activities.group_by("name", maintain_order=True).sum()
-            for name in counts.filter(pl.col("kept") == 0, pl.col("lost") > few)["name"]:
+        few = max(_STRAY_ROWS, _RARE * self._converted)
+        for name, count in self._lost_activities.items():
+            if count > few and not any(name in part for part in events.column("activity")):
                 return f"every event of {name!r}, which --ignore would pass over,"
         return None

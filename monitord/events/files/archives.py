@@ -5,8 +5,10 @@ import io
 import re
 import shutil
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from monitord.errors import InputError
@@ -25,7 +27,7 @@ _Opener = Callable[[], IO[bytes] | gzip.GzipFile]
 
 def unpacked(content: bytes) -> dict[str, bytes]:
     """The files by their names in a zip archive, where each may be gzipped. Any other file has the name ""."""
-    limit = min(MOST_BYTES, max(ALWAYS_ALLOWED, MOST_TIMES * len(content)))
+    limit = _limit(len(content))
     files = _read(_members(content, limit), limit) or {"": content}
     gzipped: dict[str, _Opener] = {
         name: partial(_gunzip, each) for name, each in files.items() if each.startswith(_GZIP)
@@ -34,6 +36,31 @@ def unpacked(content: bytes) -> dict[str, bytes]:
     if any(each.startswith(_GZIP) or _members(each, limit) for each in files.values()):
         raise InputError("this archive holds another archive; unpack it first")
     return files
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Callable[[int], bytes]]:
+    """What reads on in a file, and unpacks it on the way if it is gzipped."""
+    with path.open("rb") as file:
+        if not file.peek().startswith(_GZIP):
+            yield file.read
+            return
+        stream, limit = gzip.GzipFile(fileobj=file), _limit(path.stat().st_size)
+
+        def read(size: int) -> bytes:
+            block = stream.read(size)
+            _check_size(stream.tell(), limit)
+            return block
+
+        yield read
+
+
+def is_archive(head: bytes) -> bool:
+    return head.startswith((_GZIP, _ZIP))
+
+
+def _limit(packed: int) -> int:
+    return min(MOST_BYTES, max(ALWAYS_ALLOWED, MOST_TIMES * packed))
 
 
 def _gunzip(content: bytes) -> gzip.GzipFile:

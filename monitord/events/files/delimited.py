@@ -1,7 +1,6 @@
 """CSV and its relatives, as people save them."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,14 +10,15 @@ from itertools import islice, takewhile
 import polars as pl
 
 from monitord.errors import InputError
+from monitord.events.files import parts
 from monitord.events.files.layout import Row, filled, find_layout, is_footer, usual_width
 from monitord.events.files.table import Request, Table
+from monitord.events.files.text import Text, UnclosedQuoteError
 from monitord.events.notation import FileForm
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 100_000
 _SAMPLE_ROWS = 200
-_ROWS_AT_ONCE = 100_000
 _MOST_FOOTERS = 10
 _SPACED_NUMBERS = re.compile(r"[-+.\deE]+([ \t]+[-+.\deE]+)+")
 _COMMENT = r"#\s+\D"
@@ -27,13 +27,14 @@ _UNQUOTED_BETWEEN_TABS = re.compile(rb'(?<![^\t\n])(?!"(?:[^"\n]|"")*+"(?![^\t\r
 _MEND_QUOTES = 'close its quotes, and write a quote in a value as ""'
 
 
-def read_delimited(text: bytes, request: Request) -> Table:
-    """`text` is UTF-8."""
-    if b"\n" not in text[:_SAMPLE_BYTES]:
-        text = text.replace(b"\r", b"\n")
-    first_line = text[:_SAMPLE_BYTES].decode(errors="ignore").lstrip().partition("\n")[0]
+def read_delimited(content: bytes | Text, request: Request) -> Table:
+    """`content` is UTF-8."""
+    text = content if isinstance(content, Text) else Text.of(content)
+    if b"\n" not in text.head(_SAMPLE_BYTES):
+        text = text.map(lambda block: block.replace(b"\r", b"\n"))
+    first_line = text.head(_SAMPLE_BYTES).decode(errors="ignore").lstrip().partition("\n")[0]
     if _SPACED_NUMBERS.fullmatch(first_line.strip()) and not request.given.header_row:
-        return Table(_read_spaced(text), whole_cases="case")
+        return Table(_read_spaced(b"".join(text)), whole_cases="case")
     reader = _Reader(text, request)
     try:
         return reader.read()
@@ -41,18 +42,25 @@ def read_delimited(text: bytes, request: Request) -> Table:
         # Only what is not valid CSV can be meant in one of the two other ways to write quotes.
         if b'\\"' in text:
             with suppress(InputError):
-                return _Reader(_ESCAPED.sub(lambda m: m[1].replace(b'"', b'""'), text), request).read()
+                return _Reader(text.map(_without_escapes), request).read()
         if reader.separator == "\t" and b'"' in text:
-            quoted = _UNQUOTED_BETWEEN_TABS.sub(lambda m: b'"%s"' % m[0].replace(b'"', b'""'), text)
             with suppress(InputError):
-                return _Reader(quoted, request).read(whole_rows=True)
+                return _Reader(text.map(_quoted_between_tabs), request).read(whole_rows=True)
         raise
+
+
+def _without_escapes(lines: bytes) -> bytes:
+    return _ESCAPED.sub(lambda found: found[1].replace(b'"', b'""'), lines)
+
+
+def _quoted_between_tabs(lines: bytes) -> bytes:
+    return _UNQUOTED_BETWEEN_TABS.sub(lambda found: b'"%s"' % found[0].replace(b'"', b'""'), lines)
 
 
 class _Reader:
     """Reads in batches, so that columns which are not needed never pile up."""
 
-    def __init__(self, text: bytes, request: Request) -> None:
+    def __init__(self, text: Text, request: Request) -> None:
         self._text, self._request, self._has_quotes = text, request, b'"' in text
         start = request.given.header_row or 0
         samples = {mark: _first_rows(text, mark, start) for mark in _SEPARATORS}
@@ -61,31 +69,30 @@ class _Reader:
         )
         self._layout = find_layout(samples[self.separator], request)
         self._data_starts = {row.cells[0] for row in samples[self.separator][:-_MOST_FOOTERS]} - {""}
-        self._schema = dict.fromkeys(self._layout.names, pl.String)
+        self._schema = {str(index): pl.String for index in range(len(self._layout.names))}
+        """By position, since polars takes a name such as `^t$` for a pattern."""
         self._head_lines = max((row.lines.stop for row in self._layout.head), default=0)
 
     def read(self, whole_rows: bool = False) -> Table:
         """`whole_rows`: refuse rows with too few cells."""
         # polars is quick, but drops the quotes of \" and does not say which line it refuses.
-        if not whole_rows and not (self._has_quotes and b"\\" in self._text and b'\\"' in self._text):
-            with suppress(pl.exceptions.PolarsError):
-                rows = pl.scan_csv(
-                    self._text,
-                    has_header=False,
-                    separator=self.separator,
-                    skip_lines=self._head_lines,
-                    schema=self._schema,
-                )
-                return self._table(rows.collect_batches(chunk_size=_ROWS_AT_ONCE))
+        if not whole_rows and not (self._has_quotes and b'\\"' in self._text):
+            with suppress(pl.exceptions.PolarsError, UnclosedQuoteError):
+                return self._table(self._quick_batches())
         return self._table(self._strict_batches(whole_rows))
+
+    def _quick_batches(self) -> Iterator[pl.DataFrame]:
+        header = f"{self.separator.join(self._schema)}\n".encode()
+        for rows in self._text.records(self._head_lines):
+            yield pl.read_csv(header + rows, separator=self.separator, schema=self._schema)
 
     def _strict_batches(self, whole_rows: bool) -> Iterator[pl.DataFrame]:
         rows = self._strict_rows(whole_rows)
-        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        while batch := list(islice(rows, parts.ROWS)):
             yield pl.DataFrame(batch, schema=self._schema, orient="row")
 
     def _strict_rows(self, whole_rows: bool) -> Iterator[list[str | None]]:
-        lines = islice(_lines(self._text), self._head_lines, None)
+        lines = islice(self._text.lines(), self._head_lines, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         width, line = len(self._schema), self._head_lines + 1
         try:
@@ -105,25 +112,29 @@ class _Reader:
         left_out = Counter(
             {"stood above the header": len(layout.above), "held units or the like": len(layout.units)}
         )
-        needed = [name for name in layout.names if self._request.needs(name)] or layout.names[:1]
+        needed = {index: name for index, name in enumerate(layout.names) if self._request.needs(name)}
+
+        def named(rows: pl.DataFrame) -> pl.DataFrame:
+            wanted = needed or {0: layout.names[0]}
+            return pl.DataFrame({name: rows.to_series(index) for index, name in wanted.items()})
+
         last = pl.DataFrame(schema=self._schema)
-        parts = [last[needed]]
+        table = parts.Parts([named(last)], self._request.in_parts)
         for batch in batches:
             if self._has_quotes:
                 self._check_quotes(batch)
             data = self._without_heads(_without_blank_rows(batch), left_out)
             last = pl.concat([last, data.tail(_MOST_FOOTERS)]).tail(_MOST_FOOTERS)
-            parts.append(data[needed])
-        frame = pl.concat(parts, rechunk=False)
+            table.append(named(data))
         footers = len(list(takewhile(self._is_footer, map(_cells, last.reverse().rows()))))
         if footers < len(last):  # or else the data itself looks like that
-            frame = frame.head(len(frame) - footers)
+            table.drop_last(footers)
             left_out["held totals or remarks below the table"] = footers
         if layout.header:
-            return Table(frame, +left_out)
+            return Table.of(table, left_out=+left_out)
         note = "there is no header, so the columns are named 1, 2 and so on; --header-row changes that"
         notes = [] if self._request.given.header_row == 0 else [note]
-        return Table(frame, +left_out, notes, FileForm(header_row=0))
+        return Table.of(table, left_out=+left_out, notes=notes, form=FileForm(header_row=0))
 
     def _is_footer(self, cells: list[str]) -> bool:
         return cells[0] not in self._data_starts and is_footer(cells)
@@ -132,7 +143,7 @@ class _Reader:
         """Two stray quotes make one valid cell of all the rows between them."""
         marks = len(self._schema) - 1
         # In prose a space follows a comma. That tells nothing if one does so in the first line too.
-        spaced = f"{self.separator} " in next(islice(_lines(self._text), max(self._head_lines - 1, 0), None))
+        spaced = f"{self.separator} " in next(islice(self._text.lines(), max(self._head_lines - 1, 0), None))
         separator = re.compile(re.escape(self.separator) + ("" if spaced else "(?! )"))
         for index, column in enumerate(batch):
             for cell in column.filter(column.str.contains("\n", literal=True)):
@@ -144,8 +155,7 @@ class _Reader:
                     and first == marks - index
                     and (others[-1] == index or sum(counts) >= marks * len(others))
                 ):
-                    start = self._text.find(cell.partition('"')[0].encode())
-                    line = self._text.count(b"\n", 0, max(start, 0)) + 1
+                    line = self._text.line_of(cell.partition('"')[0].encode())
                     raise InputError(f"a quote in line {line} takes in the rows after it; {_MEND_QUOTES}")
 
     def _without_heads(self, batch: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
@@ -177,13 +187,9 @@ class _Reader:
         return "held comments" if annotates or re.match(_COMMENT, cells[0]) else None
 
 
-def _lines(text: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(text), "utf-8", errors="ignore", newline="")
-
-
-def _first_rows(text: bytes, separator: str, header_row: int) -> list[Row]:
-    head = sum(map(len, islice(io.BytesIO(text), header_row)))
-    reader = csv.reader(_lines(text[: head + _SAMPLE_BYTES]), delimiter=separator, skipinitialspace=True)
+def _first_rows(text: Text, separator: str, header_row: int) -> list[Row]:
+    sample = Text.of(text.head(_SAMPLE_BYTES, after_lines=header_row))
+    reader = csv.reader(sample.lines(), delimiter=separator, skipinitialspace=True)
     rows, line = [], 0
     try:
         for number, row in enumerate(islice(reader, header_row + _SAMPLE_ROWS), 1):

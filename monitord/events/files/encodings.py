@@ -4,11 +4,11 @@ import codecs
 import math
 import re
 
-import charset_normalizer
 import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.files.table import Request
+from monitord.events.files.text import Text
 
 _UNICODE = ["utf_8", "utf_16", "utf_32"]
 _WESTERN = "cp1252"
@@ -51,6 +51,25 @@ def as_utf8(content: bytes, request: Request) -> tuple[bytes, list[str]]:
     return (text.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in text else text), notes
 
 
+def as_utf8_in_blocks(content: Text, request: Request) -> tuple[Text, list[str]] | None:
+    """None unless each block can be read alone, and all in the same way."""
+    found: set[tuple[str, ...]] = set()
+    for block in content:
+        if b"\0" in block:  # as in UTF-16, whose lines end otherwise
+            return None
+        try:
+            notes = as_utf8(block, request)[1]
+        except InputError:
+            return None
+        if not block.isascii():
+            found.add(tuple(notes))
+    if len(found) > 1:
+        return None
+    if not (found or request.given.encoding):
+        return content, []
+    return content.map(lambda block: as_utf8(block, request)[0]), list(next(iter(found), ()))
+
+
 def _recoded(content: bytes, encoding: str) -> bytes:
     try:
         return content.decode(encoding).encode()
@@ -64,6 +83,10 @@ def _recoded(content: bytes, encoding: str) -> bytes:
 
 def _encoding(content: bytes, remembered: str | None) -> str:
     """Unicode shows in the bytes. Code pages do not: on a table's few words, detectors often name the wrong one."""
+    if content.isascii() and b"\0" not in content:
+        return "ascii"
+    import charset_normalizer  # most logs need not wait for it
+
     code_page = (
         remembered if remembered and not codecs.lookup(remembered).name.startswith("utf") else _WESTERN
     )

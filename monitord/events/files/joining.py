@@ -36,7 +36,7 @@ class Files:
 
 
 def as_one(tables: Mapping[str, Table], wishes: Wishes, known: Columns | None) -> Files:
-    bounds = pairwise(accumulate((len(each.frame) for each in tables.values()), initial=0))
+    bounds = pairwise(accumulate((each.parts.height for each in tables.values()), initial=0))
     rows = {name: slice(*pair) for name, pair in zip(tables, bounds, strict=True)}
     first, *others = tables.values()
     if not others:

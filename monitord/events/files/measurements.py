@@ -1,13 +1,16 @@
 """What a whole table settles about its sensors and attributes: which are numbers, and how those are written."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 
 import polars as pl
 
 from monitord.errors import InputError
-from monitord.events.batch import Batch, measured
+from monitord.events.batch import measured
 from monitord.events.column_spec import Columns
+from monitord.events.files.parts import Parts
 from monitord.events.notation import DecimalMark
+from monitord.events.values.column import Column
 from monitord.events.values.connect import are_undescribed_decimals
 from monitord.events.values.marks import check_mark, has_doubtful_points, shown_mark, with_mark
 from monitord.events.values.missing import Missing, sentinels_among
@@ -17,11 +20,11 @@ from monitord.events.values.spelling import normal_names
 
 
 class Measurements:
-    """Rewrites the numbers in `source` so that they need no mark. `columns` gains what was settled."""
+    """`columns` gains what was settled."""
 
     def __init__(
         self,
-        source: dict[str, pl.Series],
+        source: Mapping[str, Column],
         columns: Columns,
         typed: Collection[str],
         given: DecimalMark | None,
@@ -30,29 +33,41 @@ class Measurements:
         """`typed` columns held numbers, not text. `decide`: no model says which columns are numeric."""
         self.notes: list[str] = []
         self.columns = columns
-        holders = {name: name for name in columns.sensors + columns.attributes}
-        readings = {}
+        self._missing = Missing(columns.notation.missing or ())
+        self._holders = {name: name for name in columns.sensors + columns.attributes}
+        given_texts = dict(source)
         if columns.sensor_name and columns.sensor_value:
-            names = normal_names(source[columns.sensor_name].str.strip_chars())
-            readings = dict(by_sensor(names, source[columns.sensor_value], columns.sensors))
-            holders |= dict.fromkeys(readings, columns.sensor_value)
-        missing = Missing(columns.notation.missing or ())
-        texts = {name: missing.without_texts((source | readings)[name]) for name in holders}
+            names = source[columns.sensor_name].map(_sensor_names)
+            for name in columns.sensors:
+                given_texts[name] = source[columns.sensor_value].map(partial(_readings_of, name), names)
+                self._holders[name] = columns.sensor_value
+        texts = {name: given_texts[name].map(self._missing.without_texts) for name in self._holders}
         numeric = [
             name
             for name in texts
-            if (self._is_numeric(name, texts[name]) if decide else name in columns.numeric)
+            if (self._is_numeric(name, texts[name].whole()) if decide else name in columns.numeric)
         ]
         written = {
-            name: texts[name] for name in numeric if holders[name] not in typed and _has_marks(texts[name])
+            name: texts[name]
+            for name in numeric
+            if self._holders[name] not in typed and _has_marks(texts[name])
         }
-        marks, mark = _marks(written, given, columns.notation.decimal)
-        for name, each in written.items():
-            if (rewritten := with_mark(each, marks[name])) is not each:
-                source[holders[name]] = rewritten.zip_with(rewritten.is_not_null(), source[holders[name]])
+        self._marks, mark = _marks(written, given, columns.notation.decimal)
         self.columns = columns.replace(
             numeric=tuple(numeric), notation=columns.notation.replace(decimal=mark)
         )
+
+    def without_marks(self, given: Mapping[str, pl.Series]) -> dict[str, pl.Series]:
+        """A part of the source, with its numbers so rewritten that they need no mark."""
+        source, columns = dict(given), self.columns
+        if self._marks and columns.sensor_name and columns.sensor_value:
+            names = _sensor_names(given[columns.sensor_name])
+            given = source | dict(by_sensor(names, given[columns.sensor_value], columns.sensors))
+        for name, mark in self._marks.items():
+            texts, holder = self._missing.without_texts(given[name]), self._holders[name]
+            if (rewritten := with_mark(texts, mark)) is not texts:
+                source[holder] = rewritten.zip_with(rewritten.is_not_null(), source[holder])
+        return source
 
     def _is_numeric(self, name: str, texts: pl.Series) -> bool:
         plain = with_mark(texts, "point")  # a value in doubt is a number under either mark
@@ -73,21 +88,28 @@ class Measurements:
         return not problems
 
 
-def _has_marks(texts: pl.Series) -> bool:
-    return (
-        texts.head(100).str.contains("[.,]").any()
-        or texts.cast(pl.Int64, strict=False).count() < texts.count()
+def _sensor_names(texts: pl.Series) -> pl.Series:
+    return normal_names(texts.str.strip_chars())
+
+
+def _readings_of(sensor: str, values: pl.Series, names: pl.Series) -> pl.Series:
+    return dict(by_sensor(names, values, (sensor,)))[sensor]
+
+
+def _has_marks(texts: Column) -> bool:
+    return texts.head(100).str.contains("[.,]").any() or texts.any(
+        lambda part: part.cast(pl.Int64, strict=False).is_null() & part.is_not_null()
     )
 
 
 def _marks(
-    written: dict[str, pl.Series], given: DecimalMark | None, remembered: DecimalMark | None
+    written: dict[str, Column], given: DecimalMark | None, remembered: DecimalMark | None
 ) -> tuple[dict[str, DecimalMark | None], DecimalMark | None]:
     """For each column, and to remember: the flag's, else what it shows, else what the others do, else the model's."""
     if given:
         return dict.fromkeys(written, given), given
     marks = {name: shown_mark(texts) for name, texts in written.items()}
-    with_commas = [name for name, texts in written.items() if texts.str.contains(",", literal=True).any()]
+    with_commas = [name for name, texts in written.items() if texts.any(",")]
     shown = {marks[name] for name in with_commas} - {None}
     if not shown and remembered:
         shown = set(marks.values()) - {None}
@@ -103,11 +125,13 @@ def _marks(
     return marks, mark
 
 
-def check_sentinels(events: Batch, columns: Columns, trained: bool) -> list[str]:
+def check_sentinels(events: Parts, columns: Columns, trained: bool) -> list[str]:
     """Refuses to learn from what seems to stand for no value. A trained model takes it as its daemon would."""
     if columns.notation.missing is not None:
         return []
-    found = {name: each for name in columns.numeric if (each := sentinels_among(events[measured(name)]))}
+    found = {
+        name: each for name in columns.numeric if (each := sentinels_among(events.column(measured(name))))
+    }
     if not found:
         return []
     name, (value, *_) = next(iter(found.items()))

@@ -1,56 +1,122 @@
-"""The order of events that have the same time."""
+"""Events in order of time, and the order of those that have the same time."""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
 
 from monitord.errors import InputError
-from monitord.events.batch import Batch
+from monitord.events.batch import Batch, times_of
 from monitord.events.columns.names import find, find_usual
+from monitord.events.files import parts
 from monitord.events.files.joining import Files
-from monitord.events.values.cells import as_text
+from monitord.events.files.parts import Parts
+from monitord.events.values.cells import as_text, check_readable
+from monitord.events.values.column import Column
 from monitord.events.values.numbers import parse_numbers
 from monitord.parameters import Array
 
 FILE, REVERSED = "file", "reversed"
 _SAMPLED, _BACKWARDS, _CLEAR = 20_000, 9, 3
 """A file runs backwards if so many steps go back for each that goes on. Ties are settled by a `_CLEAR` majority."""
+ROW = "row"
+"""Beside a batch's columns, each event's row of the table."""
+
+Ranks = Callable[[Array], Array]
+"""From rows of the table, what to sort their ties by."""
 
 
 def ranks(
-    files: Files, events: Batch, rows: Array, given: str | None, remembered: str | None
-) -> tuple[Array, str | None]:
-    """[event] What to sort ties by, and the column or direction that gave it, unless nothing was in doubt."""
-    frame = files.table.frame
+    files: Files, events: Parts, given: str | None, remembered: str | None
+) -> tuple[Ranks | None, str | None]:
+    """None for the file's order. Also the column or direction that settled it, unless nothing was in doubt."""
+    table = files.table.parts
+    names = list(table.schema)
     order: str | None
     if given in (FILE, REVERSED):
         order = given
     elif given:
-        if (order := find(frame.columns, given)) is None:
+        if (order := find(names, given)) is None:
             raise InputError(f"there is no column {given!r}; --order takes one, or `{FILE}` or `{REVERSED}`")
-        if (numbers := _numbers(frame[order])) is None:
+        if (numbers := _numbers(table.column(order))) is None:
             raise InputError(f"--order takes a column of numbers, and {order!r} holds other values")
-        return numbers[rows], order
-    elif "time" not in events.columns and remembered in (None, FILE, REVERSED):
-        return rows, None
+        return numbers.take, order
+    elif "time" not in events.schema and remembered in (None, FILE, REVERSED):
+        return None, None
     else:
-        own = find(frame.columns, remembered) if remembered not in (None, FILE, REVERSED) else None
-        for name in [own] if own else find_usual(frame.columns, "order"):
-            if (numbers := _numbers(frame[name])) is not None:
-                return numbers[rows], name
+        own = find(names, remembered) if remembered not in (None, FILE, REVERSED) else None
+        for name in [own] if own else find_usual(names, "order"):
+            if (numbers := _numbers(table.column(name))) is not None:
+                return numbers.take, name
         order = None
-    keys, settled = rows.copy(), order
+    backwards, settled = [], order
     for span in files.rows.values():
-        start, stop = np.searchsorted(rows, [span.start, span.stop])
-        direction = order or _direction(events[int(start) : int(stop)].head(_SAMPLED), remembered)
+        direction = order or _direction(_first_events(events, span), remembered)
         if direction == REVERSED:
-            keys[start:stop] = span.start + span.stop - 1 - rows[start:stop]
+            backwards.append(span)
         settled = settled or direction
-    return keys, settled
+
+    def turned(rows: Array) -> Array:
+        keys = rows.copy()
+        for span in backwards:
+            inside = (span.start <= rows) & (rows < span.stop)
+            keys[inside] = span.start + span.stop - 1 - rows[inside]
+        return keys
+
+    return turned if backwards else None, settled
 
 
-def _numbers(column: pl.Series) -> Array | None:
-    numbers, problems = parse_numbers(as_text(column))
-    return None if problems or not numbers.count() else numbers.to_numpy()
+def in_order(events: Parts, ties: Ranks | None) -> Parts:
+    """Only a log that is not in order of time has to be in memory whole."""
+    if "time" in events.schema and not _rises(events.column("time")):
+        whole = events.whole().rechunk()
+        positions = np.array_split(
+            _positions(whole, ties), len(whole) // parts.ROWS + 1 if events.spills else 1
+        )
+        return Parts((whole[some] for some in positions), events.spills)
+    if ties:
+        return Parts((part[_positions(part, ties)] for part in _with_whole_ties(events)), events.spills)
+    return events
+
+
+def _with_whole_ties(events: Parts) -> Iterator[Batch]:
+    """Parts that end only where the time changes."""
+    last = pl.DataFrame(schema=events.schema)
+    for part in filter(len, events):
+        times = times_of(last := pl.concat([last, part]))
+        if count := int(times.searchsorted(times[-1])):
+            yield last[:count]
+            last = last[count:]
+    yield last
+
+
+def _rises(times: Column) -> bool:
+    ends = times.map(lambda part: pl.concat([part.head(1), part.tail(1)]))
+    return all(part.is_sorted() for part in times) and ends.whole().is_sorted()
+
+
+def _positions(events: Batch, ties: Ranks | None) -> Array:
+    keys = [ties(events[ROW].to_numpy())] if ties else []
+    return np.lexsort([*keys, times_of(events)])
+
+
+def _first_events(events: Parts, span: slice) -> Batch:
+    found = pl.DataFrame(schema=events.schema)
+    for part in events:
+        start, stop = part[ROW].to_numpy().searchsorted([span.start, span.stop]).tolist()
+        if len(found := pl.concat([found, part[start:stop]])) >= _SAMPLED:
+            break
+    return found.head(_SAMPLED)
+
+
+def _numbers(column: Column) -> Array | None:
+    check_readable(column.head(0).alias(column.name))
+    found = []
+    for numbers, problems in map(parse_numbers, column.map(as_text)):
+        if problems:
+            return None
+        found.append(numbers)
+    return pl.concat(found).to_numpy() if any(part.count() for part in found) else None
 
 
 def _direction(events: Batch, remembered: str | None) -> str | None:

@@ -3,20 +3,41 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from uuid import UUID
 
 import polars as pl
 
+from monitord.events.files import parts
 from monitord.events.files.table import Request, Table
 
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_PARTS_AT_ONCE = 4
 
 
-def read_parquet(content: bytes, request: Request) -> Table:
+def read_parquet(content: bytes | Path, request: Request) -> Table:
     with _any_zone():
-        frame = pl.read_parquet(content)
-        columns = {name: column for each in frame for name, column in _plain(each, each.name)}
-    return Table(pl.DataFrame(columns))
+        rows = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+        frames = _slices(rows) if request.in_parts else [rows.collect()]
+        return Table.of(parts.Parts((_flat(frame) for frame in frames), request.in_parts))
+
+
+def _slices(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """A few parts at a time, since polars decodes a whole group of rows for each slice."""
+    count, step = rows.select(pl.len()).collect().item(), _PARTS_AT_ONCE * parts.ROWS
+    yield rows.head(0).collect()
+    for start in range(0, count, step):
+        yield from rows.slice(start, step).collect().iter_slices(parts.ROWS)
+
+
+def has_binary(path: Path) -> bool:
+    """Only a whole column shows what its bytes are."""
+    with _any_zone():
+        return "Binary" in repr(pl.scan_parquet(path, glob=False).collect_schema().dtypes())
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({name: column for each in frame for name, column in _plain(each, each.name)})
 
 
 def _plain(column: pl.Series, path: str) -> Iterator[tuple[str, pl.Series]]:

@@ -9,6 +9,7 @@ from monitord.events.batch import measured
 from monitord.events.column_spec import Columns
 from monitord.events.notation import Notation
 from monitord.events.values.cells import as_text
+from monitord.events.values.column import Column
 from monitord.events.values.conversion import Conversion
 from monitord.events.values.marks import shown_mark, with_mark
 from monitord.events.values.missing import Missing
@@ -36,7 +37,7 @@ class Spare:
         numbers = {
             name: texts
             if name in self.typed
-            else with_mark(texts, shown_mark(texts) or self.notation.decimal)
+            else with_mark(texts, shown_mark(Column.of(texts)) or self.notation.decimal)
             for name, texts in source.items()
             if mostly_numbers(texts)
         }

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from monitord.events.columns.names import USUAL, Names, find
+from monitord.events.files.parts import Parts
 from monitord.events.notation import FileForm
 
 _USUAL = Names([name for role in ("case", "activity", "time", "start", "lifecycle") for name in USUAL[role]])
@@ -22,6 +24,8 @@ class Request:
     """Whether a column of this name may be used. A reader need not build the others."""
     names: Callable[[str], bool] = lambda _: False
     """Whether a flag or the model names this column."""
+    in_parts: bool = False
+    """Whether the rows may wait on disk, if the format allows. Only a trained model can read such a table."""
 
     def asks_for(self, column: str) -> bool:
         """Whether it is named, or has a usual name for a case, an activity or a time."""
@@ -41,6 +45,16 @@ class Table:
     """The columns whose text spells the file's own numbers, as JSON's are. No decimal mark applies to them."""
     whole_cases: str | None = None
     """The column of cases, in a format that keeps each case together, as XES does."""
+    all_rows: Parts | None = None
+    """If they were read `in_parts`. `frame` is then only a sample of them."""
+
+    @classmethod
+    def of(cls, parts: Parts, **fields: Any) -> "Table":
+        return cls(parts.sample(), all_rows=parts, **fields) if parts.spills else cls(parts.whole(), **fields)
+
+    @property
+    def parts(self) -> Parts:
+        return self.all_rows or Parts([self.frame])
 
     @property
     def with_own_numbers(self) -> frozenset[str]:

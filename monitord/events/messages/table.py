@@ -19,6 +19,7 @@ from monitord.events.messages.mapping import ROLES, Fields, mapped
 from monitord.events.messages.objects import case_of, object_of
 from monitord.events.messages.rejections import Refused, unexpected
 from monitord.events.notation import FileForm, Notation
+from monitord.events.values.column import Column
 from monitord.events.values.json_objects import text_table
 from monitord.events.values.marks import spelt_beyond_doubt
 from monitord.events.values.time_columns import settle_notation
@@ -53,7 +54,9 @@ def table_of(
     columns = Choice(table, wishes, None).columns
     times = [table[name] for name in (columns.time, columns.start, columns.deadline) if name in table.columns]
     with suppress(InputError):  # a doubt is raised again once the parked messages are left out
-        columns = columns.replace(notation=settle_notation(times, wishes.notation, Notation())[0])
+        columns = columns.replace(
+            notation=settle_notation(list(map(Column.of, times)), wishes.notation, Notation())[0]
+        )
     if columns.activity or columns.sensors:
         rejected = Decoder(columns, fields=fields).decode(values, keys).rejected
         refusals += [each[1:] for each in rejected]

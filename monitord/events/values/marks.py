@@ -6,6 +6,7 @@ import polars as pl
 
 from monitord.errors import InputError
 from monitord.events.notation import DecimalMark
+from monitord.events.values.column import Column
 
 _BEFORE, _AFTER = r"^(\s*[-+(\u2212]?[1-9][0-9]{0,2})", r"([0-9]{3}[-)]?\s*)$"
 _POINT_IN_DOUBT, _COMMA_IN_DOUBT = rf"{_BEFORE}\.{_AFTER}", rf"{_BEFORE},{_AFTER}"
@@ -36,43 +37,46 @@ def spelt_beyond_doubt(value: object) -> object:
     return f"{value}0" if type(value) is float and re.match(_POINT_IN_DOUBT, repr(value)) else value
 
 
-def shown_mark(texts: pl.Series) -> DecimalMark | None:
+def shown_mark(texts: Column) -> DecimalMark | None:
     """What a column's own values show. A stray 2,5 does not show that points group thousands."""
-    if not texts.str.contains(",", literal=True).any() and _shows_point(texts.head(_GLANCE)):
+    if not texts.any(",") and _show_points(texts.head(_GLANCE)).any():
         return "point"
-    groups, point = texts.str.contains(_GROUPS_BY_POINT).any(), _shows_point(texts)
-    comma = groups or _shows_comma(texts)
+    groups, point = texts.any(_GROUPS_BY_POINT), texts.any(_show_points)
+    comma = groups or texts.any(_show_commas)
     if comma == point or (comma and not groups and has_doubtful_points(texts)):
         return None
     return "comma" if comma else "point"
 
 
-def has_doubtful_points(texts: pl.Series) -> bool:
-    return texts.str.contains(_POINT_IN_DOUBT).any()
+def has_doubtful_points(texts: Column) -> bool:
+    return texts.any(_POINT_IN_DOUBT)
 
 
-def _shows_point(texts: pl.Series) -> bool:
-    return (texts.str.contains(_HAS_POINT) & ~texts.str.contains(_POINT_IN_DOUBT)).any()
+def _show_points(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_HAS_POINT) & ~texts.str.contains(_POINT_IN_DOUBT)
 
 
-def _shows_comma(texts: pl.Series) -> bool:
-    return (texts.str.contains(_HAS_COMMA) & ~texts.str.contains(_COMMA_IN_DOUBT)).any()
+def _show_commas(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_HAS_COMMA) & ~texts.str.contains(_COMMA_IN_DOUBT)
 
 
-def check_mark(name: str, texts: pl.Series, beside_commas: bool) -> None:
+def check_mark(name: str, texts: Column, beside_commas: bool) -> None:
     """For a column whose mark nothing settles. A point is a decimal point unless something speaks against it."""
-    doubtful = texts.filter(texts.str.contains(_COMMA_IN_DOUBT))
-    if len(doubtful) <= texts.count() // 100:  # so few are unreadable values, and are counted as such
-        in_doubt = texts.str.contains(_GROUPS_BY_POINT).any() or (
-            not _shows_point(texts) and (beside_commas or _shows_comma(texts) or _runs_past_999(texts))
+    doubtful = texts.where(_COMMA_IN_DOUBT)
+    if doubtful.count() <= texts.count() // 100:  # so few are unreadable values, and are counted as such
+        in_doubt = texts.any(_GROUPS_BY_POINT) or (
+            not texts.any(_show_points)
+            and (beside_commas or texts.any(_show_commas) or _runs_past_999(texts))
         )
-        doubtful = texts.filter(texts.str.contains(_POINT_IN_DOUBT)) if in_doubt else texts.clear()
-    if len(doubtful):
+        if not in_doubt:
+            return
+        doubtful = texts.where(_POINT_IN_DOUBT)
+    if first := doubtful.first():
         raise InputError(
-            f"{name!r} holds {doubtful[0]!r}, whose mark may set off decimals or thousands; "
+            f"{name!r} holds {first!r}, whose mark may set off decimals or thousands; "
             "pass --decimal comma or --decimal point"
         )
 
 
-def _runs_past_999(texts: pl.Series) -> bool:
-    return texts.str.contains(r"^-?[1-9][0-9]{2}$").any() and texts.str.contains(r"^-?1\.[0-9]{3}$").any()
+def _runs_past_999(texts: Column) -> bool:
+    return texts.any(r"^-?[1-9][0-9]{2}$") and texts.any(r"^-?1\.[0-9]{3}$")

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from monitord.events.values.column import Column
 from monitord.events.values.numbers import parse_numbers
 
 _SENTINELS = (
@@ -48,9 +49,9 @@ def _without(values: pl.Series, texts: list[str]) -> pl.Series:
     return values.set(values.str.strip_chars().is_in(texts).fill_null(False), None)
 
 
-def sentinels_among(numbers: pl.Series) -> list[str]:
+def sentinels_among(numbers: Column) -> list[str]:
     """The usual stand-ins for no reading that lie far from all other values."""
-    values = numbers.drop_nulls().drop_nans().to_numpy()
+    values = numbers.map(_telling).whole().to_numpy()
     if not len(values) or not (values.min() in _SENTINELS or values.max() in _SENTINELS):
         return []
     if (usual := np.isin(values, _SENTINELS)).all():
@@ -59,3 +60,11 @@ def sentinels_among(numbers: pl.Series) -> list[str]:
     margin = _FAR * (high - low)
     floor = 0 if low >= 0 else low - margin
     return [f"{each:.12g}" for each in np.unique(values[usual]) if not floor <= each <= high + margin]
+
+
+def _telling(numbers: pl.Series) -> pl.Series:
+    """The sentinels among them, and the least and greatest of the others."""
+    values = numbers.drop_nulls().drop_nans().to_numpy()
+    usual = np.isin(values, _SENTINELS)
+    others = values[~usual]
+    return pl.Series(np.append(np.unique(values[usual]), [others.min(), others.max()] if len(others) else []))

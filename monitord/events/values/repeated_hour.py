@@ -7,18 +7,24 @@ import polars as pl
 
 from monitord.events.batch import SECOND, TIME
 from monitord.events.notation import Notation
+from monitord.events.values.column import Column
 from monitord.events.values.times import parse_times
 from monitord.parameters import Array
 
 _HOUR = 3600 * SECOND
 
 
-def with_offsets(
+def with_offsets(values: Column, timezone: str, notation: Notation, keys: Sequence[Column]) -> Column:
+    """Rewrites the times that are settled by the order of all rows, or of the rows with the same `keys`."""
+    if timezone == "UTC" or not any(parse_times(part, timezone, notation).problems for part in values):
+        return values
+    return values.replaced(_with_offsets(values.whole(), timezone, notation, [key.whole() for key in keys]))
+
+
+def _with_offsets(
     values: pl.Series, timezone: str, notation: Notation, keys: Sequence[pl.Series]
 ) -> pl.Series:
-    """Rewrites the times that are settled by the order of all rows, or of the rows with the same `keys`."""
-    if timezone == "UTC" or not (doubts := parse_times(values, timezone, notation).problems):
-        return values
+    doubts = parse_times(values, timezone, notation).problems
     early, late = (parse_times(values, timezone, notation, twice).values for twice in ("earliest", "latest"))
     times = pl.DataFrame({"early": early.to_physical(), "late": late.to_physical()}).with_row_index("row")
     times = times.with_columns(key=pl.struct(key.alias(str(n)) for n, key in enumerate(keys)) if keys else 0)

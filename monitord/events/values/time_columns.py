@@ -9,6 +9,7 @@ import polars as pl
 from monitord.errors import InputError
 from monitord.events.notation import Notation, TimeUnit
 from monitord.events.values.clocks import NO_DAY, read_spelled
+from monitord.events.values.column import Column
 from monitord.events.values.time_formats import read_format
 from monitord.events.values.time_numbers import with_points
 from monitord.events.values.times import is_given
@@ -41,23 +42,24 @@ _UNITS: dict[TimeUnit, tuple[str, float]] = {
 
 
 def settle_notation(
-    columns: Sequence[pl.Series], given: Notation, remembered: Notation
+    columns: Sequence[Column], given: Notation, remembered: Notation
 ) -> tuple[Notation, list[str]]:
     """How the named columns of text write their times, and what the user should be told about it."""
     shown, notes = Notation(), []
     for texts in columns:
         if given.time_format or _fits(texts, remembered.time_format):
             continue
-        if texts.str.contains(_NUMBER).any():
-            texts = texts.filter(is_given(texts, given.over(remembered))).str.strip_chars()
-            if texts.str.contains(_DECIMAL_COMMA).any():
+        if texts.any(_NUMBER):
+            texts = texts.where(lambda part: is_given(part, given.over(remembered))).map(_stripped)
+            if texts.any(_DECIMAL_COMMA):
                 shown = shown.replace(decimal="comma")
             found, note = _settle_numbers(texts, given, shown.over(remembered))
             shown = shown.over(found)
             notes += [note] if note else []
     settled = given.over(shown).over(remembered)
     others = [texts for texts in columns if not _fits(texts, settled.time_format)]
-    dates = pl.concat([pl.Series(dtype=pl.String), *map(_leading_dates, others)])
+    dates = pl.concat([pl.Series(dtype=pl.String), *(each.map(_leading_dates).whole() for each in others)])
+    dates = dates.unique().sort()
     if not given.time_format and len(others) == len(columns) and (len(dates) or settled.time_unit):
         settled = settled.replace(time_format=None)  # it was another file's
     if given.day_first is None and len(dates) and not (given.time_format and len(others) == len(columns)):
@@ -79,8 +81,12 @@ def holds_dates(times: pl.Series) -> bool:
     return not re.match(NO_DAY, first) and bool(re.search(r"\d{10}|\d[-/]\w+[-/]\d|\d[ T]\d\d?:\d\d", first))
 
 
-def _fits(texts: pl.Series, format: str | None) -> bool:
-    return format is not None and read_format(texts.str.strip_chars(), format).count() > 0
+def _stripped(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars()
+
+
+def _fits(texts: Column, format: str | None) -> bool:
+    return format is not None and texts.any(lambda part: read_format(_stripped(part), format).is_not_null())
 
 
 def _leading_dates(texts: pl.Series) -> pl.Series:
@@ -137,73 +143,85 @@ def _check_year(dates: pl.Series, day_first: bool | None, is_usual: bool) -> Non
     )
 
 
-def _check_clocks(texts: pl.Series) -> None:
+def _check_clocks(texts: Column) -> None:
     """Where leading zeros are lost, 1500 beside 91500 is a quarter past midnight, and not three o'clock."""
-    if not re.fullmatch(r"\S+ \d+", next(iter(texts.drop_nulls().head(1)), "")):
+    if not re.fullmatch(r"\S+ \d+", texts.first() or ""):
         return
-    short = texts.filter(texts.str.contains(r"^\S+ \d{3,4}$"))
-    if len(short) and texts.str.contains(r"^\S+ \d{5,6}$").any():
+    short = texts.where(r"^\S+ \d{3,4}$").first()
+    if short and texts.any(r"^\S+ \d{5,6}$"):
         raise InputError(
-            f"the time of day in {short[0]!r} is shorter than others in {texts.name!r}; "
+            f"the time of day in {short!r} is shorter than others in {texts.name!r}; "
             "export it with its leading zeros"
         )
 
 
-def _settle_numbers(texts: pl.Series, given: Notation, known: Notation) -> tuple[Notation, str | None]:
-    numbers = with_points(texts, given.over(known)).cast(pl.Float64, strict=False)
-    if given.time_unit or not numbers.count():
+def _settle_numbers(texts: Column, given: Notation, known: Notation) -> tuple[Notation, str | None]:
+    numbers = texts.map(lambda part: with_points(part, given.over(known)).cast(pl.Float64, strict=False))
+    if given.time_unit or numbers.first() is None:
         return Notation(), None
-    name, written = texts.name, texts.filter(numbers.is_not_null())
+    name, written = texts.name, texts.map(lambda part, read: part.filter(read.is_not_null()), numbers)
     named = _named_unit(name, numbers)
     if named in (None, "hours", "days") and (format := _compact_format(written, known)):
         return Notation(time_format=format), f"{name!r} is read as {format}; --time-unit changes that"
-    holds = f"{name!r} holds numbers such as {written[0]}"
-    if known.time_unit is None and named in (None, "days") and numbers.is_between(*_SPREADSHEET_DAYS).all():
-        beside_dates = texts.str.contains(r"\d[-/:]\w").any()
-        if beside_dates or (numbers % 1 != 0).any() or re.search("(?i)date|datum|day", name):
+    holds = f"{name!r} holds numbers such as {written.first()}"
+    if known.time_unit is None and named in (None, "days") and _lie_within(numbers, _SPREADSHEET_DAYS):
+        beside_dates = texts.any(r"\d[-/:]\w")
+        if beside_dates or not _are_whole(numbers) or re.search("(?i)date|datum|day", name):
             raise InputError(
                 f"{holds}, which look like a spreadsheet's days; "
                 "pass --time-unit spreadsheet, or --time-unit seconds"
             )
     if named and (named, known.time_unit) != ("days", "spreadsheet"):
         return Notation(time_unit=named), f"{name!r} is read as {named}; --time-unit changes that"
-    if known.time_unit or not (numbers.abs() < 1e8).all():
+    if known.time_unit or not numbers.all(lambda part: part.abs() < 1e8):
         return Notation(), None
-    if numbers.is_between(*_EPOCH_DAYS).all() and (numbers % 1 == 0).all():
+    if _lie_within(numbers, _EPOCH_DAYS) and _are_whole(numbers):
         raise InputError(
             f"{holds}, which look like days since 1970; pass --time-unit days, or --time-unit seconds"
         )
     return Notation(), f"{holds}, which are read as seconds; --time-unit names another unit"
 
 
-def _named_unit(name: str, numbers: pl.Series) -> TimeUnit | None:
+def _lie_within(numbers: Column, bounds: tuple[int, int]) -> bool:
+    return numbers.all(lambda part: part.is_between(*bounds))
+
+
+def _are_whole(numbers: Column) -> bool:
+    return numbers.all(lambda part: part % 1 == 0)
+
+
+def _named_unit(name: str, numbers: Column) -> TimeUnit | None:
     """That of Time(ms), elapsed_min or timeMs."""
     words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", name).lower())
     for unit, (spellings, plain_from) in _UNITS.items():
-        if words and re.fullmatch(spellings, words[-1]) and (numbers.abs() < plain_from).any():
-            return unit
+        if words and re.fullmatch(spellings, words[-1]):
+            return unit if any((part.abs() < plain_from).any() for part in numbers) else None
     return None
 
 
-def _compact_format(numbers: pl.Series, known: Notation) -> str | None:
+def _compact_format(numbers: Column, known: Notation) -> str | None:
     """That of numbers such as 20240331. Few counts of seconds happen to be dates as well."""
-
-    numbers = numbers.str.strip_suffix(".0")
+    numbers = numbers.map(lambda part: part.str.strip_suffix(".0"))
+    first = numbers.first()
 
     def all_match(shape: str) -> bool:
-        return bool(re.fullmatch(shape, numbers[0]) and numbers.str.contains(f"^{shape}$").all())
+        return bool(re.fullmatch(shape, first)) and numbers.all(f"^{shape}$")
+
+    def dates(format: str) -> Column:
+        padded = numbers.map(lambda part: part.str.zfill(8)) if format.endswith("Y") else numbers
+        return padded.map(lambda part: read_format(part, format))
 
     for shape, format in _COMPACT.items():
         # The odd one that is no date is then refused.
-        if all_match(shape) and read_format(numbers, format).count() > len(numbers) / 2:
+        if all_match(shape) and dates(format).count() > numbers.count() / 2:
             return format
     if known.time_unit or all_match(r"(19|20)\d{10}"):
         return None
     for shape, formats in _MAYBE_COMPACT.items():
         for format in formats if all_match(shape) else ():
-            if not read_format(numbers.str.zfill(8) if format.endswith("Y") else numbers, format).has_nulls():
+            if dates(format).all(pl.Series.is_not_null):
                 raise InputError(
-                    f"{numbers.name!r} holds numbers such as {numbers[0]}, which may be dates; "
+                    f"{numbers.name!r} holds numbers such as {first}, which may be dates; "
                     f"pass a --time-format such as {format}, or a --time-unit"
                 )
     return None

@@ -26,7 +26,7 @@ def counts_days(unit: TimeUnit | None) -> bool:
 
 def with_points(texts: pl.Series, notation: Notation) -> pl.Series:
     """Numbers without their decimal comma. 1,234 keeps it, unless the notation says what it means."""
-    if notation.decimal == "point":
+    if notation.decimal == "point" or not texts.str.contains(",", literal=True).any():
         return texts
     pointed = texts.str.replace(r"^(-?[0-9]+),([0-9]+)$", "$1.$2")
     if notation.decimal == "comma":
