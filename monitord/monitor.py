@@ -49,21 +49,19 @@ class Monitor:
         if decoded.rejected:
             self.engine.miss(decoded.batch, self._decoders.rejected_cases(decoded, message, None))
             raise InputError(decoded.rejected[0].detail)
-        self.lacking.update(self._lacking.count(decoded.batch) + decoded.lacking)
+        if decoded.lacking or self.model.columns.attributes:
+            self.lacking.update(self._lacking.count(decoded.batch) + decoded.lacking)
         outcome = self.engine.process(decoded.batch, wall=self._wall())
         self.announcements = records = outcome.batch.dicts()
         if len(outcome.refused):
             raise InputError(f"{self.engine.rules.max_cases:,} cases are open already; raise max_cases")
         if len(outcome.queued) and not self.engine.is_due(outcome.queued[0, 1]):
             return None
-        # Any events that it released went before it.
-        given = [{key: row[key] for key in row.keys() & {"case", "time"}} for row in decoded.batch.to_dicts()]
-        for place in reversed(range(len(records))):
-            if records[place]["trigger"] == "event" and any(
-                each.items() <= records[place].items() for each in given
-            ):
-                return records.pop(place)
-        return None
+        places = [place for place, record in enumerate(records) if record["trigger"] == "event"]
+        if len(outcome.queued):  # it may have released other events
+            given = set(decoded.batch.select("case", "time").iter_rows())
+            places = [place for place in places if (records[place]["case"], records[place]["time"]) in given]
+        return records.pop(places[-1]) if places else None
 
     def wait(self, seconds: float) -> list[Estimate]:
         """Lets time pass without events, and returns the `announcements`."""

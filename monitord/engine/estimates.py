@@ -44,30 +44,40 @@ class Presenter:
             ]
         )
         self._derived = [(at, each.source) for at, each in enumerate(outputs) if callable(each.source)]
-        self._texts = [(at, each.texts) for at, each in enumerate(outputs) if each.texts]
-        self._nullable = [(at, each.null_where) for at, each in enumerate(outputs) if each.null_where]
+        self._texts = [(at, each.name, each.texts) for at, each in enumerate(outputs) if each.texts]
+        self._nullable = [
+            (at, each.null_where, 0 if each.kind == TEXT else NULL)
+            for at, each in enumerate(outputs)
+            if each.null_where
+        ]
+        self._column = {name: at for at, name in enumerate(self._fields)}
+        self.nothing = EstimateBatch(self._fields, np.zeros((len(outputs), 0), np.int64), self._words)
 
     def present(self, rows: Snapshots, cases: Words, notes: dict[int, Note], revision: int) -> EstimateBatch:
         """`notes` holds the text of those rows, by position, that deviate."""
-        records = rows.records
-        cells, words = np.zeros((len(self._fields), len(records)), np.int64), self._words | {"case": cases}
+        records, at = rows.records, self._column
+        if not len(records):
+            return self.nothing
+        cells, words = np.zeros((len(at), len(records)), np.int64), self._words | {"case": cases}
         _fill(words_of(records), self._plan, cells)
         for column, derive in self._derived:
             cells[column] = derive(records)
-        for column, texts in self._texts:
-            cells[column], words[self._outputs[column].name] = texts(self._model, rows)
-        for column, null_where in self._nullable:
-            if (null := null_where(self._model, records)) is not False:
-                np.copyto(cells[column], 0 if self._outputs[column].kind == TEXT else NULL, where=null)
-        batch = EstimateBatch(self._fields, cells, words)
-        batch["case"][:], batch["revision"][:] = np.arange(len(records)), revision
-        gravest = batch["condition"]
+        for column, name, texts in self._texts:
+            cells[column], words[name] = texts(self._model, rows)
+        for column, null_where, null in self._nullable:
+            if (meaningless := null_where(self._model, records)) is not False:
+                cells[column][meaningless] = null
+        cells[at["case"]], cells[at["revision"]] = np.arange(len(records)), revision
         for condition, holds in self._holding(rows).items():
-            np.maximum(gravest, CONDITIONS.index(condition.kind) + 1, out=gravest, where=holds)
-        for name, said in zip(Note._fields, zip(*notes.values(), strict=True), strict=False):
-            batch[name][list(notes)] = len(words[name]) + np.arange(len(notes))
-            words[name] = (*words[name], *said)
-        return batch
+            if np.count_nonzero(holds):
+                gravest = cells[at["condition"]]
+                np.maximum(gravest, CONDITIONS.index(condition.kind) + 1, out=gravest, where=holds)
+        if notes:
+            noted, numbers = np.array(list(notes)), np.arange(len(notes))
+            for name, said in zip(Note._fields, zip(*notes.values(), strict=True), strict=True):
+                cells[at[name]][noted] = numbers + len(words[name])
+                words[name] = (*words[name], *said)
+        return EstimateBatch(self._fields, cells, words)
 
     def _reading(self, column: int, output: Output, field: str) -> tuple[int, ...]:
         """One line of the plan that `_fill` follows."""

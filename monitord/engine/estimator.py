@@ -20,7 +20,7 @@ from monitord.engine.state.ordering import NEVER, Events, order
 from monitord.errors import InputError
 from monitord.events.batch import SECOND, Batch, times_of
 from monitord.hmm.filtering import BEGINS, MIDWAY, REPEAT, UNKNOWN, Chain, filter_events, flow
-from monitord.hmm.observations import Observations, Observer
+from monitord.hmm.observations import Observations, Observer, is_among
 from monitord.hmm.readings import repeats
 from monitord.hmm.summaries import expectation
 from monitord.model import Array, Model
@@ -91,9 +91,10 @@ def check_settings(model: Model, rules: Rules) -> None:
 class Estimator:
     def __init__(self, model: Model, rules: Rules, also: Iterable[Feature] = ()) -> None:
         """`also`: features to keep beside the model's own, for training."""
-        self.model, self._rules = model, rules
+        self.model = model
         hmm = self._hmm = model.hmm
-        self._chain = Chain.of(hmm)
+        self._chain, self._of_activities = Chain.of(hmm), bool(hmm.activities)
+        self._ends, self._retention = frozenset(rules.ends(model)), rules.retention(model)
         self.observer, self.updates, self._doubt = Observer(hmm), Updates(), 0.0
         if hmm.activities:
             self._doubt = min(_DOUBTFUL, 10 * _DOUBTFUL / len(hmm.activities.symbols))
@@ -107,7 +108,8 @@ class Estimator:
         self._predictors = [predictor(self.setup) for predictor in PREDICTORS]
         self._raised_by = {kind: each for each in reversed(self._predictors) for kind in each.kinds}
         self.empty = no_rows(self.setup)
-        self._raised_by |= {held.kind: each for each in self._predictors for held in each.holding(self.empty)}
+        self._holders = [each for each in self._predictors if each.holding(self.empty)]
+        self._raised_by |= {held.kind: each for each in self._holders for held in each.holding(self.empty)}
 
     def step(self, work: Snapshots, before: Array, batch: Batch, midway: Array | bool = False) -> Order:
         """Fills the last rows of `work`, one for each event of `batch`; `before` [event] is the row it follows.
@@ -122,16 +124,14 @@ class Estimator:
     def events(
         self, batch: Batch, seen: Observations, times: Array, watermark: Array, dated: Array
     ) -> Events:
-        final = np.zeros(batch.height, bool)
-        if (ends := self._rules.ends(self.model)) and self._hmm.activities:
-            final |= batch["activity"].is_in(ends).to_numpy()
-        symbols = seen.rows if self._hmm.activities else np.full(batch.height, UNKNOWN)
-        return Events(times, symbols, final, watermark, dated)
+        if not self._of_activities:
+            return Events(times, np.full(len(times), UNKNOWN), np.zeros(len(times), bool), watermark, dated)
+        final = is_among(batch["activity"], self._ends) if self._ends else np.zeros(len(times), bool)
+        return Events(times, seen.rows, final, watermark, dated)
 
     def order(self, work: Snapshots, before: Array, events: Events, wall: int = NEVER) -> Order:
         """The first half of `step`."""
-        retention = self._rules.retention(self.model)
-        return order(work.records, before, events, retention, wall, bool(self._hmm.activities))
+        return order(work.records, before, events, self._retention, wall, self._of_activities)
 
     def estimate(
         self, work: Snapshots, steps: Order, batch: Batch, seen: Observations, doubts: Doubts
@@ -139,7 +139,7 @@ class Estimator:
         """The second half of `step`."""
         new = work.tail(batch.height)
         new["alarms"].fill(np.inf)
-        evidence = self._filter(work, steps, seen, doubts.midway)
+        evidence = self._filter(work, new, steps, seen, doubts.midway)
         self.setup.features.remember(work, steps, batch, seen.rows)
         step = Step(
             batch,
@@ -185,10 +185,11 @@ class Estimator:
 
     def holding(self, cases: Snapshots) -> dict[Condition, Array]:
         """[row] For each condition under this model, whether it holds. None does of a closed case."""
-        found = {name: holds for each in self._predictors for name, holds in each.holding(cases).items()}
-        return {
-            name: holds & (cases["timer"] != CLOSE) if holds.any() else holds for name, holds in found.items()
-        }
+        found: dict[Condition, Array] = {}
+        for predictor in self._holders:
+            for name, holds in predictor.holding(cases).items():
+                found[name] = holds & (cases["timer"] != CLOSE) if np.count_nonzero(holds) else holds
+        return found
 
     def fields(self) -> list[Output]:
         """Of the estimate, beyond those that every estimate has."""
@@ -256,15 +257,16 @@ class Estimator:
         )
         return np.asarray(later > _PAST_OPENING * anywhere)
 
-    def _filter(self, work: Snapshots, steps: Order, seen: Observations, midway: Array) -> Array:
+    def _filter(
+        self, work: Snapshots, new: Snapshots, steps: Order, seen: Observations, midway: Array
+    ) -> Array:
         """Sets the beliefs. Returns the chain's chance of each event."""
-        new, index = work.tail(len(seen.rows)), seen.rows
-        first = np.flatnonzero(steps.previous == BEGINS)
-        if self._hmm.midway:
+        index = seen.rows
+        if self._hmm.midway and len(first := np.flatnonzero(steps.previous == BEGINS)):
             underway, either = (expectation(seen.table[index[first]], prior) for prior in self._chain.priors)
             new.records["midway"][first] = self._hmm.midway * underway > either / 2
-        if midway.any():
-            first = first[midway[first]]
+        if np.count_nonzero(midway):
+            first = np.flatnonzero(midway & (steps.previous == BEGINS))
             begun = first[self._began_earlier(seen, first)]
             new.records["midway"][begun], steps.previous[begun] = True, MIDWAY
         new.records["midway"] = work.records["midway"][steps.origin]
@@ -272,7 +274,8 @@ class Estimator:
             new["readings"][:] = seen.readings
             index = np.where(repeats(work["readings"], steps.previous), REPEAT, index)
             seen.misfit[index == REPEAT] = 0
-        index = np.where(steps.late, REPEAT, index)
+        if np.count_nonzero(steps.late):
+            index = np.where(steps.late, REPEAT, index)
         return filter_events(
             self._chain, seen.table, index, steps.previous, steps.gaps, self._doubt, work.beliefs
         )

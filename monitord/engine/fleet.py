@@ -79,7 +79,9 @@ def _holding(group: ModelCases, silent: Array) -> Array:
     arrays = {name: each[: len(records)] for name, each in group.table.snapshots.arrays.items()}
     arrays["waited"] = silent
     bits = np.zeros(len(records), np.int64)
-    for condition, holds in group.estimator.holding(Snapshots(records, arrays)).items():
+    for condition, holds in group.estimator.holding(
+        Snapshots(records, arrays, group.table.snapshots.unused)
+    ).items():
         bits[holds] |= 1 << CONDITIONS.index(condition.kind)
     return bits
 

@@ -108,6 +108,9 @@ class Grace:
 
     def _release(self, arrived: Batch | None, now: int) -> Batch | None:
         frames, released = self._spool.frames, self._position.released
+        if not frames and arrived is None:
+            self._position.released = -NEVER
+            return None
         if self.stored > MOST_WAITING:
             now = max(now, frames[min(frames)]["due"].to_numpy().max())
         now, ready = max(now, released), []

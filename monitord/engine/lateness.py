@@ -83,7 +83,7 @@ class Lateness:
         lags, changes = _weigh(
             self.evidence, self.marks, records, steps.previous, symbols, watermark, wall, self._tolerance
         )
-        if not (len(changes) or before.any()):
+        if not (len(changes) or np.count_nonzero(before)):
             return None, lags[lags > 0]
         seconds, starts = [before], [0]
         for event, symbol, delay in changes.tolist():

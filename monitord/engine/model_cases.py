@@ -73,6 +73,7 @@ class _Estimated(NamedTuple):
 
     links: Links
     work: Snapshots
+    new: Snapshots
     late: Array
     allowance: Allowance
     notes: Notes
@@ -108,24 +109,26 @@ class ModelCases:
 
     def step(self, batch: Batch, arrival: Arrival, midway: bool) -> Stepped:
         """Applies events, and the silence that passed meanwhile."""
-        table = self.table
-        rows, positions, duplicates = table.admit(Texts.of(batch["case"]), batch.height), arrival.positions, 0
+        table, positions, duplicates = self.table, arrival.positions, 0
+        if not len(positions) and table.next_alarm >= arrival.now:
+            return Stepped(self._presenter.nothing, positions, [], 0, np.zeros(0))
+        names = _names_in(batch)
+        rows = table.admit(Texts.of(names), len(positions))
         if "digest" in batch.columns:
             table.keep_ids()
             repeated = among_last(table.event_ids, rows, batch["digest"].fill_null(0).to_numpy())
             if duplicates := int(repeated.sum()):
                 batch, rows, positions = batch.filter(~repeated), rows[~repeated], positions[~repeated]
-        names = batch["case"] if batch.height > FEW else batch["case"].to_list()
+                names = _names_in(batch)
 
         if len(rows):
             estimated = self._estimate(batch, names, rows, positions, arrival, midway)
         else:
-            late = np.zeros(0, bool)
+            (links, work), late = self._working_set(rows, arrival.now), np.zeros(0, bool)
             estimated = _Estimated(
-                *self._working_set(rows, arrival.now), late, self._allowance(0), Notes({}, []), np.zeros(0)
+                links, work, work.tail(0), late, self._allowance(0), Notes({}, []), np.zeros(0)
             )
-        links, work, late, allowance, notes, lags = estimated
-        first, new = len(links.stored), work.tail(len(rows))
+        links, work, new, late, allowance, notes, lags = estimated
         estimates = self._presenter.present(new, names, notes.own, self._updates.revision)
         if self.history is not None:
             self.history.append(new.take(np.arange(len(new))))
@@ -146,7 +149,7 @@ class ModelCases:
             allowance,
         )
         table.store(links.stored, work, links.last)
-        self._keep_notes(notes.own, links.last - first, rows)
+        self._keep_notes(notes.own, links, rows)
 
         if len(fired.rows):
             timers += self._of_timers(work, np.concatenate([links.stored, rows]), fired)
@@ -250,7 +253,7 @@ class ModelCases:
     ) -> _Estimated:
         table, estimator = self.table, self.estimator
         seen = estimator.observer.observe(batch)
-        times = (each[positions] for each in (arrival.times, arrival.watermark, arrival.dated))
+        times = arrival.times[positions], arrival.watermark[positions], arrival.dated[positions]
         events = estimator.events(batch, seen, *times)
         links, work = self._working_set(rows, arrival.now)
         steps = estimator.order(work, links.before, events, arrival.wall)
@@ -271,19 +274,22 @@ class ModelCases:
             allowance = Allowance(seconds, starts, skips)
 
         lost = self._lost_beginnings(rows, steps)
-        begun = batch[MIDWAY].fill_null(False).to_numpy() if MIDWAY in batch.columns else midway
-        step = estimator.estimate(
-            work, steps, batch, seen, Doubts(lost | allowance.skips | begun, lost, delays)
-        )
+        begun = allowance.skips if lost is None else allowance.skips | lost
+        if MIDWAY in batch.columns:
+            begun = begun | batch[MIDWAY].fill_null(False).to_numpy()
+        elif midway:
+            begun = np.ones(len(rows), bool)
+        step = estimator.estimate(work, steps, batch, seen, Doubts(begun, lost, delays))
         step.new["serial"][:] = arrival.serial + positions
         self._count(step.raised)
         notes = self._narrator.of_events(
             step, self.checks, lambda notes: self._presenter.present(step.new, names, notes, 0).frame()
         )
-        return _Estimated(links, work, steps.late, allowance, notes, lags)
+        return _Estimated(links, work, step.new, steps.late, allowance, notes, lags)
 
     def _count(self, raised: dict[Condition, Array]) -> None:
-        self.verdicts.update({condition: int(np.count_nonzero(rows)) for condition, rows in raised.items()})
+        for condition, rows in raised.items():
+            self.verdicts[condition] += int(np.count_nonzero(rows))
 
     def _allowance(self, events: int) -> Allowance:
         """The table's, throughout a batch."""
@@ -293,13 +299,16 @@ class ModelCases:
         links = link(rows, self.table.due(now), self.table.scratch)
         return links, self.table.snapshots.take(links.stored, spare=len(rows))
 
-    def _lost_beginnings(self, rows: Array, steps: Order) -> Array:
-        """[event] Whether it begins a case under an id whose earlier events may be lost."""
+    def _lost_beginnings(self, rows: Array, steps: Order) -> Array | None:
+        """[event] Whether it begins a case under an id whose earlier events may be lost. None if none can."""
+        lapses = np.count_nonzero(steps.lapsed)
+        if not (lapses or self.forgotten):
+            return None
         lost, names = np.zeros(len(rows), bool), self.table.names
         first = np.flatnonzero(steps.previous == BEGINS)
         if self.forgotten and len(first):
             lost[first] = self.forgotten.holds(names.at(rows[first]))
-        if steps.lapsed.any():
+        if lapses:
             self.forgotten.add(names.at(rows[steps.lapsed]))
             # A fingerprint holds from its event on, for the rest of this batch as for later ones.
             beginnings = pl.DataFrame({"row": rows[first], "lapsed": steps.lapsed[first]})
@@ -313,7 +322,7 @@ class ModelCases:
         keys = np.stack([silent["serial"], fired.alarm, fired.position])
         announced, notes = self._announce(silent, rows)
         # Lateness may have put some off, and a record has the time at which it truly fell due.
-        if fired.allowed.any():
+        if np.count_nonzero(fired.allowed):
             for name in ("time", "elapsed_seconds"):
                 announced[name][:] += np.round(fired.allowed * SECOND).astype(np.int64)
         return [Timed(announced, keys), *([self._repeat(silent, rows, keys, notes)] if notes.further else [])]
@@ -344,9 +353,17 @@ class ModelCases:
         """By position, the notes of the last events of the `chosen` [row] of `rows`."""
         return {at: self.table.notes[rows[at]] for at in self.table.noted(rows) if chosen[at]}
 
-    def _keep_notes(self, notes: dict[int, Note], last_events: Array, rows: Array) -> None:
+    def _keep_notes(self, notes: dict[int, Note], links: Links, rows: Array) -> None:
         """The table holds a note only while it is that of the case's last event."""
         self.table.drop_notes(rows)
         if notes:
-            lasting = np.intersect1d(list(notes), last_events, assume_unique=True).tolist()
-            self.table.notes.update((int(rows[event]), notes[event]) for event in lasting)
+            is_last = np.zeros(len(links.stored) + len(rows), bool)
+            is_last[links.last] = True
+            is_last = is_last[len(links.stored) :]
+            self.table.notes.update(
+                (int(rows[event]), note) for event, note in notes.items() if is_last[event]
+            )
+
+
+def _names_in(batch: Batch) -> pl.Series | list[str]:
+    return batch["case"] if batch.height > FEW else batch["case"].to_list()

@@ -32,13 +32,16 @@ class Narrator:
         self, step: Step, checks: Sequence[DeviationCheck], show: Callable[[dict[int, Note]], pl.DataFrame]
     ) -> Notes:
         """`show` gives the estimates of the events with some notes, for the `checks` to look at."""
+        deviating = step.new["deviation"] != NO_DEVIATION
+        if not (np.count_nonzero(deviating) or step.has_late or checks or step.raised):
+            return Notes({}, [])
         observed, earlier = _observer(step.batch), (step.work, step.order.previous)
         notes = {
             event: self._estimator.explain(row, before, observed(event))
-            for event, row, before in _rows(step.new["deviation"] != NO_DEVIATION, step.new, *earlier)
+            for event, row, before in _rows(deviating, step.new, *earlier)
         }
         # The row of a late event holds the activity before it, so its note must name its own.
-        for event in np.flatnonzero(step.order.late).tolist():
+        for event in step.order.late.nonzero()[0].tolist():
             notes[event] = notes.get(event, Note(None, None, None, None))._replace(observed=observed(event))
         if checks:
             for event, found in checked(checks, step.batch, show(notes)).items():
@@ -105,9 +108,9 @@ def _rows(
     chosen: Array, cases: Snapshots, earlier: Snapshots, previous: Array | None = None
 ) -> Iterator[tuple[int, Row, Row | None]]:
     """The `chosen` [row] of `cases`, each with the same row of `earlier`, or else with the `previous` [row], if any."""
-    if len(rows := np.flatnonzero(chosen)):
+    if len(rows := chosen.nonzero()[0]):
         before = rows if previous is None else previous[rows]
-        pairs = zip(as_rows(cases, rows), as_rows(earlier, before.clip(min=0)), strict=True)
+        pairs = zip(as_rows(cases, rows), as_rows(earlier, np.maximum(before, 0)), strict=True)
         for at, follows, (row, last) in zip(rows.tolist(), (before >= 0).tolist(), pairs, strict=True):
             yield at, row, last if follows else None
 

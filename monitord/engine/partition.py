@@ -61,7 +61,7 @@ class Partition:
 
     @property
     def open_count(self) -> int:
-        return sum(int(group.table.open.sum()) for group in self.groups)
+        return sum(group.table.open_count for group in self.groups)
 
     @property
     def source_silent(self) -> bool:

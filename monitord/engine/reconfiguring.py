@@ -24,7 +24,7 @@ def reconfigure(group: ModelCases, rules: Rules, now: int) -> bool:
     group.configure(rules)
     is_new = False
     if widened := any(
-        stored[name].shape[1:] != each.shape[1:] for name, each in group.estimator.empty.arrays.items()
+        stored[each.name].shape[1:] != group.estimator.empty[each.name].shape[1:] for each in STATE
     ):
         table.widen(group.estimator.empty)
     known = table.having(OPEN, STALLED, CLOSED)

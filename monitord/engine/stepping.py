@@ -120,7 +120,8 @@ class Stepper:
             result = self._queue(batch.with_columns(pl.lit(midway).alias(MIDWAY))).at(rows)
         else:
             result = self._apply(batch, midway)
-        return result._replace(duplicates=result.duplicates + given - len(rows))
+        repeated = given - len(rows)
+        return result._replace(duplicates=result.duplicates + repeated) if repeated else result
 
     def _refuse(self, batch: Batch) -> Result:
         """Their times count all the same. Otherwise a full partition that gets only new cases would close none."""
@@ -203,7 +204,8 @@ class Stepper:
             batch, arrival = batch.filter(~own), arrival._replace(positions=arrival.positions[~own])
         parts.append(state.groups[-1].step(batch, arrival, midway))
         state.serial += len(times)
-        state.groups = [group for group in state.groups[:-1] if group.table.names] + state.groups[-1:]
+        if len(state.groups) > 1:
+            state.groups = [group for group in state.groups[:-1] if group.table.names] + state.groups[-1:]
         return Result(
             _one_at_a_time(parts),
             future=int(np.count_nonzero(times > state.wall + _AHEAD)),
@@ -218,7 +220,7 @@ class Stepper:
             group.lateness.set_back(time)
 
     def _count_patterns(self, estimates: EstimateBatch) -> EstimateBatch:
-        if (noted := ~estimates.holds("pattern", None)).any():
+        if any(estimates.words["pattern"]) and (noted := ~estimates.holds("pattern", None)).any():
             found = patterns_in(estimates.take(noted).select(*PATTERN_FIELDS).dicts())
             self._state.patterns = merged([*reversed(self._state.patterns), *found])
         return estimates

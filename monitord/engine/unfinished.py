@@ -16,7 +16,7 @@ OUTCOME = np.dtype(
 def outcomes_so_far(group: ModelCases, now: int, most: int) -> Array:
     """Of `OUTCOME`, from at most about `most` open cases that stand for all."""
     table = group.table
-    stride = int(table.open.sum()) // most + 1
+    stride = table.open_count // most + 1
     rows = np.arange(0, table.names.rows, stride)
     rows = rows[np.isin(table.snapshots.records["status"][rows], (OPEN, STALLED))]
     records = table.snapshots.records[rows]

@@ -55,8 +55,8 @@ class Watermark(msgspec.Struct):
         leap, credible = int(min(leap_seconds * SECOND, NEVER / 2)), times <= wall + SKEW
         self._follow_wall_clock(credible, wall)
         times, newcomer = np.minimum(times, wall), np.zeros(len(times), bool)
-        cases = cases if credible.all() else cases.filter(credible)
-        if len(cases) and times.max() > self.now + leap:
+        cases = cases if np.count_nonzero(credible) == len(times) else cases.filter(credible)
+        if len(cases) and np.count_nonzero(times > self.now + leap):
             newcomer[credible] = (
                 (cases != cases.shift(1, fill_value=self.claimant)).fill_null(True).to_numpy()
             )

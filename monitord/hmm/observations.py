@@ -1,12 +1,13 @@
 """A batch as the filter reads it: the likelihood of each event under each state."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from monitord.events.batch import Batch, measured
+from monitord.events.texts import FEW
 from monitord.events.values.spelling import normal_name, normal_names
 from monitord.hmm.chain import Hmm
 from monitord.hmm.emissions import Categorical
@@ -41,7 +42,7 @@ class Observer:
         count = batch.height
         if self._hmm.activities:
             index = self._symbols[None].codes(batch["activity"])
-            if len(unknown := np.flatnonzero(index == UNKNOWN)):  # a pasted name may hold no-break spaces
+            if len(unknown := (index == UNKNOWN).nonzero()[0]):  # a pasted name may hold no-break spaces
                 plain = normal_names(batch["activity"].gather(unknown))
                 index[unknown] = self._symbols[None].codes(plain)
             return Observations(
@@ -66,12 +67,26 @@ class Vocabulary:
         normal = {normal_name(symbol): symbol for symbol in symbols}
         self._respelt = {name: normal[name] for name in normal.keys() - set(symbols)}
         """Events have their names in normal form, which a stored model's need not be."""
+        self._codes: dict[str | None, int] = {symbol: code for code, symbol in enumerate(symbols)}
+        self._codes |= {name: self._codes[symbol] for name, symbol in self._respelt.items()}
 
     def codes(self, column: pl.Series, missing: float = UNKNOWN) -> Array:
         """Each value's index among the symbols, or `UNKNOWN`."""
+        if len(column) <= FEW:
+            code = self._codes.get
+            return np.array(
+                [missing if each is None else code(each, UNKNOWN) for each in column.to_list()], type(missing)
+            )
         if self._respelt:
             column = column.cast(pl.String).replace(self._respelt)
         known = column.cast(self._symbols, strict=False).to_physical()
         codes = np.nan_to_num(known.to_numpy(), nan=UNKNOWN) if known.has_nulls() else known.to_numpy()
         codes = codes.astype(np.int64)
         return np.where(column.is_null().to_numpy(), missing, codes) if column.has_nulls() else codes
+
+
+def is_among(column: pl.Series, texts: Set[str]) -> Array:
+    """[row] For a column without nulls."""
+    if len(column) <= FEW:
+        return np.array([each in texts for each in column.to_list()], bool)
+    return column.is_in(list(texts)).to_numpy(writable=True)

@@ -85,8 +85,9 @@ class BlockLog:
             pending.append(current)
             if not self._must_retire and len(current) > len(oldest.rows) / 2:
                 break  # little was gained; spread such work over commits
-        rows = np.sort(np.concatenate(pending)) if pending else np.zeros(0, np.int64)
-        rows = rows[np.diff(rows, prepend=-1) > 0]
+        if not pending:
+            return
+        rows = _distinct(np.concatenate(pending))
         for first in range(0, len(rows), _BLOCK_ROWS):
             part = rows[first : first + _BLOCK_ROWS]
             pieces = split(f"cases/{self._name}/{self._following}", encode_block(table, part))
@@ -113,3 +114,9 @@ class BlockLog:
         self._blocks.append(_Written(self._following, rows.astype(np.int32), keys))
         self._following += 1
         self._weight += len(rows) + _BLOCK_OVERHEAD
+
+
+def _distinct(rows: Array) -> Array:
+    """In order. `np.unique` takes several times as long."""
+    rows.sort()
+    return np.concatenate([rows[:1], rows[1:][rows[1:] > rows[:-1]]])

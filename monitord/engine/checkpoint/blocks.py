@@ -37,15 +37,16 @@ LAYOUT_KEY = f"layout/{hashlib.sha256(LAYOUT).hexdigest()[:12]}"
 
 def encode_block(table: CaseTable, rows: Array) -> bytes:
     names, snapshots = table.names.at(rows), table.snapshots
+    arrays = {name: _bytes_of(array.take(rows, axis=0)) for name, array in snapshots.arrays.items()}
     block = Block(
         LAYOUT_KEY,
         _bytes_of(rows.astype("<i4")),
         _bytes_of(names.data),
-        _bytes_of(np.diff(names.bounds).astype("<i4")),
-        {row: table.notes[row] for row in rows[table.noted(rows)].tolist()},
+        _bytes_of((names.bounds[1:] - names.bounds[:-1]).astype("<i4")),
+        {row: table.notes[row] for row in table.with_notes(rows)},
         _bytes_of(table.event_ids.take(rows, axis=0)),
         _bytes_of(words_of(snapshots.records).take(rows, axis=0)),
-        {name: _bytes_of(array.take(rows, axis=0)) for name, array in snapshots.arrays.items()},
+        arrays | dict.fromkeys(snapshots.unused, memoryview(b"")),
     )
     return msgspec.msgpack.encode(block)
 
@@ -92,4 +93,4 @@ def _read(field: State, layout: Layout, block: Block, target: Array) -> None:
 
 
 def _bytes_of(array: Array) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
+    return array.ravel().view(np.uint8).data

@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,8 @@ def offset_of(field: str) -> int:
 
 def no_rows(setup: Setup) -> Snapshots:
     arrays = {each.name: np.zeros((0, each.width(setup)), each.dtype) for each in STATE if each.width}
-    return Snapshots(np.zeros(0, ROW), arrays)
+    unused = {name: each.dtype.str for name, each in arrays.items() if not each.shape[1]}
+    return Snapshots(np.zeros(0, ROW), {name: arrays[name] for name in arrays if name not in unused}, unused)
 
 
 def _outputs() -> Iterator[Output]:
@@ -143,7 +144,7 @@ _Row: Any = namedtuple("_Row", [*(ROW.names or ()), *_ARRAYS])  # type: ignore[m
 
 
 def as_rows(cases: Snapshots, rows: Array | slice = slice(None)) -> list[Row]:
-    arrays = zip(*(cases.arrays[name][rows] for name in _ARRAYS), strict=True)
-    return [
-        _Row._make(fields + wide) for fields, wide in zip(cases.records[rows].tolist(), arrays, strict=True)
-    ]
+    """Their unused fields are None."""
+    records = cases.records[rows].tolist()
+    wide = (cases.arrays[name][rows] if name in cases.arrays else repeat(None) for name in _ARRAYS)
+    return [_Row._make(fields + more) for fields, more in zip(records, zip(*wide, strict=False), strict=True)]

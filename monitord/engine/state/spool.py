@@ -26,6 +26,8 @@ class Spool:
 
     def changes(self) -> Changes:
         changes: Changes = {}
+        if not (self._keys or self.frames):
+            return changes
         for number in self._keys.keys() - self.frames.keys():
             changes.update(dict.fromkeys(self._keys.pop(number)))
         for number in self.frames.keys() - self._keys.keys():

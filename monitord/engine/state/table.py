@@ -21,6 +21,7 @@ class CaseTable:
         self.notes: dict[int, Note] = {}
         self.counts = np.zeros((CLOSED + 1, intentions), np.int64)
         """[status, intention]"""
+        self.open_count = 0
         self.changed: list[Array] = []
         """Rows written since the last checkpoint, once `checkpointed`."""
         self.checkpointed = False
@@ -46,9 +47,9 @@ class CaseTable:
     def store(self, rows: Array, snapshots: Snapshots, chosen: Array | None = None) -> None:
         """Replaces distinct `rows` by `snapshots`, or by the `chosen` of them."""
         records = self.snapshots.records
-        _tally(records, rows, -1, self.counts)
+        self.open_count += _tally(records, rows, -1, self.counts)
         self.snapshots.put(rows, snapshots, chosen)
-        _tally(records, rows, 1, self.counts)
+        self.open_count += _tally(records, rows, 1, self.counts)
         self._set_wakes(rows)
         if self.checkpointed and len(rows):
             self.changed.append(rows)
@@ -69,8 +70,12 @@ class CaseTable:
         self.scratch[having] = -1
         return found.tolist()
 
+    def with_notes(self, rows: Array) -> list[int]:
+        """Those of `rows` that have a note."""
+        return rows[noted].tolist() if self.notes and (noted := self.noted(rows)) else []
+
     def drop_notes(self, rows: Array) -> None:
-        for row in rows[self.noted(rows)].tolist():
+        for row in self.with_notes(rows):
             self.notes.pop(row, None)
 
     def keep_ids(self) -> None:
@@ -102,9 +107,8 @@ class CaseTable:
 
     def expired(self, rows: Array, now: int) -> Array:
         """Those of `rows` whose retention has run out."""
-        return np.asarray(
-            rows[(self._wakes[rows] < now) & (self.snapshots.records["status"][rows] == CLOSED)]
-        )
+        due = rows[self._wakes[rows] < now]
+        return np.asarray(due[self.snapshots.records["status"][due] == CLOSED] if len(due) else due)
 
     def having(self, *statuses: int) -> Array:
         return np.flatnonzero(np.isin(self.snapshots.records["status"][: self.names.rows], statuses))
@@ -130,7 +134,7 @@ class CaseTable:
         arrays = {
             name: old[name] if each.shape == old[name].shape else each for name, each in blank.arrays.items()
         }
-        self.snapshots = Snapshots(old.records, arrays)
+        self.snapshots = Snapshots(old.records, arrays, empty.unused)
 
     def _set_wakes(self, rows: Array) -> None:
         records, allowance = self.snapshots.records, self.allowance
@@ -147,6 +151,11 @@ class CaseTable:
 
 
 @kernel
-def _tally(records: Array, rows: Array, sign: int, counts: Array) -> None:
+def _tally(records: Array, rows: Array, sign: int, counts: Array) -> int:
+    """Returns the change in the number of open cases."""
+    change = 0
     for row in rows:
-        counts[records[row].status, records[row].intention] += sign
+        status = records[row].status
+        counts[status, records[row].intention] += sign
+        change += sign * (OPEN <= status <= STALLED)
+    return change

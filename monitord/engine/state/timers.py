@@ -119,7 +119,8 @@ def fire(
     """
     first, (seconds, starts, skips) = len(records) - len(before), allowance
     successor = np.full(len(records), -1)
-    successor[before] = np.arange(len(before))
+    for event, row in enumerate(before):
+        successor[row] = event
     found = []
     for row in range(len(records)):
         record, event = records[row], successor[row]
@@ -192,7 +193,9 @@ def set_wakes(
 def due_rows(wakes: Array, earliest: Array, now: int) -> Array:
     """The rows that need attention. Only blocks that may hold one are read."""
     rows = []
-    for block in np.flatnonzero(earliest < now):
+    for block in range(len(earliest)):
+        if earliest[block] >= now:
+            continue
         earliest[block] = NEVER
         for row in range(block * BLOCK, (block + 1) * BLOCK):
             if wakes[row] < now:

@@ -7,7 +7,7 @@ in this form, and become a frame, dictionaries or JSON only where they leave.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import chain
+from itertools import chain, repeat
 from operator import indexOf
 from typing import Any
 
@@ -25,6 +25,7 @@ MILLION = 1_000_000
 LAST_MOMENT = int(np.datetime64("10000", "us").astype(np.int64)) - 1
 """RFC 3339 has no later one, and a timer may fall due after it."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 Words = Sequence[str | None] | pl.Series
 """A series holds the many case ids of a large batch, which then never become Python objects. It has no null."""
@@ -54,18 +55,14 @@ class EstimateBatch:
         return np.where(self[name] == NULL, np.nan, self[name] / MILLION)
 
     def values(self, name: str) -> list[Any]:
-        cells, kind = self[name].tolist(), self.kinds[name]
-        if kind == TEXT:
-            return list(map(listed(self.words[name]).__getitem__, cells))
-        if kind == DECIMAL:
-            return [None if cell == NULL else cell / MILLION for cell in cells]
-        if kind == MOMENT:
-            return list(map(moment, cells))
-        return list(cells)
+        return _values(self.kinds[name], self[name].tolist(), self.words.get(name, ()))
 
     def dicts(self) -> list[dict[str, Any]]:
-        rows = zip(*map(self.values, self.kinds), strict=True) if len(self) else ()
-        return [dict(zip(self.kinds, row, strict=True)) for row in rows]
+        if not len(self):
+            return []
+        words = map(self.words.get, self.kinds, repeat(()))
+        columns = map(_values, self.kinds.values(), self.cells.tolist(), words)
+        return [dict(zip(self.kinds, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: self._series(name) for name in self.kinds})
@@ -98,12 +95,21 @@ class EstimateBatch:
         return pl.Series(cells.copy())
 
 
+def _values(kind: int, cells: list[int], words: Words) -> list[Any]:
+    if kind == TEXT:
+        texts = listed(words)
+        return [texts[cell] for cell in cells]
+    if kind == DECIMAL:
+        return [None if cell == NULL else cell / MILLION for cell in cells]
+    return list(map(moment, cells)) if kind == MOMENT else cells
+
+
 def listed(words: Words) -> Sequence[str | None]:
     return words.to_list() if isinstance(words, pl.Series) else words
 
 
 def moment(cell: int) -> datetime | None:
-    return None if cell == NULL else _EPOCH + timedelta(microseconds=cell)
+    return None if cell == NULL else _EPOCH + cell * _MICROSECOND
 
 
 def joined(batches: Sequence[EstimateBatch]) -> EstimateBatch:

@@ -1,6 +1,7 @@
 """What is known of a case just after one of its events. It has a fixed size, however long the case."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -17,18 +18,22 @@ PROBABLY = 0.5
 """The chance of having finished from which a case no longer counts as work to come."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Snapshots:
     records: Array
     """[row] A structured array of every `State` that has a fixed size."""
     arrays: dict[str, Array]
     """[row, column] Each `State` whose width depends on the model."""
+    unused: Mapping[str, str] = field(default_factory=dict)
+    """The dtypes of those whose width is 0. Most are, and keeping them apart spares each copy from handling them."""
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __getitem__(self, name: str) -> Array:
         """A view of one field."""
+        if name in self.unused:
+            return np.zeros((len(self), 0), self.unused[name])
         return self.arrays[name] if name in self.arrays else self.records[name]
 
     @property
@@ -39,7 +44,9 @@ class Snapshots:
     def blank(self, rows: int) -> Self:
         """`rows` free rows of the same widths."""
         arrays = {name: np.zeros((rows, each.shape[1]), each.dtype) for name, each in self.arrays.items()}
-        return type(self)(np.zeros(rows, self.records.dtype), arrays)
+        # numpy would look through all the fields to zero a structured array.
+        records = np.ndarray(rows, self.records.dtype, np.zeros(rows * self.records.itemsize, np.uint8))
+        return type(self)(records, arrays, self.unused)
 
     def take(self, rows: Array, spare: int = 0) -> Self:
         """A copy of `rows`, followed by `spare` free ones."""
@@ -52,13 +59,13 @@ class Snapshots:
         chosen = np.arange(len(rows)) if chosen is None else chosen
         _copy_rows(words_of(values.records), chosen, words_of(self.records), rows)
         for name, target in self.arrays.items():
-            if target.size:
-                _copy_rows(values.arrays[name], chosen, target, rows)
+            _copy_rows(values.arrays[name], chosen, target, rows)
 
     def tail(self, count: int) -> Self:
         """A view of the last `count` rows."""
-        first = len(self) - count
-        return type(self)(self.records[first:], {name: each[first:] for name, each in self.arrays.items()})
+        first = len(self.records) - count
+        arrays = {name: each[first:] for name, each in self.arrays.items()}
+        return type(self)(self.records[first:], arrays, self.unused)
 
 
 def words_of(records: Array) -> Array:

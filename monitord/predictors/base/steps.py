@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +71,14 @@ class Step:
 
     All are counted. One that is of no declared kind is only counted.
     """
+    _late: Array | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._late = self._late_rows() if np.count_nonzero(self.order.late) else None
+
+    @property
+    def has_late(self) -> bool:
+        return self._late is not None
 
     def keep_when_late(self, *fields: str, unless_final: bool = False) -> None:
         """A late event leaves its case where it was, so its row takes these `fields` from the one before."""
@@ -83,11 +90,8 @@ class Step:
             for name in fields:
                 records[name][rows] = records[name][sources]
 
-    @cached_property
-    def _late(self) -> Array | None:
+    def _late_rows(self) -> Array:
         """[2, late event] Its working row, and its case's last row that is stored or was not late."""
-        if not self.order.late.any():
-            return None
         first, events = len(self.work) - len(self.new), np.flatnonzero(self.order.late)
         sources: dict[int, int] = {}
         for row, previous in zip(
