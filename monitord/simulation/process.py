@@ -1,4 +1,4 @@
-"""An expert's description of a process. See docs/guides/processes.md."""
+"""An expert's description of a process. See docs/reference/process-toml.md."""
 
 import re
 import tomllib

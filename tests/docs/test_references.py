@@ -15,9 +15,9 @@ from typer.testing import CliRunner
 from monitord.cli import app
 from monitord.daemon.settings import ProcessSettings, Settings
 from monitord.hooks import Plugins
+from tests.docs.pages import ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def commands(command, path=()):

@@ -15,9 +15,9 @@ import polars as pl
 import pytest
 
 from tests.daemon.harness import committed
+from tests.docs.pages import ROOT, assert_shows, examples
 from tests.kafka import free_ports
 
-ROOT = Path(__file__).parents[2]
 PAGE, BROKER, ALERTMANAGER = "127.0.0.1:9464", "127.0.0.1:9092", "127.0.0.1:9093"
 
 
@@ -51,6 +51,8 @@ def follow(tutorial, folder, services=None):
         (number,) = (number for number, block in enumerate(blocks) if words in block)
         return (folder / f"{number}.out").read_text(encoding="utf-8")
 
+    for _, code, shown in examples(text):
+        assert_shows(printed(code), shown)
     return printed
 
 

@@ -86,7 +86,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_the_manual_shows_a_valid_process():
-    text = re.search(r"```toml\n(.*?)```", (ROOT / "docs/guides/processes.md").read_text(), re.DOTALL)[1]
+    text = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reference/process-toml.md").read_text(), re.DOTALL)[
+        1
+    ]
     assert Process.model_validate(tomllib.loads(text)).columns.numeric == ("lights", "heat")
 
 
