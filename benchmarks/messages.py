@@ -23,7 +23,7 @@ from benchmarks import data
 from benchmarks.kafka import unread
 from benchmarks.shapes import COLUMNS
 from monitord.daemon.messages.opening import Opener
-from monitord.daemon.runtime.startup import quieten_collector
+from monitord.daemon.runtime.tuning import quieten_collector
 from monitord.daemon.settings import Settings
 from monitord.events.messages.decoder import Decoder
 from monitord.events.messages.envelopes import Record

@@ -23,8 +23,12 @@ def object_of(value: bytes | None, key: bytes | None) -> dict[str, Any] | None:
     """None for a delete or a tombstone, which is neither an event nor a fault."""
     if value == NO_EVENT or (value is None and key and _is_primary_key(key)):
         return None
+    return flat_row(_parsed(value))
+
+
+def flat_row(message: dict[str, Any]) -> dict[str, Any] | None:
     try:
-        row = row_of(_parsed(value))
+        row = row_of(message)
         body = row and flattened(row)
     except TooLarge as error:
         raise Refused(TOO_LARGE, str(error)) from error
