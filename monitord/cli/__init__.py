@@ -1,5 +1,7 @@
 """The command line: one thin module for each command, which imports its work only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -28,6 +30,7 @@ from monitord.cli import (
     simulate,
     train,
 )
+from monitord.daemon.runtime.tuning import quieten_collector
 from monitord.errors import InputError
 
 DAEMON_COMMANDS, DAEMON_PLATFORMS = ("run", "check", "demo"), ("linux", "darwin")
@@ -89,6 +92,8 @@ def _monitord(
 
 
 def main() -> None:
+    quieten_collector()
+    atexit.register(gc.freeze)  # tracing all that was imported once more would only delay the exit
     if isinstance(sys.stdout, io.TextIOWrapper):  # names from a log may lie outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

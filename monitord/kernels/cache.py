@@ -18,6 +18,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
@@ -41,7 +42,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return str(self._numba.locator.get_cache_path())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # `context.refresh()` would import all that compiling takes, scipy included
         try:
             stored = self._file(signature).read_bytes()
         except OSError:
@@ -53,7 +54,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if self._numba.check_cachable(compiled):
-            content = dumps(self._numba.reduce(compiled))
+            *payload, environments = self._numba.reduce(compiled)
+            content = dumps((*payload, tuple(filter(_is_needed, environments))))
             with suppress(OSError):  # A full disk only costs the next start some time.
                 self._numba.locator.ensure_cache_path()
                 self._file(signature).write_bytes(self._checksum(signature, content) + content)
@@ -66,6 +68,11 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def _checksum(self, signature: Any, content: bytes) -> bytes:
         return hashlib.sha256(fingerprint(self._kernel, signature, _VERSIONS) + content).digest()
+
+
+def _is_needed(environment: Any) -> bool:
+    """Loading one imports its module, which for numba's numpy functions brings in all of scipy.linalg."""
+    return bool(environment.consts) or not environment.globals["__name__"].startswith("numba.np.")
 
 
 def fingerprint(*values: Any) -> bytes:
