@@ -1,4 +1,4 @@
-"""Durations as people write and read them."""
+"""Durations and counts as people write and read them."""
 
 import re
 
@@ -34,3 +34,11 @@ def spell_duration(seconds: float) -> str:
     unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("second", 1.0))
     amount = f"{seconds / size:,.0f}" if seconds >= 10 * size else f"{seconds / size:.2g}"
     return f"{amount} {unit}{'' if amount == '1' else 's'}"
+
+
+def spell_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell_size(cases: int, events: int) -> str:
+    return f"{spell_count(cases, 'case')} with {spell_count(events, 'event')}"

@@ -39,7 +39,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: monitord
-          image: monitord:0.1.0
+          image: monitord:0.2.0
           args: [run, --config, /etc/monitord/config/config.toml, --listen, "0.0.0.0:9464"]
           ports: [{ name: http, containerPort: 9464 }]
           # It listens only once its kernels are compiled.

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from monitord.cli.patterns import _printable
 from monitord.errors import InputError
-from monitord.units import spell_duration
+from monitord.units import spell_count, spell_duration
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None)
 Url = Annotated[str | None, Option(help="A running daemon.", show_default="http://127.0.0.1:9464")]
@@ -100,7 +100,7 @@ def _await_verdict(url: str | None, process: str | None) -> None:
 
 def _scores(comparison: dict[str, Any] | None, rival: str) -> None:
     if comparison:
-        title = f"On {comparison['cases']:,} cases: {comparison['verdict']}"
+        title = f"On {spell_count(comparison['cases'], 'case')}: {comparison['verdict']}"
         _say(f"{title:<30}{'champion':>14}{rival:>14}")
         for name, score in comparison["scores"].items():
             label = name.removesuffix("_seconds").replace("_", " ")

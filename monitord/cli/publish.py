@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from monitord.cli.options import LogFile, reads_columns
+from monitord.units import spell_count
 
 
 @reads_columns
@@ -59,6 +60,8 @@ def publish(
         target = url or settings.listen
         target = target if "://" in target else f"http://{target}"
         played = asyncio.run(to_daemon(messages, target, settings.http.read_token(), speed, process))
-    print(f"Published {played.accepted:,} events to {target}")
+    print(f"Published {spell_count(played.accepted, 'event')} to {target}")
     if played.rejected:
-        raise InputError(f"the daemon rejected {played.rejected:,} events: {'; '.join(played.examples)}")
+        raise InputError(
+            f"the daemon rejected {spell_count(played.rejected, 'event')}: {'; '.join(played.examples)}"
+        )

@@ -14,7 +14,7 @@ from monitord.model import Columns, Model
 from monitord.model.description import in_process_order, typical_in_words
 from monitord.predictors.outcome.parameters import outcome_names
 from monitord.training.attributes.report import Report
-from monitord.units import DAY, spell_duration
+from monitord.units import DAY, spell_count, spell_duration, spell_size
 
 _TIME_OF_DAY = r"(?i)^\s*\d\d?:\d\d(:[\d.,]+)?\s*([ap]m)?\s*$"
 
@@ -31,9 +31,7 @@ def in_words(model: Model, leaves: bool = True) -> str:
                 f"Left out the {left_out:,} rarest combinations of activities; --set max_states keeps more."
             )
     elif "cases" in facts:
-        lines.append(
-            f"Learned by {facts['method']} from {facts['cases']:,} cases with {facts['events']:,} events."
-        )
+        lines.append(f"Learned by {facts['method']} from {spell_size(facts['cases'], facts['events'])}.")
     lines.append(_columns_in_words(model.columns))
     lines.append(f"Intentions: {len(hmm.intentions)}, with {len(hmm.leaves)} leaves, at depth {hmm.depth}.\n")
     lines += _tree(model, (), hmm.depth if leaves else 1)
@@ -80,7 +78,7 @@ def log_in_words(log: Log) -> str:
     if log.columns.time:
         events = events.with_columns(pl.col("time").dt.convert_time_zone(log.columns.timezone))
     lines = [
-        f"{events['case'].n_unique():,} cases with {events.height:,} events.",
+        f"{spell_size(events['case'].n_unique(), events.height)}.",
         _columns_in_words(log.columns),
     ]
     if log.columns.time:
@@ -95,7 +93,7 @@ def log_in_words(log: Log) -> str:
 
 def table_in_words(table: pl.DataFrame) -> str:
     """For choosing among columns whose names say little."""
-    lines = [f"The file has {table.height:,} rows. Its columns begin:"]
+    lines = [f"The file has {spell_count(table.height, 'row')}. Its columns begin:"]
     for column in table.head(100).get_columns()[:60]:
         if values := column.drop_nulls().head(3).to_list():
             lines.append(f"  {column.name:24.60}  " + " | ".join(f"{value!s:.24}" for value in values))

@@ -12,6 +12,7 @@ from monitord.predictors import PREDICTORS
 from monitord.predictors.base import Scored, Scores, Waiting
 from monitord.training.censoring import with_open_cases
 from monitord.training.trace import trace
+from monitord.units import spell_size
 
 
 def with_truth(model: Model, cases: Cases, estimates: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +69,7 @@ def _has_one_clock(cases: Cases) -> bool:
 
 
 def text(scores: Scores) -> str:
-    lines = [f"Model {scores['model']} on {scores['cases']:,} cases with {scores['events']:,} events."]
+    lines = [f"Model {scores['model']} on {spell_size(scores['cases'], scores['events'])}."]
     for predictor in PREDICTORS:
         if section := predictor.score_text(scores):
             lines += ["", *section]

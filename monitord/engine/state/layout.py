@@ -105,7 +105,7 @@ def _outputs() -> Iterator[Output]:
     yield Output(
         "trigger",
         TEXT,
-        "`event`; `silence`, when time passed and the verdict changed; or `close`.",
+        "What gave this record: an `event`, a `silence` that changed how the case stands, or a `close`.",
         "timer",
         words=lambda _: triggers,
         required=True,
@@ -124,7 +124,7 @@ def _outputs() -> Iterator[Output]:
         "The gravest kind of deviation that holds at this record, on every record while it lasts; or null.",
         words=lambda _: (None, *CONDITIONS),
     )
-    yield Output("revision", COUNT, "The number of the updates under which the estimate was made.")
+    yield Output("revision", COUNT, "The version of the accepted patterns and calibration that applied.")
 
 
 def _in_order(outputs: Iterable[Output]) -> tuple[Output, ...]:
