@@ -11,11 +11,13 @@ from monitord.daemon.settings import Settings
 from monitord.errors import InputError
 from monitord.events.failures import Failure, isolate
 from monitord.events.messages.envelopes import KEY, Envelope, has_telling_headers, opened, sealed
-from monitord.events.messages.framing import KEY_SCHEMA, SchemaId, Schemas, frame_of
+from monitord.events.messages.framing import KEY_SCHEMA, SchemaId, Schemas, frame_of, is_framed
 from monitord.events.messages.rejections import MAX_MESSAGE_BYTES, unexpected
 
 Open = Callable[[Sequence[Envelope]], Awaitable[Records]]
 _headers = attrgetter("headers")
+_FEW, _FEW_BYTES = 32, 8192
+"""So little is opened on the loop, since handing it to a thread would cost as much as the work."""
 
 
 class Opener:
@@ -38,7 +40,9 @@ class Opener:
         if self.is_plain(records):
             return Records(keys, values)
         schemas = await self.registry.schemas(self._schema_ids(records)) if self.registry else {}
-        return Records(keys, await asyncio.to_thread(self._values, records, schemas) if records else values)
+        if len(records) <= _FEW and sum(map(len, filter(None, keys + values))) <= _FEW_BYTES:
+            return Records(keys, self._values(records, schemas))
+        return Records(keys, await asyncio.to_thread(self._values, records, schemas))
 
     def _schema_ids(self, records: Sequence[Envelope]) -> set[SchemaId]:
         frames = (frame_of(each.value, each.headers) for each in records)
@@ -56,7 +60,8 @@ class Opener:
         return values
 
     def _value(self, record: Envelope, schemas: Schemas) -> bytes | None:
-        wanted = self._outside or (schemas and frame_of(record.value)) or has_telling_headers(record.headers)
-        if wanted and len(record.value or b"") <= MAX_MESSAGE_BYTES:
+        value = record.value or b""
+        wanted = self._outside or (schemas and is_framed(value)) or has_telling_headers(record)
+        if wanted and len(value) <= MAX_MESSAGE_BYTES:
             return opened(record, self._outside, schemas)
         return record.value

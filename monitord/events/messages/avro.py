@@ -23,7 +23,7 @@ def _bytes(source: Input) -> bytes:
 
 def _text(source: Input) -> Any:
     try:
-        return _bytes(source).decode()
+        return source.take(source.number()).decode()
     except UnicodeDecodeError:
         return NOT_TEXT
 

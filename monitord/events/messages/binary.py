@@ -1,6 +1,5 @@
 """The bytes of one Avro or Protobuf value, and a limit on what they may grow to."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ _CUT_OFF = "it ends too early"
 
 class Input:
     def __init__(self, content: bytes) -> None:
-        self._read, self._length = io.BytesIO(content).read, len(content)
+        self._content, self._place = content, 0
         self._depth = 0
         self._room = self._limit = min(_LEAST_ROOM + _ROOM_PER_BYTE * len(content), MAX_FLAT_SIZE)
 
@@ -32,22 +31,27 @@ class Input:
         self._depth -= 1
 
     def take(self, size: int) -> bytes:
-        if not 0 <= size <= self._length or len(taken := self._read(size)) < size:
+        taken = self._content[self._place : self._place + size]
+        if len(taken) != size:
             raise Undecodable(_CUT_OFF)
+        self._place += size
         return taken
 
     def rest(self) -> bytes:
-        return self._read()
+        return self._content[self._place :]
 
     def number(self) -> int:
         """A zigzag varint."""
-        number = shift = 0
-        while shift < 64 and (byte := self._read(1)):
-            number |= (byte[0] & 0x7F) << shift
-            if byte < b"\x80":
-                return (number >> 1) ^ -(number & 1)
-            shift += 7
-        raise Undecodable(_CUT_OFF if shift < 64 else "a number has more than ten bytes")
+        content, place, number, shift = self._content, self._place, 0, 0
+        try:
+            while (byte := content[place]) > 0x7F:
+                number, shift, place = number | (byte & 0x7F) << shift, shift + 7, place + 1
+                if shift >= 64:
+                    raise Undecodable("a number has more than ten bytes")
+        except IndexError:
+            raise Undecodable(_CUT_OFF) from None
+        self._place, number = place + 1, number | byte << shift
+        return (number >> 1) ^ -(number & 1)
 
     def choice(self, choices: Sequence[Any]) -> Any:
         if not 0 <= (index := self.number()) < len(choices):

@@ -5,7 +5,6 @@ object means the same wherever it is copied or parked, and opening it a second t
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
@@ -18,13 +17,14 @@ from monitord.events.messages.framing import (
     Headers,
     Schemas,
     frame_of,
+    is_framed,
     lacks_registry,
     unframed,
 )
 from monitord.events.messages.rejections import MAX_MESSAGE_BYTES, NOT_OBJECT, UNDECODABLE, Undecodable
 from monitord.events.values.connect import row_of
 from monitord.events.values.conversion import TOO_LARGE
-from monitord.events.values.flattening import TooLarge, flattened
+from monitord.events.values.flattening import TooLarge
 from monitord.events.values.json_objects import JSON_ERRORS, decode_json
 
 HEADER, RECORD = "header:", "record:"
@@ -34,8 +34,7 @@ NO_EVENT = b'{"monitord:no_event":true}'
 """What a delete or a tombstone is opened to."""
 _ATTRIBUTE, _DEBEZIUM = "ce_", "__debezium."
 _SEALED_START = b'{"%s"' % SEALED.encode()
-_MOST_GROWTH = 16
-"""An object is flattened here only if that makes it at most so many times as large."""
+_TELLING = _ATTRIBUTE, KEY_SCHEMA, VALUE_SCHEMA
 
 
 class Envelope(Protocol):
@@ -69,9 +68,10 @@ def is_outside(source: str) -> bool:
     return source.startswith((HEADER, RECORD))
 
 
-def has_telling_headers(headers: Headers) -> bool:
-    """Whether they bear on the value's meaning, whatever fields are mapped."""
-    return any(name.startswith((_ATTRIBUTE, _DEBEZIUM, KEY_SCHEMA, VALUE_SCHEMA)) for name, _ in headers)
+def has_telling_headers(record: Envelope) -> bool:
+    """Whether they bear on the value's meaning, whatever fields are mapped. Debezium's only mark a tombstone."""
+    telling = _TELLING if record.value and not is_framed(record.value) else (*_TELLING, _DEBEZIUM)
+    return any(name.startswith(telling) for name, _ in record.headers)
 
 
 def sealed(record: Envelope, reason: str, why: str) -> bytes:
@@ -105,15 +105,10 @@ def opened(record: Envelope, outside: Collection[str], schemas: Schemas) -> byte
 
 
 def _opened(record: Envelope, outside: Collection[str], schemas: Schemas) -> bytes | None:
-    headers = {name: _text(value) for name, value in record.headers}
-    kind = (headers.get("content-type") or "").lower()
-    attributes = {
-        name[len(_ATTRIBUTE) :]: text for name, text in headers.items() if name.startswith(_ATTRIBUTE)
-    }
+    headers = dict(record.headers)
     body: Any
-    if attributes and not kind.startswith("application/cloudevents"):
-        # Binary mode is made structured, so that the two cannot disagree.
-        body = {"specversion": "1.0"} | attributes | _data(record, kind, schemas)
+    if headers and (event := _structured(record, headers, schemas)):
+        body = event
     elif record.value:
         body = _content(record.value, record.headers, schemas)
     elif record.value is None and any(name.startswith(_DEBEZIUM) for name in headers):
@@ -127,16 +122,34 @@ def _opened(record: Envelope, outside: Collection[str], schemas: Schemas) -> byt
         return sealed(record, NOT_OBJECT, "the message is not an object or a record")
     if (row := row_of(body)) is None:
         return NO_EVENT
-    return _encoded(_beside(record, headers, row, outside, schemas) | row)
+    if outside:
+        row = {source: _beside(source, record, headers, row, schemas) for source in outside} | row
+    return _encoded(row)
+
+
+def _structured(
+    record: Envelope, headers: dict[str, bytes | None], schemas: Schemas
+) -> dict[str, Any] | None:
+    """A CloudEvent in binary mode is made structured, so that the two cannot disagree."""
+    attributes = {
+        name.removeprefix(_ATTRIBUTE): _text(value)
+        for name, value in headers.items()
+        if name.startswith(_ATTRIBUTE)
+    }
+    kind = (_text(headers.get("content-type")) or "").lower()
+    if not attributes or kind.startswith("application/cloudevents"):
+        return None
+    return {"specversion": "1.0", **attributes, **_data(record, kind, schemas)}
 
 
 def _data(record: Envelope, kind: str, schemas: Schemas) -> dict[str, Any]:
     """A binary CloudEvent's `data`, if it has any that is meant to be read."""
     if not record.value:
         return {}
-    frame = frame_of(record.value, record.headers)
-    if frame and frame.schema not in schemas and kind and not any(map(kind.count, ("json", "avro", "proto"))):
-        return {}  # other bytes that only begin like a prefix
+    if kind and not any(map(kind.count, ("json", "avro", "proto"))):
+        frame = frame_of(record.value, record.headers)
+        if frame and frame.schema not in schemas:
+            return {}  # other bytes that only begin like a prefix
     try:
         # Whatever the content type says: some producers call JSON `text/plain`.
         return {"data": _content(record.value, record.headers, schemas)}
@@ -147,21 +160,18 @@ def _data(record: Envelope, kind: str, schemas: Schemas) -> dict[str, Any]:
 
 
 def _beside(
-    record: Envelope,
-    headers: dict[str, str | None],
-    body: dict[str, Any],
-    outside: Collection[str],
-    schemas: Schemas,
-) -> dict[str, Any]:
-    """The value of each source in `outside`."""
-    found: dict[str, Any] = {HEADER + name: text for name, text in headers.items()}
-    if "specversion" in body:
-        found |= {HEADER + _ATTRIBUTE + name: value for name, value in body.items()}
-    if record.timestamp is not None and record.timestamp >= 0:
-        found[TIMESTAMP] = f"{np.datetime64(record.timestamp, 'ms')}Z"
-    if record.key and KEY in outside:
-        found[KEY] = _key(record.key, record.headers, schemas)
-    return {source: found.get(source) for source in outside}
+    source: str, record: Envelope, headers: dict[str, bytes | None], body: dict[str, Any], schemas: Schemas
+) -> Any:
+    """The value of a source that `is_outside`."""
+    if source == TIMESTAMP:
+        is_set = record.timestamp is not None and record.timestamp >= 0
+        return str(np.datetime64(record.timestamp, "ms")) + "Z" if is_set else None
+    if source == KEY:
+        return _key(record.key, record.headers, schemas) if record.key else None
+    name = source.removeprefix(HEADER)
+    if "specversion" in body and name.startswith(_ATTRIBUTE) and name.removeprefix(_ATTRIBUTE) in body:
+        return body[name.removeprefix(_ATTRIBUTE)]
+    return _text(headers.get(name))
 
 
 def _key(key: bytes, headers: Headers, schemas: Schemas) -> Any:
@@ -184,22 +194,15 @@ def _content(content: bytes, headers: Headers, schemas: Schemas) -> Any:
 
 
 def _encoded(body: dict[str, Any]) -> bytes:
-    """Flat, for the decoder's fast path, unless the paths would take too much room."""
-    nested = msgspec.json.encode(body)
-    if len(nested) > MAX_MESSAGE_BYTES:
-        raise TooLarge(f"it has {len(nested):,} bytes as JSON; the limit is {MAX_MESSAGE_BYTES:,}")
-    room = min(_MOST_GROWTH * len(nested), MAX_MESSAGE_BYTES)
-    with suppress(TooLarge):
-        flat = {name: value for name, value in flattened(body, room).items() if type(value) is not dict}
-        flat.pop("specversion", None)  # it would send the object down the slow path
-        if len(text := msgspec.json.encode(flat)) <= room:
-            return text
-    return nested
+    text = msgspec.json.encode(body)
+    if len(text) > MAX_MESSAGE_BYTES:
+        raise TooLarge(f"it has {len(text):,} bytes as JSON; the limit is {MAX_MESSAGE_BYTES:,}")
+    return text
 
 
 def _text(content: bytes | None) -> str | None:
     try:
-        text = (content or b"").decode()
+        text = content.decode() if content else ""
     except UnicodeDecodeError:
         return None
     return text if text and text.isprintable() else None

@@ -29,11 +29,16 @@ def frame_of(content: bytes | None, headers: Headers = (), header: str = VALUE_S
         return None
     if headers and (named := dict(headers).get(header)) and (frame := frame_of(named)):
         return Frame(frame.schema, frame.body + content)
-    if content.startswith(b"\0") and len(content) >= _ID_END:
-        return Frame(int.from_bytes(content[1:_ID_END], signed=True), content[_ID_END:])
-    if content.startswith(b"\1") and len(content) >= _GUID_END:
+    if not is_framed(content):
+        return None
+    if content[0]:
         return Frame(UUID(bytes=content[1:_GUID_END]), content[_GUID_END:])
-    return None
+    return Frame(int.from_bytes(content[1:_ID_END], signed=True), content[_ID_END:])
+
+
+def is_framed(content: bytes) -> bool:
+    """Whether it has a prefix: 0 and an id, or 1 and a GUID."""
+    return len(content) >= _ID_END and (content[0] == 0 or (content[0] == 1 and len(content) >= _GUID_END))
 
 
 def unframed(content: bytes) -> bytes:
