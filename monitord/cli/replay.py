@@ -49,10 +49,13 @@ def replay(
     monitord replay orders.model orders.csv --close -o estimates.parquet
     """
     from monitord import api
+    from monitord.daemon.runtime import tuning
     from monitord.engine import Updates
     from monitord.events.output.writers import write_frames
     from monitord.files import check_writable
 
+    tuning.favour_loop()
+    tuning.reuse_buffers()
     if output:
         check_writable(output, log, model, *([config] if config else []))
     rules = rules_of(config, process, end, idle, deadline_after, unwanted)

@@ -16,7 +16,8 @@ from monitord.model import Array, Model
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.snapshots import CLOSED
 
-EVENTS_AT_ONCE = 65_536
+EVENTS_AT_ONCE = 16_384
+"""As many as the engine steps at once, which spares it joining their estimates."""
 MOST_CLOSED = 200_000
 """After so many more cases have closed, it looks for some to forget."""
 

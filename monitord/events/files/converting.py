@@ -1,7 +1,7 @@
 """A table's rows as events, a part at a time, with what the user should be told of them all."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -14,14 +14,18 @@ from monitord.events.files.account import Account, Tally
 from monitord.events.files.joining import Files
 from monitord.events.files.order import ROW
 from monitord.events.files.parts import Parts
+from monitord.events.threads import in_threads
 from monitord.events.values.conversion import MISSING_FIELD, Conversion
 from monitord.events.values.spans import split_rows
 from monitord.events.values.spelling import normal_names
 from monitord.parameters import Array
 
+Source = dict[str, pl.Series]
+"""Some rows of the columns that are read."""
+
 
 class Converting:
-    def __init__(self, files: Files, columns: Columns) -> None:
+    def __init__(self, files: Files, columns: Columns, sources: Iterable[Source]) -> None:
         self._files, self._columns = files, columns
         self.events = Parts([], files.table.parts.spills)
         """In the table's order, each with its `ROW`."""
@@ -32,18 +36,22 @@ class Converting:
         self._first_unreadable: dict[str, str] = {}
         self._sensors: set[str] = set()
         self._unknown_sensors: set[str] = set()
+        for part in in_threads(self._convert, sources):
+            self._add(*part)
 
-    def add(self, source: dict[str, pl.Series]) -> None:
-        """The next rows of the columns that are read."""
-        columns, height = self._columns, len(next(iter(source.values())))
-        rows = np.arange(height)
+    def _convert(self, source: Source) -> tuple[Conversion, Source, Array]:
+        columns, rows = self._columns, np.arange(len(next(iter(source.values()))))
         if columns.start and columns.time:
             source, rows = split_rows(source, columns.start, columns.time, columns.notation)
-        rows, self._height = rows + self._height, self._height + height
-        conversion = Conversion(source, len(rows), columns, marks_applied=True)
+        return Conversion(source, len(rows), columns, marks_applied=True), source, rows
+
+    def _add(self, conversion: Conversion, source: Source, rows: Array) -> None:
+        """`rows` [event] count from the start of the part."""
+        rows = rows + self._height
+        self._height = int(rows.max(initial=self._height - 1)) + 1
         self._check(conversion, source, rows)
         self._zoneless |= conversion.zoneless
-        if columns.start:
+        if self._columns.start:
             self._count_reversed(conversion.batch, rows)
         self._count_readings(conversion, source, rows)
         events, kept = conversion.batch.hstack([pl.Series(ROW, rows)]), self.tally.add(conversion, rows)
@@ -74,7 +82,7 @@ class Converting:
             notes.append(f"there is no reading of {listed(absent, 10)}")
         return notes
 
-    def _check(self, conversion: Conversion, source: Mapping[str, pl.Series], rows: Array) -> None:
+    def _check(self, conversion: Conversion, source: Source, rows: Array) -> None:
         """A value that cannot be read stops everything. A row that only lacks one is left out."""
         for event, fault in sorted(conversion.faults.items()):
             if fault.reason != MISSING_FIELD:
@@ -87,7 +95,7 @@ class Converting:
             self._reversed += len(found)
             self._first_reversed = self._first_reversed or self._files.place(found[0])
 
-    def _count_readings(self, conversion: Conversion, source: Mapping[str, pl.Series], rows: Array) -> None:
+    def _count_readings(self, conversion: Conversion, source: Source, rows: Array) -> None:
         columns = self._columns
         for name, events in conversion.unreadable.items():
             if len(events):

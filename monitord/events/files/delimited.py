@@ -15,6 +15,7 @@ from monitord.events.files.layout import Row, filled, find_layout, is_footer, us
 from monitord.events.files.table import Request, Table
 from monitord.events.files.text import Text, UnclosedQuoteError
 from monitord.events.notation import FileForm
+from monitord.events.threads import in_threads
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 100_000
@@ -83,8 +84,10 @@ class _Reader:
 
     def _quick_batches(self) -> Iterator[pl.DataFrame]:
         header = f"{self.separator.join(self._schema)}\n".encode()
-        for rows in self._text.records(self._head_lines):
-            yield pl.read_csv(header + rows, separator=self.separator, schema=self._schema)
+        return in_threads(
+            lambda rows: pl.read_csv(header + rows, separator=self.separator, schema=self._schema),
+            self._text.records(self._head_lines),
+        )
 
     def _strict_batches(self, whole_rows: bool) -> Iterator[pl.DataFrame]:
         rows = self._strict_rows(whole_rows)

@@ -201,9 +201,10 @@ class Reading:
             source[name] = with_offsets(source[name], columns.timezone, notation, keys)
 
     def _convert(self) -> None:
-        converting = Converting(self._files, self.columns)
-        for parts in zip(*self._source.values(), strict=True):
-            converting.add(self._measurements.without_marks(dict(zip(self._source, parts, strict=True))))
+        sources = (
+            dict(zip(self._source, parts, strict=True)) for parts in zip(*self._source.values(), strict=True)
+        )
+        converting = Converting(self._files, self.columns, map(self._measurements.without_marks, sources))
         self.events, self._account = converting.events, converting.account()
         self.notes += converting.notes()
         self.notes += [str(self._account)] if self._account.left_out else []

@@ -14,6 +14,7 @@ from polars.io.plugins import register_io_source
 from monitord.errors import InputError
 from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.events.output.estimate_json import estimate_lines
+from monitord.events.threads import in_threads
 from monitord.files import replacing
 
 _RFC_3339 = "%Y-%m-%dT%H:%M:%S%.fZ"
@@ -57,15 +58,19 @@ def write_frames(frames: Iterable[Rows], path: Path | None) -> None:
 
 
 def _write_json_lines(frames: Iterable[Rows], file: BinaryIO) -> None:
-    file.writelines(map(json_lines, frames))
+    file.writelines(in_threads(json_lines, frames))
 
 
 def write_csv(frames: Iterable[Rows], file: BinaryIO) -> None:
-    for index, frame in enumerate(map(as_frame, frames)):
-        texts = (cs.string() | cs.enum() | cs.categorical()).cast(pl.String)
-        safe = with_text_times(frame.with_columns(_defused(texts)))
-        safe.columns = pl.select(_defused(pl.lit(pl.Series(safe.columns)))).to_series().to_list()
-        safe.write_csv(file, include_header=index == 0)
+    for index, frame in enumerate(in_threads(_for_csv, frames)):
+        frame.write_csv(file, include_header=index == 0)
+
+
+def _for_csv(rows: Rows) -> pl.DataFrame:
+    texts = (cs.string() | cs.enum() | cs.categorical()).cast(pl.String)
+    safe = with_text_times(as_frame(rows).with_columns(_defused(texts)))
+    safe.columns = pl.select(_defused(pl.lit(pl.Series(safe.columns)))).to_series().to_list()
+    return safe
 
 
 def _defused(texts: pl.Expr) -> pl.Expr:
@@ -74,8 +79,12 @@ def _defused(texts: pl.Expr) -> pl.Expr:
     return pl.when(risky).then(texts.str.replace("^", "'")).otherwise(texts)
 
 
+def _without_enums(rows: Rows) -> pl.DataFrame:
+    return rows.frame() if isinstance(rows, EstimateBatch) else rows.cast({cs.enum(): pl.String})
+
+
 def _write_parquet(frames: Iterable[Rows], file: BinaryIO) -> None:
-    plain = (as_frame(each).with_columns(cs.enum().cast(pl.String)) for each in frames)
+    plain = in_threads(_without_enums, frames)
     head = next(plain, pl.DataFrame())
     # As a source of its own, polars encodes each frame on another core while the next is made.
     source = register_io_source(lambda *_: chain([head], plain), schema=head.schema)
