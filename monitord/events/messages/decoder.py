@@ -1,6 +1,6 @@
 """Messages, each one JSON object, as a batch. This is the daemon's hot path."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from operator import attrgetter
@@ -43,6 +43,8 @@ class Decoded(NamedTuple):
     """Unreadable readings by sensor, and messages that named another sensor."""
 
 
+_HANDFUL = 16
+"""For so few messages, columns of one kind are slices of one series, since making a series is the main cost."""
 _RUN = 256
 """Messages tried at once on each shape."""
 _BLOCK = 8 * _RUN
@@ -75,6 +77,10 @@ class Decoder:
         """The columns in which the text 1.234 is another number than the JSON number."""
         if columns.notation.decimal == "comma":
             self._marked = {*columns.numeric, columns.sensor_value} - textual
+        alike = defaultdict(list)
+        for name in self._getters:
+            alike[name in self._numeric, name in self._marked].append(name)
+        self._alike = list(alike.values())
 
     def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
         """Keeps the order of the input, and never raises on what a message holds."""
@@ -109,9 +115,7 @@ class Decoder:
         for first in range(0, max(len(values), 1), _BLOCK):
             block = slice(first, first + _BLOCK)
             rows = self._rows(values[block], keys[block], first, rejected, passed)
-            blocks.append(
-                {name: self._column(name, list(map(get, rows))) for name, get in self._getters.items()}
-            )
+            blocks.append(self._columns(rows))
         accepted = np.arange(len(values), dtype=np.int64)
         if rejected or passed:
             accepted = np.delete(accepted, passed + [rejection.position for rejection in rejected])
@@ -145,6 +149,17 @@ class Decoder:
                 except Refused as refusal:
                     rejected.append(Rejection(first + place, *refusal.args))
         return list(filter(None, rows)) if rejected or passed else rows
+
+    def _columns(self, rows: list[Any]) -> dict[str, pl.Series]:
+        getters, height = self._getters, len(rows)
+        if height > _HANDFUL:
+            return {name: self._column(name, list(map(get, rows))) for name, get in getters.items()}
+        columns = {}
+        for names in self._alike:
+            values = self._column(names[0], [getters[name](row) for name in names for row in rows])
+            for place, name in enumerate(names):
+                columns[name] = values.slice(place * height, height)
+        return columns
 
     def _column(self, name: str, values: list[Any]) -> pl.Series:
         if name in self._numeric:

@@ -147,7 +147,8 @@ class Conversion:
         """Neighbouring sensors of one kind are read together, since each reading costs many calls of polars."""
         sensors, numeric = self._columns.sensors, self._columns.numeric
         codes = sensor_codes(names, sensors)
-        self.unknown = np.isnan(codes) & names.is_not_null().to_numpy()
+        if np.isnan(codes).any():
+            self.unknown = np.isnan(codes) & names.is_not_null().to_numpy()
         for is_numeric, group in groupby(range(len(sensors)), lambda code: sensors[code] in numeric):
             run = list(group)
             [given] = split(values, [(codes >= run[0]) & (codes <= run[-1])])

@@ -67,6 +67,8 @@ RFC_3339 = Layout(
     "%+", re.compile(f"^{_TO_THE_SECOND}{_FRACTION}(?:Z|[-+](?:[01][0-9]|2[0-3]):?[0-5][0-9])$")
 )
 """A time with its offset, such as 2024-03-31T14:05:00.5+02:00."""
+LOCAL_ISO = re.compile(f"{_TO_THE_SECOND}{_FRACTION}")
+"""The same without an offset."""
 
 
 class FixedWidth(NamedTuple):

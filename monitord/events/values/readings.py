@@ -26,7 +26,7 @@ def by_sensor(
 
 def sensor_codes(names: pl.Series, sensors: tuple[str, ...]) -> Array:
     """[row] The place of its name among `sensors`, or NaN."""
-    return names.cast(_enum(sensors), strict=False).to_physical().to_numpy()
+    return names.cast(_enum(sensors), strict=False).cast(pl.UInt32).to_numpy()
 
 
 @lru_cache(maxsize=64)
@@ -36,7 +36,8 @@ def _enum(sensors: tuple[str, ...]) -> pl.Enum:
 
 def split(values: pl.Series, masks: Iterable[Array]) -> Iterator[pl.Series]:
     """For each mask [row], `values` where it is set and nulls elsewhere."""
-    blank = values.clear(len(values))
+    # `values.clear` takes ten times as long.
+    blank = pl.Series([None], dtype=values.dtype).new_from_index(0, len(values))
     return (values.zip_with(pl.Series(mask), blank) if np.count_nonzero(mask) else blank for mask in masks)
 
 

@@ -15,7 +15,7 @@ from monitord.events.notation import Notation
 from monitord.events.texts import FEW
 from monitord.events.values.clocks import read_spelled
 from monitord.events.values.dates import OUT_OF_RANGE
-from monitord.events.values.layouts import RFC_3339, FixedWidth, Layout
+from monitord.events.values.layouts import LOCAL_ISO, RFC_3339, FixedWidth, Layout
 from monitord.events.values.time_formats import has_day_first, needs_no_format, read_format
 from monitord.events.values.time_numbers import (
     YEAR_1,
@@ -104,7 +104,7 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
         first = (texts[0] if len(texts) else None) or next(iter(texts.drop_nulls().head(1)), "")
         if RFC_3339.shape.fullmatch(first):
             if len(texts) <= FEW:
-                return np.array(list(map(_read_one, texts.to_list()))), False
+                return _read_few(texts, RFC_3339.shape, _EPOCH), False
             if fixed := FixedWidth.of(first):
                 return _read_fixed_width(texts, fixed), False
             times = _read_layout(texts, RFC_3339)
@@ -112,6 +112,9 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
             times = read_format(texts.str.strip_chars(), notation.time_format)
         elif _NUMBER.fullmatch(first) and not counts_days(notation.time_unit):
             return _filled(read_instants(texts, notation.time_unit)), False
+        elif len(texts) <= FEW and timezone == "UTC" and LOCAL_ISO.fullmatch(first):
+            micros = _read_few(texts, LOCAL_ISO, _EPOCH.replace(tzinfo=None))
+            return micros, bool(np.count_nonzero(micros != _UNREAD))
         elif layout := Layout.of(first, notation.day_first):
             times = _read_layout(texts, layout.narrowed(first) if len(texts) > FEW else layout)
             if times.null_count() > texts.null_count():
@@ -122,14 +125,18 @@ def _read_common(values: pl.Series, timezone: str, notation: Notation) -> tuple[
     return _filled(_localize(times, timezone) if zoneless else times), zoneless
 
 
-def _read_one(text: str | None) -> int:
-    """RFC 3339 without polars, whose every call costs as much as a hundred of these."""
-    if not (text and RFC_3339.shape.fullmatch(text)):
-        return _UNREAD
-    try:
-        return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
-    except ValueError:
-        return _UNREAD
+def _read_few(texts: pl.Series, shape: re.Pattern[str], epoch: datetime) -> Array:
+    """ISO 8601 without polars, whose every call costs as much as reading a hundred here."""
+
+    def read(text: str | None) -> int:
+        if not (text and shape.fullmatch(text)):
+            return _UNREAD
+        try:
+            return (datetime.fromisoformat(text) - epoch) // _MICROSECOND
+        except ValueError:
+            return _UNREAD
+
+    return np.array(list(map(read, texts.to_list())))
 
 
 def _read_fixed_width(texts: pl.Series, fixed: FixedWidth) -> Array:
