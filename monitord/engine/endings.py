@@ -3,7 +3,6 @@
 import numpy as np
 
 from monitord.events.batch import SECOND
-from monitord.events.output.estimate_batch import EstimateBatch
 from monitord.model import Array, Model
 
 ENDING = np.dtype(
@@ -21,10 +20,10 @@ ENDING = np.dtype(
 `p10`, `p50` and `p90` are what was said then. They are NaN for a case of one event."""
 
 
-def endings_of(model: Model, records: Array, closes: EstimateBatch) -> Array:
-    """Of `ENDING`, from the `records` of cases' last events and their `close` estimates."""
+def endings_of(model: Model, records: Array, times: Array) -> Array:
+    """Of `ENDING`, from the `records` of cases' last events and the `times` of their `close` estimates."""
     endings = np.empty(len(records), ENDING)
-    endings["model"], endings["time"], endings["index"] = model.id, closes["time"], closes["index"]
+    endings["model"], endings["time"], endings["index"] = model.id, times, records["index"]
     endings["probed"], endings["mean_surprise"] = records["probed"], records["mean_surprise"]
     endings["deviated"], endings["early"] = records["raised"] > 0, records["ends_early"]
     has_probe = records["index"] > 1

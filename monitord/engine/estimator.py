@@ -140,7 +140,7 @@ class Estimator:
         new = work.tail(batch.height)
         new["alarms"].fill(np.inf)
         evidence = self._filter(work, new, steps, seen, doubts.midway)
-        self.setup.features.remember(work, steps, batch, seen.rows)
+        self.setup.features.remember(work, new.records, steps, batch, seen.rows)
         step = Step(
             batch,
             work,
@@ -171,7 +171,7 @@ class Estimator:
         records["deviation"] = np.where(
             records["timer"] == EVENT, records["deviation"], _RAISES[records["timer"]]
         )
-        moving, going = np.flatnonzero(waited > 0), None
+        moving, going = (waited > 0).nonzero()[0], None
         if len(moving) and self.model.durations:
             moment = records["latest"][moving] + np.round(waited[moving] * SECOND).astype(np.int64)
             records["time"][moving] = records["latest"][moving] = moment

@@ -319,7 +319,7 @@ class ModelCases:
         """`homes` [working row] are the table's rows."""
         silent, rows = work.take(fired.rows), homes[fired.rows]
         silent.records["timer"], silent.records["waited"] = fired.timer, fired.waited
-        keys = np.stack([silent["serial"], fired.alarm, fired.position])
+        keys = np.array([silent["serial"], fired.alarm, fired.position])
         announced, notes = self._announce(silent, rows)
         # Lateness may have put some off, and a record has the time at which it truly fell due.
         if np.count_nonzero(fired.allowed):
@@ -329,13 +329,13 @@ class ModelCases:
 
     def _announce(self, snapshots: Snapshots, rows: Array) -> tuple[EstimateBatch, Notes]:
         """The records of timers that have just fired."""
-        closing = snapshots.records["timer"] == CLOSE
-        ended, silence = snapshots.records[closing], self.estimator.advance(snapshots)
+        silence = self.estimator.advance(snapshots)
         self._count(silence.raised)
         notes = self._narrator.of_silence(silence)
         estimates = self._present(snapshots, rows, notes.own)
-        if self.endings is not None and len(ended):
-            self.endings.append(endings_of(self.model, ended, estimates.take(closing)))
+        if self.endings is not None and len(ended := silence.closed.nonzero()[0]):
+            records, times = silence.at_event.records.take(ended), estimates["time"][ended]
+            self.endings.append(endings_of(self.model, records, times))
         return estimates, notes
 
     def _repeat(self, cases: Snapshots, rows: Array, keys: Array, notes: Notes) -> Timed:

@@ -236,7 +236,7 @@ def _one_at_a_time(parts: list[Stepped]) -> EstimateBatch:
     timers = [each for part in parts for each in part.timers]
     if len(parts) == 1 and not timers:
         return parts[0].events
-    keys = np.hstack([np.zeros((3, 0), np.int64), *(each.keys for each in timers)])
+    keys = np.concatenate([np.zeros((3, 0), np.int64), *(each.keys for each in timers)], axis=1)
     fired = np.lexsort(keys)
     positions = np.concatenate([keys[-1, fired], *(part.positions for part in parts)])
     rows = np.concatenate([fired, np.arange(len(fired), len(positions))])

@@ -37,6 +37,8 @@ class Observer:
             self._table = np.ascontiguousarray(hmm.activities.probabilities.T, dtype=np.float32)
         else:
             self._sensors = Sensors.of(hmm.emissions)
+            self._numeric = [measured(e.sensor) for e in hmm.emissions if not isinstance(e, Categorical)]
+            self._numeric_slots = np.flatnonzero([not isinstance(e, Categorical) for e in hmm.emissions])
 
     def observe(self, batch: Batch) -> Observations:
         count = batch.height
@@ -49,12 +51,12 @@ class Observer:
                 self._table, index, np.zeros(count, np.float32), np.zeros((count, 0), np.float32)
             )
         readings = np.empty((count, len(self._hmm.emissions)), np.float32)
-        for slot, emission in enumerate(self._hmm.emissions):
-            column = batch[measured(emission.sensor) if emission.sensor else "activity"]
+        if self._numeric:
+            readings.T[self._numeric_slots] = numbers_in(batch, self._numeric, 1e30)
+        for slot, emission in enumerate(self._hmm.emissions if self._symbols else ()):
             if emission.sensor in self._symbols:
+                column = batch[measured(emission.sensor) if emission.sensor else "activity"]
                 readings[:, slot] = self._symbols[emission.sensor].codes(column.cast(pl.String), np.nan)
-            else:
-                readings[:, slot] = column.to_numpy().clip(-1e30, 1e30)
         table, misfit = weigh_readings(self._sensors, readings)
         return Observations(table, np.arange(count), misfit, readings)
 
@@ -83,6 +85,12 @@ class Vocabulary:
         codes = np.nan_to_num(known.to_numpy(), nan=UNKNOWN) if known.has_nulls() else known.to_numpy()
         codes = codes.astype(np.int64)
         return np.where(column.is_null().to_numpy(), missing, codes) if column.has_nulls() else codes
+
+
+def numbers_in(batch: Batch, names: Sequence[str], bound: float) -> Array:
+    """[name, event] NaN where missing, and no further from 0 than `bound`."""
+    numbers = np.array([batch.get_column(name).to_numpy() for name in names], np.float64)
+    return np.asarray(np.maximum(np.minimum(numbers, bound, out=numbers), -bound, out=numbers))
 
 
 def is_among(column: pl.Series, texts: Set[str]) -> Array:

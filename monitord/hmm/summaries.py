@@ -8,13 +8,13 @@ from monitord.parameters import Array
 
 MOST_SURPRISE = 50.0
 """Nats: the surprise of an unknown activity, and of anything else that the model rules out."""
-_LEAST_CHANCE = np.float32(np.exp(-MOST_SURPRISE))
+_ZERO, _LEAST_CHANCE = np.float32(0), np.float32(np.exp(-MOST_SURPRISE))
 _LAST = 2**32 - 1
 
 
 def nats(chance: Array) -> Array:
     """The surprise of each chance: its negative logarithm, up to `MOST_SURPRISE`."""
-    return np.asarray(np.float32(0) - np.minimum(np.log(np.maximum(chance, _LEAST_CHANCE)), 0))
+    return np.asarray(_ZERO - np.minimum(np.log(np.maximum(chance, _LEAST_CHANCE)), _ZERO))
 
 
 @kernel
@@ -54,6 +54,19 @@ def totals(beliefs: Array, group_of: Array, groups: int) -> Array:
         for state in range(len(group_of)):
             sums[row, np.uint64(group_of[state])] += beliefs[row, state]
     return sums
+
+
+@kernel
+def greatest(chances: Array) -> tuple[Array, Array]:
+    """[row] The first column with the greatest of `chances` [row, column], and that chance."""
+    best, most = np.empty(len(chances), np.int64), np.empty(len(chances), chances.dtype)
+    for row in range(len(chances)):
+        top, chance = 0, chances[row, 0]
+        for column in range(1, chances.shape[1]):
+            if chances[row, column] > chance:
+                top, chance = column, chances[row, column]
+        best[row], most[row] = top, chance
+    return best, most
 
 
 @kernel

@@ -69,7 +69,7 @@ class EstimateBatch:
 
     def take(self, rows: Array) -> "EstimateBatch":
         """`rows` are positions, or a mask."""
-        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        positions = rows.nonzero()[0] if rows.dtype == bool else rows
         taken = EstimateBatch(self.kinds, self.cells.take(positions, axis=1), words := dict(self.words))
         for name, known in self.words.items():
             if isinstance(known, pl.Series) and len(positions) < len(
@@ -81,7 +81,7 @@ class EstimateBatch:
     def select(self, *names: str) -> "EstimateBatch":
         words = {name: self.words[name] for name in names if name in self.words}
         return EstimateBatch(
-            {name: self.kinds[name] for name in names}, np.stack([self[n] for n in names]), words
+            {name: self.kinds[name] for name in names}, np.array([self[n] for n in names]), words
         )
 
     def _series(self, name: str) -> pl.Series:

@@ -42,5 +42,5 @@ def ringing(cases: Snapshots, alarms: Array) -> Array:
 
 def stay_open(cases: Snapshots, rows: Array, seconds: Array) -> None:
     """Silence does not close `rows` until `seconds` [row] after their latest events."""
-    ahead = (cases["latest"][rows] - cases["heard"][rows]).clip(min=0) / SECOND
+    ahead = np.maximum(cases["latest"][rows] - cases["heard"][rows], 0) / SECOND
     cases["close_after"][rows] = np.maximum(cases["close_after"][rows], seconds + ahead + 1e-3)

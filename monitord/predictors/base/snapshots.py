@@ -50,6 +50,9 @@ class Snapshots:
 
     def take(self, rows: Array, spare: int = 0) -> Self:
         """A copy of `rows`, followed by `spare` free ones."""
+        if not spare:
+            arrays = {name: each.take(rows, axis=0) for name, each in self.arrays.items()}
+            return type(self)(self.records.take(rows), arrays, self.unused)
         taken = self.blank(len(rows) + spare)
         taken.put(np.arange(len(rows)), self, rows)
         return taken

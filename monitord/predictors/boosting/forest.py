@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from monitord.kernels.compiled import inlined, kernel
+from monitord.kernels.compiled import inlined, uncounted
 from monitord.kernels.vectors import padded, sum_rows
 from monitord.parameters import Array, Floats, Integers, Part, require, require_shape
 from monitord.predictors.features.feature import Feature
@@ -77,41 +77,55 @@ class WideTrees(NamedTuple):
 
 
 @inlined
-def _descend(trees: Any, tree: int, values: Array, first: int, count: int, leaf: Array) -> None:
+def _descend(trees: Any, tree: int, values: Array, first: int, count: int, root: int, leaf: Array) -> None:
+    """Fills `leaf` [event] with the bits of `root`, followed by one for each level."""
+    for event in range(count):
+        leaf[event] = root
     for level in range(trees.splits.shape[1]):
         column, above = values[trees.splits[tree, level], first:], trees.above[tree, level]
         for event in range(count):
             leaf[event] = np.uint32(2 * leaf[event] + (column[event] > above))
 
 
-@kernel
 def predict(trees: Trees, values: Array) -> Array:
     """[output, event] from float32 `values` [feature, event]."""
+    totals = np.zeros((trees.leaves.shape[1], values.shape[1]), np.float32)
+    _predict(trees, values, np.empty(_BLOCK, np.uint32), totals)
+    return totals
+
+
+@uncounted
+def _predict(trees: Trees, values: Array, leaf: Array, totals: Array) -> None:
     events = values.shape[1]
-    totals = np.zeros((trees.leaves.shape[1], events), np.float32)
-    leaf = np.empty(_BLOCK, np.uint32)
     for first in range(0, events, _BLOCK):
         count = min(_BLOCK, events - first)
         for tree in range(len(trees.splits)):
-            leaf[:] = 0
-            _descend(trees, tree, values, first, count, leaf)
+            _descend(trees, tree, values, first, count, 0, leaf)
             for output in range(len(totals)):
                 total, leaves = totals[output, first:], trees.leaves[tree, output]
                 for event in range(count):
                     total[event] += leaves[leaf[event]]
+
+
+def predict_wide(trees: WideTrees, values: Array, least: float = -np.inf, most: float = np.inf) -> Array:
+    """[event, padded output] from float32 `values` [feature, event], kept between `least` and `most`."""
+    totals = np.empty((values.shape[1], trees.leaves.shape[1]), np.float32)
+    _predict_wide(trees, values, least, most, np.empty((len(trees.splits), _WIDE_BLOCK), np.uint32), totals)
     return totals
 
 
-@kernel
-def predict_wide(trees: WideTrees, values: Array) -> Array:
-    """[event, padded output] from float32 `values` [feature, event]."""
-    events, totals = values.shape[1], np.empty((values.shape[1], trees.leaves.shape[1]), np.float32)
-    leaves = np.empty((len(trees.splits), _WIDE_BLOCK), np.uint32)
+@uncounted
+def _predict_wide(
+    trees: WideTrees, values: Array, least: float, most: float, leaves: Array, totals: Array
+) -> None:
+    events, low, high = values.shape[1], np.float32(least), np.float32(most)
     for first in range(0, events, _WIDE_BLOCK):
         count = min(_WIDE_BLOCK, events - first)
         for tree in range(len(leaves)):
-            leaves[tree] = tree  # its bits come before the leaf's, which numbers the leaves of all trees
-            _descend(trees, tree, values, first, count, leaves[tree])
+            # The tree's bits come before the leaf's, which numbers the leaves of all trees.
+            _descend(trees, tree, values, first, count, tree, leaves[tree])
         for event in range(count):
             sum_rows(trees.leaves, leaves, event, totals, first + event)
-    return totals
+            total = totals[first + event]
+            for output in range(len(total)):
+                total[output] = min(max(total[output], low), high)

@@ -42,7 +42,7 @@ class Activities:
         if not self.names:
             return np.zeros(len(step.new), bool)
         found = self.of_symbol[step.seen.rows]
-        if len(unknown := np.flatnonzero(step.seen.rows < 0)):
+        if len(unknown := (step.seen.rows < 0).nonzero()[0]):
             found[unknown] = list(map(self._includes, step.batch["activity"].gather(unknown)))
         return np.asarray(found)
 

@@ -46,6 +46,8 @@ MET = "deadline_met"
 """It is counted, and is no deviation."""
 _FLAGS = ("warned", "missed", "running", "at_risk", "overdue")
 """States with a bit for each deadline: first the case's own, then those of the service levels."""
+_NO_DEADLINE = np.iinfo(np.int64).max
+_BITS = [np.uint32(1 << number) for number in range(32)]
 
 
 class _Watched(NamedTuple):
@@ -124,7 +126,7 @@ class Deadline(Predictor):
                 bit,
                 changes[number],
                 wait < 0,
-                risks,
+                risks.copy(),  # a view of one row would count as contiguous, and be compiled for anew
                 promise.warns_at,
             )
             step.raised.update(zip(self._conditions(number), raised, strict=True))
@@ -137,7 +139,7 @@ class Deadline(Predictor):
             silence.seconds,
             silence.closed,
         )
-        if not (self._levels or at_event["running"].any()):
+        if not (self._levels or np.count_nonzero(at_event["running"])):
             return
         rows, finished = np.flatnonzero(~closed), self._has_finished(cases["finished"])
         for number, promise, due, wait in self._watched(at_event):
@@ -266,7 +268,7 @@ class Deadline(Predictor):
         risks[:] = np.nan
         _set(cases, "running", number, due != 0)
         _set(cases, "overdue", number, (wait < 0) & ~self._has_finished(cases["finished"]))
-        if not len(rows := np.flatnonzero(due)):
+        if not len(rows := due.nonzero()[0]):
             return risks
         risks[rows] = promise.risk(left, outlook, everyone, np.zeros(len(cases)), wait)[rows]
         if not outlook:
@@ -282,15 +284,15 @@ class Deadline(Predictor):
         def is_high(rows: Array, waited: Array) -> Array:
             return promise.risk(outlook(rows, waited), outlook, rows, waited, wait[rows]) >= promise.warns_at
 
-        if len(rows := np.flatnonzero((wait > silent) & (risks < promise.warns_at))):
+        if len(rows := ((wait > silent) & (risks < promise.warns_at)).nonzero()[0]):
             latest = np.minimum(wait[rows], cases["close_after"][rows])
             alarms[rows, WARNING] = silence_until(is_high, rows, latest, longest[rows])
         return risks
 
     def _show_nearest(self, cases: Snapshots) -> None:
-        dues = np.column_stack([promise.due(cases) for promise in self._promises])
-        nearest, rows = np.where(dues, dues, np.iinfo(np.int64).max).argmin(axis=1), np.arange(len(cases))
-        cases["nearest"][:], cases["due"][:] = nearest, dues[rows, nearest]
+        dues = np.array([promise.due(cases) for promise in self._promises])
+        nearest, rows = np.where(dues, dues, _NO_DEADLINE).argmin(axis=0), np.arange(len(cases))
+        cases["nearest"][:], cases["due"][:] = nearest, dues[nearest, rows]
         if self._levels:
             cases["risk"][:] = cases["risks"][rows, nearest]
 
@@ -308,9 +310,9 @@ class Deadline(Predictor):
 
 
 def _flag(cases: Snapshots, name: str, number: int) -> Array:
-    return np.asarray(cases[name] & np.uint32(1 << number) != 0)
+    return np.asarray((cases[name] & _BITS[number]).astype(bool))
 
 
 def _set(cases: Snapshots, name: str, number: int, values: Array) -> None:
-    bit = np.uint32(1 << number)
+    bit = _BITS[number]
     cases[name][:] = cases[name] & ~bit | bit * values

@@ -35,7 +35,7 @@ class OwnDeadline:
         if "deadline" in step.batch.columns:
             stated = step.batch["deadline"].to_physical().fill_null(0).to_numpy(writable=True)
             _carry(step.work.records, step.order.previous, stated)
-        moved = step.new["deadline"] != step.work["deadline"][step.order.previous.clip(min=0)]
+        moved = step.new["deadline"] != step.work["deadline"][np.maximum(step.order.previous, 0)]
         return Changes(moved, *np.zeros((2, len(moved)), bool))
 
     def due(self, cases: Snapshots) -> Array:
@@ -103,7 +103,8 @@ class Level:
 
     def awaits_the_end(self, cases: Snapshots) -> Array:
         kept = self.kept(cases["service_levels"])
-        under_way = np.isin(kept["clock"]["status"], (RUNNING, PAUSED)) & (not self.clock.targets)
+        status = kept["clock"]["status"]
+        under_way = ((status == RUNNING) | (status == PAUSED)) & (not self.clock.targets)
         return np.asarray(under_way & self.selection.applies(kept["fitting"]))
 
     def risk(
@@ -111,7 +112,7 @@ class Level:
     ) -> Array:
         """It cannot take longer than the whole case, whose time left is the better known."""
         chances = risk(left, waited, due)
-        if left and outlook and self._passage and len(ahead := np.flatnonzero(due > waited)):
+        if left and outlook and self._passage and len(ahead := (due > waited).nonzero()[0]):
             lasting = self._passage.outlasting(outlook.at_event, rows[ahead], waited[ahead], due[ahead])
             chances[ahead] = np.minimum(chances[ahead], (1 - left.finished[ahead]) * lasting)
         return chances

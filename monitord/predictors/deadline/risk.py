@@ -1,5 +1,6 @@
 """The chance of missing a deadline, and the silence after which it reaches the level of a warning."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +10,8 @@ from monitord.predictors.remaining import TimeLeft
 
 _HALVINGS = 9
 """The alarm rings at most 0.2% of the time to the deadline after the risk has reached its level."""
+_CHEAP = 200
+"""So many rows cost `is_high` about as much as calling it does."""
 
 
 def risk(left: TimeLeft | None, waited: Array, due: Array) -> Array:
@@ -29,10 +32,26 @@ def silence_until(
     # The search gives no wait shorter than its finest step, and the case's next event may come before that.
     if len(asked := np.flatnonzero(latest / 2**_HALVINGS <= longest)):
         high[asked] = np.where(is_high(rows[asked], latest[asked]), latest[asked], np.inf)
-    for _ in range(_HALVINGS):
-        if not len(asked := np.flatnonzero(np.isfinite(high) & (low <= longest))):
-            break
-        middle = (low[asked] + high[asked]) / 2
-        above = is_high(rows[asked], middle)
-        high[asked[above]], low[asked[~above]] = middle[above], middle[~above]
+    left = _HALVINGS
+    while left and len(asked := (np.isfinite(high) & (low <= longest)).nonzero()[0]):
+        halvings = min(max(int(math.log2(_CHEAP / len(asked))), 1), left)
+        low[asked], high[asked] = _narrowed(is_high, rows[asked], low[asked], high[asked], halvings)
+        left -= halvings
     return np.where(high < latest, high, np.inf)
+
+
+def _narrowed(
+    is_high: Callable[[Array, Array], Array], rows: Array, low: Array, high: Array, halvings: int
+) -> tuple[Array, Array]:
+    """`low` and `high` after so many `halvings`. It asks at once about every wait that they could try."""
+    steps = [2**power for power in reversed(range(halvings))]
+    waits = np.empty((2**halvings + 1, len(rows)))
+    waits[0], waits[-1] = low, high
+    for step in steps:
+        waits[step :: 2 * step] = (waits[: -1 : 2 * step] + waits[2 * step :: 2 * step]) / 2
+    inner = waits[1:-1]
+    below = ~is_high(np.tile(rows, len(inner)), inner.ravel()).reshape(inner.shape)
+    point, each = np.zeros(len(rows), np.int64), np.arange(len(rows))
+    for step in steps:
+        point += step * below[point + (step - 1), each]
+    return waits[point, each], waits[point + 1, each]

@@ -26,11 +26,12 @@ from monitord.predictors.base import (
     Step,
     Timer,
     Training,
+    activity_words,
 )
 from monitord.predictors.deviation import scoring
 from monitord.predictors.deviation.evidence import add_odds, evidence
 from monitord.predictors.deviation.fitting import fit_limits, fit_silences
-from monitord.predictors.deviation.judging import excuse_late, foreign, judge, judge_counts
+from monitord.predictors.deviation.judging import excuse_late, foreign, judge, judge_counts, judge_silence
 from monitord.predictors.deviation.parameters import Silences
 from monitord.predictors.deviation.reasons import (
     ENDED_EARLY,
@@ -113,6 +114,10 @@ class Deviation(Predictor):
         hmm, self._limits = self.model.hmm, self.model.limits
         self._reasons, self._foreign, self._code = Reasons(self.model), foreign(hmm), setup.kinds.index
         self._silences = cast(Silences | None, self.model.predictors.get(self.name))
+        self._kind_of = np.full(len(activity_words(self.model)), self._code(UNEXPECTED_STEP))
+        self._kind_of[UNKNOWN] = self._code(UNKNOWN_ACTIVITY)
+        stall = setup.timers.index(_STALL.name)
+        self._silence_codes = stall, self._code(ENDED_EARLY), self._code(UNEXPECTED_COUNTS)
         self._verdicts: Verdicts | None = None
         self._judges_endings = self._limits.ends and hmm.clock != "time" and hmm.end.astype(np.float32).any()
 
@@ -162,23 +167,12 @@ class Deviation(Predictor):
 
     def advance(self, silence: Silence) -> None:
         records, closed = silence.snapshots.records, silence.closed
-        stalled = records["timer"] == self.setup.timers.index(_STALL.name)
-        judged = (
-            closed & ~records["final"]
-        )  # an end activity or a close by hand says that the case is meant to end
-        ending = judged * records["ending"]
-        records["deviation"][judged & records["ends_early"]] = self._code(ENDED_EARLY)
-        records["deviation"][odd_counts := judged & records["odd_counts"]] = self._code(UNEXPECTED_COUNTS)
-        oddness = np.where(closed, ending, stalled * self._limits.surprise)
-        if self._limits.usual_steps:
-            oddness = np.maximum(oddness, closed * evidence(records, judged, self._limits.usual_steps))
-        records["score"] = np.maximum(records["score"], oddness)
-        by_silence = np.where(
-            closed, ending / self._limits.surprise, silence.seconds / records["stall_after"]
+        judged = closed & ~records["final"]  # an end activity or a close by hand says that it is meant to end
+        steps, novelty = self._limits.usual_steps, self.model.ngrams.novelty if self.model.ngrams else 0.0
+        whole = evidence(records, judged, steps) if steps else np.zeros(len(records))
+        judge_silence(
+            records, silence.seconds, judged, whole, self._silence_codes, self._limits.surprise, novelty
         )
-        records["anomaly"] = np.maximum(records["anomaly"], np.maximum(by_silence, odd_counts))
-        if self.model.ngrams:
-            records["score"] += self.model.ngrams.novelty * (judged & records["novel"])
 
     @staticmethod
     def score(model: Model, scored: Scored) -> dict[str, Scores | None]:
@@ -224,9 +218,9 @@ class Deviation(Predictor):
         of_steps = surprises[::2]
         if not self.model.hmm.activities:
             of_steps += step.seen.misfit
-        elif (behind := records["time"] < records["latest"]).any():
+        elif np.count_nonzero(behind := records["time"] < records["latest"]):
             of_steps[:, behind] = 0
-        if step.lost is not None and step.lost.any():
+        if step.lost is not None and np.count_nonzero(step.lost):
             of_steps[:, step.lost] = 0
         return surprises
 
@@ -235,8 +229,8 @@ class Deviation(Predictor):
         previous, symbols = step.order.previous, step.seen.rows
         if not self.model.hmm.activities:
             return np.full(len(previous), self._code(UNEXPECTED_READING))
-        kinds = np.where(symbols == UNKNOWN, self._code(UNKNOWN_ACTIVITY), self._code(UNEXPECTED_STEP))
-        if len(odd := np.flatnonzero(surprise >= self._limits.surprise)):
+        kinds = self._kind_of[symbols]
+        if len(odd := (surprise >= self._limits.surprise).nonzero()[0]):
             odd = odd[(previous[odd] >= 0) & (symbols[odd] != UNKNOWN)]
             jumps = self._foreign[step.work["intention"][previous[odd]], symbols[odd]]
             kinds[odd[jumps]] = self._code(UNEXPECTED_INTENTION)

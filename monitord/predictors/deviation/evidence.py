@@ -34,5 +34,5 @@ def add_odds(records: Array, previous: Array, chances: Array, shares: Array) -> 
 
 def evidence(records: Array, with_ending: Array, usual_steps: float) -> Array:
     """[record] Nats."""
-    odds = (records["odds"] + with_ending * records["ending_odds"]).clip(min=1)
+    odds = np.maximum(records["odds"] + with_ending * records["ending_odds"], 1)
     return np.asarray(np.log(odds) - _LENGTH_POWER * np.log((records["index"] + 1) / usual_steps))

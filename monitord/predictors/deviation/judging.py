@@ -7,7 +7,7 @@ from monitord.hmm.filtering import BEGINS
 from monitord.hmm.summaries import MOST_SURPRISE, nats
 from monitord.kernels.compiled import kernel
 from monitord.parameters import Array
-from monitord.predictors.base import NO_DEVIATION
+from monitord.predictors.base import CLOSE, NO_DEVIATION
 from monitord.predictors.base.absence import END, Absence, activity_before
 from monitord.predictors.base.steps import Delays
 
@@ -89,6 +89,38 @@ def judge_counts(records: Array, previous: Array, doubtful: Array, verdicts: Arr
         record.countable = is_sound and (records[row].countable if row >= 0 else row == BEGINS)
         is_explained = record.raised > 0 or record.ends_early or verdicts[1, event] == ACCEPTED
         record.odd_counts = record.novel and record.countable and not is_explained
+
+
+@kernel
+def judge_silence(
+    records: Array,
+    seconds: Array,
+    judged: Array,
+    whole: Array,
+    codes: tuple[int, int, int],
+    limit: float,
+    novelty: float,
+) -> None:
+    """Scores cases `seconds` [row] after their last events, and raises the `judged` [row] endings that deviate.
+
+    `whole` [row] is the `evidence`. `codes` are those of the stall's timer, of an early end and of odd counts.
+    """
+    stall, ended_early, unexpected_counts = codes
+    for row, record in enumerate(records):
+        ending, odd_counts = (
+            record.ending if judged[row] else np.float32(0),
+            judged[row] and record.odd_counts,
+        )
+        if odd_counts or (judged[row] and record.ends_early):
+            record.deviation = unexpected_counts if odd_counts else ended_early
+        if record.timer == CLOSE:
+            record.score = max(record.score, ending, whole[row])
+            record.anomaly = max(record.anomaly, ending / np.float32(limit), odd_counts)
+        else:
+            record.score = max(record.score, limit if record.timer == stall else 0.0)
+            record.anomaly = max(record.anomaly, seconds[row] / record.stall_after)
+        if judged[row] and record.novel:
+            record.score += novelty
 
 
 def excuse_late(

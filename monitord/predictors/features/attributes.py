@@ -86,7 +86,7 @@ class AttributeReader:
         """[event] A number, a date in seconds, or a value's index or `UNKNOWN`. NaN where there is none."""
         match self.attribute.kind:
             case "number":
-                return np.asarray(column.to_numpy().clip(-1e29, 1e29))
+                return np.asarray(np.maximum(np.minimum(column.to_numpy(), 1e29), -1e29))
             case "date":
                 return read_dates(column, self._columns, self.attribute.day_first)
         return self._vocabulary.codes(as_categories(column), missing=np.nan)

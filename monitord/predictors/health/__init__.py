@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 
 _KINDS = KIND_OF | {OVERSTAYING: OVERSTAY}
 """By their bits in `faults`."""
+_CONDITIONS, _BITS = list(map(Condition, _KINDS.values())), np.array([[1 << bit] for bit in _KINDS], np.int8)
 _FEWEST_READINGS = 100
 _SHORTEST = 50
 """Events a case. Fewer are glimpses, which no chart can follow, and the chain judges them."""
@@ -70,7 +71,7 @@ def _sensors(fields: Array) -> Array:
 
 def _suspects(model: Model, cases: Snapshots) -> tuple[Array, Words]:
     codes = np.zeros(len(cases), np.int64)
-    if not (normal := normal_of(model)) or not len(rows := np.flatnonzero(cases["faults"])):
+    if not (normal := normal_of(model)) or not len(rows := cases["faults"].nonzero()[0]):
         return codes, (None,)
     orders, each = np.unique(worst_first(_sensors(cases["sensors"][rows])), axis=0, return_inverse=True)
     codes[rows] = each.ravel() + 1
@@ -163,9 +164,9 @@ class Health(Predictor):
         work, new, first = step.work, step.new.records, len(step.work) - len(step.new)
         machines, sensors = work["machine"].view(MACHINE)[:, 0], _sensors(work["sensors"])
         previous = np.where(
-            np.isnan(machines["mode"][step.order.previous.clip(min=0)]), -1, step.order.previous
+            np.isnan(machines["mode"][np.maximum(step.order.previous, 0)]), -1, step.order.previous
         )
-        if len(starts := np.flatnonzero(previous < 0)):
+        if len(starts := (previous < 0).nonzero()[0]):
             sensors[first + starts] = unread(self._normal.levels_of(step.batch["case"].gather(starts)))
         gaps = step.order.gaps if self._normal.timed else np.ones(len(new))
         readings = step.seen.readings.take(self._columns, axis=1)
@@ -188,8 +189,10 @@ class Health(Predictor):
         new["anomaly"] = np.maximum(scores, new["anomaly"] * self._has_others)
 
     def holding(self, cases: Snapshots) -> dict[Condition, Array]:
-        kinds = _KINDS if self._normal else {}
-        return {Condition(kind): cases["faults"] >> bit & 1 == 1 for bit, kind in kinds.items()}
+        if not self._normal:
+            return {}
+        holds = (cases["faults"] & _BITS).astype(bool)
+        return dict(zip(_CONDITIONS, holds, strict=True))
 
     def explain(self, kind: Kind, row: Row, before: Row | None, observed: str | None) -> Note:
         return self._note(kind, row.intention, row.machine.view(MACHINE)[0], _sensors(row.sensors))

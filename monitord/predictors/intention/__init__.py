@@ -88,6 +88,8 @@ class Intention(Predictor):
         step.keep_when_late("intention", "confidence", "leaf")
 
     def advance(self, silence: Silence) -> None:
+        if not len(silence.moving):
+            return
         changed = silence.snapshots.beliefs != silence.at_event.beliefs
         if len(rows := np.flatnonzero(changed.any(axis=1))):
             moved = silence.snapshots.take(rows)

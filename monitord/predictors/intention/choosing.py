@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitord.hmm.summaries import totals
+from monitord.hmm.summaries import greatest, totals
 from monitord.parameters import Array
 from monitord.predictors.boosting.forest import Trees, predict
 from monitord.predictors.features.feature import Feature
@@ -35,6 +35,7 @@ class Chooser:
         self._count = len(hmm.intentions)
         self._group_of = readout.groups if readout else hmm.intention_of
         self._intention_of = hmm.intention_of[np.unique(self._group_of, return_index=True)[1]]  # [group]
+        self._regroups = self._intention_of.tolist() != list(range(self._count))
         self._readout = readout.intention if readout else None
         self._trees = (
             Trees.of(self._readout.forest, features) if self._readout and self._readout.forest else None
@@ -51,10 +52,9 @@ class Chooser:
             groups = np.ascontiguousarray(
                 chances(odds + predict(self._trees, values) if self._trees else odds).T
             )
-        if len(self._intention_of) > self._count or self._intention_of.tolist() != list(range(self._count)):
+        if self._regroups:
             groups = totals(groups, self._intention_of, self._count)
-        chosen = groups.argmax(axis=1)
-        confidence = groups[np.arange(len(chosen)), chosen]
+        chosen, confidence = greatest(groups)
         if self._readout:
             confidence = np.interp(confidence, self._readout.claimed, self._readout.earned)
         return chosen, confidence

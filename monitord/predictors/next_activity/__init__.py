@@ -49,7 +49,7 @@ HELD_OUT = "held_out_surprise"
 """In `Training.shared`, a `HeldOut`, if the model has n-grams."""
 _CHOICES = 6
 """Next activities among which a wait can decide."""
-_FURTHEST = 30
+_FURTHEST = 30.0
 """A bound on the trees' scores, which keeps their exponentials finite and above 0."""
 
 
@@ -143,8 +143,10 @@ class NextActivity(Predictor):
 
     def advance(self, silence: Silence) -> None:
         records, rows = silence.snapshots.records, silence.moving
+        if not (self._waits and len(rows)):
+            return
         rows = rows[~silence.closed[rows] & (records["symbol"][rows] >= 0) & (records["next"][rows] >= 0)]
-        if self._waits and len(rows):
+        if len(rows):
             cases = silence.at_event.take(rows)
             activities, chances = self.choices(cases, silence.inputs(cases).values, silence.seconds[rows])
             best = np.arange(len(rows)), chances.argmax(axis=1)
@@ -175,8 +177,9 @@ class NextActivity(Predictor):
 
     def _likeliest(self, cases: Snapshots, values: Array, count: int) -> tuple[Array, Array]:
         assert self._followers
-        scores = predict_wide(self._trees, values) if self._trees else np.zeros((0, 0), np.float32)
-        factors = np.exp(scores.clip(-_FURTHEST, _FURTHEST, out=scores), out=scores)
+        trees, none = self._trees, np.zeros((0, 0), np.float32)
+        scores = predict_wide(trees, values, -_FURTHEST, _FURTHEST) if trees else none
+        factors = np.exp(scores, out=scores)
         return likeliest_next(self._followers, cases.beliefs, cases["context"].copy(), factors, count)
 
     @staticmethod

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.hmm.filtering import BEGINS
-from monitord.kernels.compiled import inlined, kernel
+from monitord.kernels.compiled import inlined, kernel, uncounted
 from monitord.parameters import Array
 from monitord.predictors.next_activity.keys import LEVELS
 from monitord.predictors.next_activity.parameters import NGrams
@@ -95,17 +95,22 @@ def _hash_table(keys: Array, size: int) -> Array:
     return slots
 
 
-@kernel
 def find(table: Backoff, keys: Array) -> Array:
     """[row, level] The context of each key, or -1."""
-    slots, found = table.slots, np.empty(keys.shape, np.int32)
+    found = np.empty(keys.shape, np.int32)
+    _find(table, keys, found)
+    return found
+
+
+@uncounted
+def _find(table: Backoff, keys: Array, found: Array) -> None:
+    slots = table.slots
     for row in range(len(keys)):
         for level in range(LEVELS):
             slot = keys[row, level] & (len(slots) - 1)
             while slots[slot] >= 0 and table.keys[slots[slot]] != keys[row, level]:
                 slot = (slot + 1) & (len(slots) - 1)
             found[row, level] = slots[slot]
-    return found
 
 
 @inlined
@@ -119,7 +124,6 @@ def _shares(table: Backoff, context: int, symbol: int) -> tuple[float, float]:
     return 0.0, float(table.unseen[context])
 
 
-@kernel
 def back_off(
     table: Backoff, records: Array, previous: Array, keys: Array, evidence: Array, ends: Array
 ) -> Array:
@@ -129,13 +133,30 @@ def back_off(
     their least plain shares after the last one or two activities.
     `evidence` and `ends` [event] are the chain's own two chances.
     """
+    chances = np.empty((6, len(previous)), np.float32)
+    _back_off(table, records, previous, keys, evidence, ends, np.empty(keys.shape, np.int32), chances)
+    return chances
+
+
+@uncounted
+def _back_off(
+    table: Backoff,
+    records: Array,
+    previous: Array,
+    keys: Array,
+    evidence: Array,
+    ends: Array,
+    found: Array,
+    chances: Array,
+) -> None:
     _, _, _, _, _, escape, endings, nexts, next_chances, known_endings, _, _, plain_endings, floor, end = (
         table
     )
-    found = find(table, keys)
-    first, chances = len(records) - len(previous), np.ones((6, len(previous)), np.float32)
+    _find(table, keys, found)
+    first = len(records) - len(previous)
     for event in range(len(previous)):
         record, before = records[first + event], previous[event]
+        chances[4, event] = chances[5, event] = 1
         step = (1 - floor) * evidence[event] + floor / (end + 1)
         ending = (1 - floor) * ends[event] + floor / (end + 1)
         for level in range(LEVELS):
@@ -166,4 +187,3 @@ def back_off(
                     record.next, record.next_chance = nexts[context], next_chances[context]
         record.novel = not record.midway and (context < 0 or not known_endings[context])
         chances[0, event], chances[1, event] = step, ending
-    return chances

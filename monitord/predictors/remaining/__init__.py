@@ -107,13 +107,12 @@ class Remaining(Predictor):
 
     def step(self, step: Step) -> None:
         records, forecaster, ending = step.new.records, self._forecaster, step.shared[CHANCES][1]
-        ending = forecaster.ending(ending, records["symbol"]) if forecaster else ending
-        records["finished"] = np.where(records["final"], 1, ending)
+        records["finished"] = forecaster.ending(ending, records["symbol"]) if forecaster else ending
+        records["finished"][records["final"]] = 1
         records["close_after"], records["remaining"] = self._idle, np.nan
         if forecaster:
             self._forecast(forecaster, step)
-        if self._of_activities:
-            over = np.flatnonzero(records["finished"] >= SURE)
+        if self._of_activities and len(over := (records["finished"] >= SURE).nonzero()[0]):
             records["close_after"][over] = 0
             records["remaining"][over] = 0 if forecaster else np.nan
         step.keep_when_late("finished", "close_after", "remaining", unless_final=True)
@@ -122,7 +121,7 @@ class Remaining(Predictor):
     def advance(self, silence: Silence) -> None:
         records, moving, closed = silence.snapshots.records, silence.moving, silence.closed
         if self._forecaster:
-            rows, finished = np.flatnonzero(~closed), records["finished"].astype(np.float64)
+            rows, finished = (~closed).nonzero()[0], records["finished"].astype(np.float64)
             # What goes into `shared` must not hold the silence itself: a cycle would outlive the batch.
             inputs, at_event, seconds = silence.inputs, silence.at_event, silence.seconds
             values = cache(lambda: inputs(at_event).values)
@@ -135,7 +134,7 @@ class Remaining(Predictor):
                 )
                 records["finished"] = finished
             silence.shared[PRESENT] = present = cache(lambda: outlook(rows, seconds[rows], finished[rows]))
-            if (moved := seconds[rows] > 0).any():
+            if np.count_nonzero(moved := seconds[rows] > 0):
                 records["remaining"][rows[moved]] = present().quantiles[moved]
         records["remaining"][closed] *= 0
         records["finished"][closed & records["final"]] = 1
@@ -184,14 +183,12 @@ class Remaining(Predictor):
 
     def _forecast(self, forecaster: Forecaster, step: Step) -> None:
         records, by_durations, values = step.new.records, step.inputs.supplied["clock"], step.inputs.values
-        if records["midway"].any():
+        if np.count_nonzero(records["midway"]):
             records["unseen"] = forecaster.unseen(by_durations, values) * records["midway"]
             if self._of_activities:  # later events say nothing more of the time before the first
                 records["unseen"] = step.work["unseen"][step.order.origin]
         if self._of_activities:
-            usual, sure = forecaster.waits(step.new)
-            step.shared[USUAL_GAP] = np.where(np.isinf(sure), usual, np.inf)
-            records["close_after"] = np.minimum(sure, self._idle)
+            step.shared[USUAL_GAP] = forecaster.set_closing(step.new)
         stretch = self._stretch(step.updates)
         left = forecaster.at_event(by_durations, values, stretch)
         records["remaining"] = left.quantiles

@@ -3,7 +3,8 @@
 import numpy as np
 
 from monitord.events.batch import SECOND
-from monitord.events.output.estimate_batch import DECIMAL, MOMENT
+from monitord.events.output.estimate_batch import DECIMAL, MOMENT, NULL
+from monitord.kernels.compiled import inlined, kernel
 from monitord.parameters import Array
 from monitord.predictors.base import CLOSE, Output, State
 
@@ -11,19 +12,28 @@ _CENTURIES = 1e10
 """Seconds. No end is put further off, so that it stays a date."""
 
 
-def _microseconds(seconds: Array) -> Array:
-    """To the millisecond, as estimates show seconds."""
-    return np.asarray(np.rint(seconds.astype(np.float64) * 1000).astype(np.int64) * (SECOND // 1000))
+@inlined
+def _microseconds(seconds: float) -> int:
+    """To the millisecond, as estimates show seconds. 0 for NaN."""
+    return 0 if np.isnan(seconds) else int(np.rint(np.float64(seconds) * 1000)) * (SECOND // 1000)
 
 
+@kernel
 def _elapsed(records: Array) -> Array:
-    return np.asarray(records["latest"] - records["began"] + _microseconds(records["unseen"]))
+    cells = np.empty(len(records), np.int64)
+    for row, record in enumerate(records):
+        cells[row] = record.latest - record.began + _microseconds(record.unseen)
+    return cells
 
 
+@kernel
 def _expected_end(records: Array) -> Array:
     """That of a closed case is its last event."""
-    ahead = np.where(records["timer"] == CLOSE, -records["waited"], records["remaining"][:, 1])
-    return np.asarray(records["latest"] + _microseconds(np.nan_to_num(ahead).clip(max=_CENTURIES)))
+    cells = np.empty(len(records), np.int64)
+    for row, record in enumerate(records):
+        ahead = -record.waited if record.timer == CLOSE else min(record.remaining[1], _CENTURIES)
+        cells[row] = NULL if np.isnan(record.remaining[1]) else record.latest + _microseconds(ahead)
+    return cells
 
 
 STATE = (
@@ -55,7 +65,6 @@ OUTPUTS = (
         MOMENT,
         "The median time of the case's last event; null where `remaining_seconds` is.",
         _expected_end,
-        null_where=lambda _, records: np.isnan(records["remaining"][:, 1]),
     ),
     Output(
         "finished_probability",

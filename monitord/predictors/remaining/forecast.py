@@ -1,10 +1,12 @@
 """Times: how long a case has run and has left, and how much silence means what."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from monitord.events.batch import SECOND
+from monitord.kernels.compiled import kernel, uncounted
 from monitord.parameters import Array
 from monitord.predictors.base import Snapshots, log_logistic
 from monitord.predictors.base.log_logistic import LEVELS
@@ -12,7 +14,7 @@ from monitord.predictors.boosting.forest import Trees, predict
 from monitord.predictors.features.feature import Feature
 from monitord.predictors.remaining.network import Layers, forward
 from monitord.predictors.remaining.parameters import DurationModel, TimeReadout
-from monitord.predictors.remaining.quantiles import Mixture, quantiles
+from monitord.predictors.remaining.quantiles import Mixture, mix, quantiles, scratch_for, seconds_at
 from monitord.predictors.remaining.time_left import LogLogistic, TimeLeft
 
 SURE = 0.98
@@ -69,7 +71,7 @@ class Forecaster:
         records, told = snapshots.records, np.zeros((4, len(snapshots)), np.float32)
         told[:3] = root(_quantiles_of(self._remaining, snapshots, LEVELS)[0]).T if self._remaining else np.nan
         age = (records["latest"] - records["began"]) / SECOND
-        if len(rows := np.flatnonzero(records["midway"])):
+        if len(rows := records["midway"].nonzero()[0]):
             elapsed = _quantiles_of(self._elapsed, snapshots.take(rows), [0.5], age[rows])[0][:, 0]
             told[3, rows], age[rows] = root(elapsed - age[rows]), elapsed
         if self._lifetime:
@@ -119,18 +121,41 @@ class Forecaster:
         """[row] The chance that the last event ended the case, given `silence` seconds without another."""
         ended = snapshots.records["finished"].astype(np.float64)
         # Some cases outlast every gap in training, so silence alone never proves an ending.
-        waiting = (1 - ended) * _quantiles_of(self._wait, snapshots, [], silence)[1].clip(min=1e-3)
+        waiting = (1 - ended) * np.maximum(_quantiles_of(self._wait, snapshots, [], silence)[1], 1e-3)
         return np.asarray(ended / (ended + waiting))
 
-    def waits(self, snapshots: Snapshots) -> tuple[Array, Array]:
-        """[row] Seconds: the usual limit of the gap, and the silence that makes an ending `SURE`, if any does."""
-        ended = np.minimum(snapshots.records["finished"], SURE, dtype=np.float64)
-        outlasting = ended * (1 - SURE) / (SURE * (1 - ended))
-        usual = _quantiles_of(self._gap, snapshots, [USUAL])[0][:, 0]
-        sure, rows = np.zeros(len(ended)), np.flatnonzero((outlasting >= 1e-3) & (ended < SURE))
-        levels = 1 - outlasting[rows, None]
-        sure[rows] = _quantiles_of(self._wait, snapshots.take(rows), levels)[0][:, 0]
-        return np.maximum(usual, _SHORTEST_STALL), np.where(outlasting < 1e-3, np.inf, np.maximum(sure, 1e-3))
+    def set_closing(self, snapshots: Snapshots) -> Array:
+        """Lowers `close_after` to the silence that makes an ending `SURE`, where any does.
+
+        Returns [row] the usual limit of the gap for the other rows, and infinity for those.
+        """
+        usual, scratch = np.empty(len(snapshots)), (*scratch_for(self._gap), scratch_for(self._wait)[1])
+        _set_closing(self._gap, self._wait, snapshots.records, snapshots.beliefs, *scratch, usual)
+        return usual
+
+
+@uncounted
+def _set_closing(
+    gap: Mixture,
+    wait: Mixture,
+    records: Array,
+    beliefs: Array,
+    likely: Array,
+    of_gap: Array,
+    of_wait: Array,
+    usual: Array,
+) -> None:
+    for row, record in enumerate(records):
+        ended = min(np.float64(record.finished), SURE)
+        outlasting, sure = ended * (1 - SURE) / (SURE * (1 - ended)), 0.0
+        if outlasting < 1e-3:
+            mix(gap, beliefs, row, _last_activity(record), likely, of_gap)
+            usual[row] = max(seconds_at(gap.grid, of_gap, 1 - USUAL), _SHORTEST_STALL)
+            continue
+        if ended < SURE:
+            mix(wait, beliefs, row, _last_activity(record), likely, of_wait)
+            sure = seconds_at(wait.grid, of_wait, outlasting)
+        usual[row], record.close_after = np.inf, min(max(sure, 1e-3), record.close_after)
 
 
 def interval_start(by_durations: Array, median: Array) -> Array:
@@ -140,15 +165,24 @@ def interval_start(by_durations: Array, median: Array) -> Array:
     return np.asarray(median + np.minimum(scale, 2) * (by_durations[0:3:2] - by_durations[1]))
 
 
-def last_activities(records: Array) -> Array:
+@uncounted
+def _last_activity(record: Any) -> int:
     """For durations by activity. What opens a case means something else later, so there the belief speaks alone."""
-    return np.where(records["index"] > 1, records["symbol"], -1).astype(np.int64)
+    return int(record.symbol) if record.index > 1 else -1
+
+
+@kernel
+def last_activities(records: Array) -> Array:
+    symbols = np.empty(len(records), np.int64)
+    for row, record in enumerate(records):
+        symbols[row] = _last_activity(record)
+    return symbols
 
 
 def _quantiles_of(
-    mixture: Mixture, snapshots: Snapshots, levels: Array | Sequence[float], beyond: Array | None = None
+    mixture: Mixture, snapshots: Snapshots, levels: Sequence[float], beyond: Array | None = None
 ) -> tuple[Array, Array]:
-    rows = np.empty((len(snapshots), np.shape(levels)[-1]))
+    rows = np.empty((len(snapshots), len(levels)))
     rows[:] = levels
     beyond = np.zeros(len(rows)) if beyond is None else beyond
     return quantiles(mixture, snapshots.beliefs, last_activities(snapshots.records), rows, beyond)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from pydantic import Field
@@ -22,7 +22,7 @@ _MEDIAN = np.log(2)
 """The cumulative hazard at which half have ended."""
 _TAIL = 0.5
 """The exponent of the power law beyond the grid. It is heavy, since the log says nothing of such times."""
-_LEAST, _MOST = -20, 10
+_LEAST, _MOST = -20.0, 10.0
 """Bounds on a log hazard, which keep its exponential finite and above 0."""
 
 
@@ -54,6 +54,12 @@ class Hazards(Part):
         require(not self.forest or self.forest.outputs == bins, "a forest has the wrong outputs")
 
 
+@lru_cache(maxsize=16)
+def _hazards_at_levels(stretch: float) -> Array:
+    """[level] The cumulative hazard."""
+    return np.asarray(_MEDIAN * (-np.log1p(-np.array(LEVELS)) / _MEDIAN) ** stretch)
+
+
 @dataclass(frozen=True)
 class PiecewiseExponential(TimeLeft):
     grid: Array
@@ -63,7 +69,7 @@ class PiecewiseExponential(TimeLeft):
     delay: Array | None = None
     """[row] Seconds by which the median is put off. All other times grow in proportion."""
 
-    @cached_property
+    @property
     def quantiles(self) -> Array:
         return self._undelayed if self.delay is None else self._undelayed * self._slowing[:, None]
 
@@ -73,8 +79,7 @@ class PiecewiseExponential(TimeLeft):
 
     @cached_property
     def _undelayed(self) -> Array:
-        wanted = _MEDIAN * (-np.log1p(-np.array(LEVELS)) / _MEDIAN) ** self.stretch
-        return _seconds_until(self.grid, self.hazards, wanted)
+        return _seconds_until(self.grid, self.hazards, _hazards_at_levels(self.stretch))
 
     @property
     def _slowing(self) -> Array:
@@ -90,33 +95,36 @@ class HazardForecaster(Forecaster):
         super().__init__(durations, readout, features, of_activities=True)
         self._wait = Mixture.of(hazards.waits)  # the gaps hold only those that were seen whole
         self._hazards, self._base = hazards, hazards.base.astype(np.float32)
+        self._true_endings = np.append(hazards.true_endings, 1)  # the last is for an unknown activity
         self._trees = WideTrees.of(hazards.forest, features, self._base) if hazards.forest else None
 
     def ending(self, chance: Array, symbols: Array) -> Array:
         """The n-grams count every case that more likely ended than not."""
-        return np.asarray(chance * np.where(symbols >= 0, self._hazards.true_endings[symbols.clip(min=0)], 1))
+        return np.asarray(chance * self._true_endings.take(symbols))
 
     def by_durations(self, snapshots: Snapshots) -> Array:
-        if snapshots["midway"].any():
+        if np.count_nonzero(snapshots["midway"]):
             return super().by_durations(snapshots)
         return np.zeros((DURATION_FORECASTS, len(snapshots)))
 
     def at_event(self, by_durations: Array, values: Array, stretch: float) -> TimeLeft:
-        return self._time_left(values, np.zeros(1), np.zeros(values.shape[1]), stretch)
+        return self._time_left(values, np.zeros(values.shape[1]), stretch)
 
     def after(
         self, cases: Snapshots, values: Callable[[], Array], waited: Array, finished: Array, stretch: float
     ) -> TimeLeft:
-        return self._time_left(values(), waited, finished, stretch)
+        excess = np.maximum(waited - self._hazards.longest_wait, 0)
+        return self._time_left(values(), finished, stretch, excess if np.count_nonzero(excess) else None)
 
-    def _time_left(self, values: Array, waited: Array, finished: Array, stretch: float) -> TimeLeft:
-        logs = predict_wide(self._trees, values) if self._trees else np.tile(self._base, (len(finished), 1))
-        hazards = np.exp(logs.clip(_LEAST, _MOST, out=logs), out=logs)
-        excess = (waited - self._hazards.longest_wait).clip(min=0)
+    def _time_left(
+        self, values: Array, finished: Array, stretch: float, delay: Array | None = None
+    ) -> TimeLeft:
+        if self._trees:
+            logs = predict_wide(self._trees, values, _LEAST, _MOST)
+        else:
+            logs = np.tile(self._base.clip(_LEAST, _MOST), (len(finished), 1))
         stretch *= self._hazards.stretch
-        return PiecewiseExponential(
-            finished, self._hazards.grid, hazards, stretch, excess if excess.any() else None
-        )
+        return PiecewiseExponential(finished, self._hazards.grid, np.exp(logs, out=logs), stretch, delay)
 
 
 @kernel

@@ -42,7 +42,7 @@ class Outlook:
         return self._finished(self.at_event.take(rows), waited)
 
     def _finished(self, cases: Snapshots, waited: Array) -> Array:
-        finished, silent = cases["finished"].astype(np.float64), np.flatnonzero(waited > 0)
+        finished, silent = cases["finished"].astype(np.float64), (waited > 0).nonzero()[0]
         hmm = self.setup.model.hmm
         if hmm.clock == "time":
             finished[silent] = 1 - flow(self.setup.chain, cases.beliefs[silent], waited[silent])

@@ -14,7 +14,7 @@ from monitord.parameters import Array
 from monitord.predictors.base import Snapshots
 from monitord.predictors.remaining.forecast import last_activities
 from monitord.predictors.remaining.parameters import Durations
-from monitord.predictors.remaining.quantiles import Mixture
+from monitord.predictors.remaining.quantiles import Mixture, survival_at
 
 if TYPE_CHECKING:
     from monitord.model import Model
@@ -96,7 +96,7 @@ def _outlasting(
                 survival[point] += wait.activity_weight * (
                     wait.by_activity[symbols[row], point] - survival[point]
                 )
-        so_far = _survival_at(wait.grid, survival, waited[at]) if waited[at] > 0 else 1.0
+        so_far = survival_at(wait.grid, survival, waited[at]) if waited[at] > 0 else 1.0
         for point, share in enumerate(shares):
             allowed = due[at] - points[point]
             if allowed <= waited[at]:
@@ -104,16 +104,5 @@ def _outlasting(
             elif so_far < _UNSEEN:  # longer than any wait in training: a Pareto tail, as for the quantiles
                 chances[at] += share * waited[at] / allowed
             elif share > 0:
-                chances[at] += share * _survival_at(wait.grid, survival, allowed) / so_far
+                chances[at] += share * survival_at(wait.grid, survival, allowed) / so_far
     return chances
-
-
-@kernel
-def _survival_at(grid: Array, survival: Array, seconds: float) -> float:
-    point = 0
-    for edge in grid:
-        point += edge < seconds
-    if point == 0 or point == len(grid):
-        return 1.0 if point == 0 else 0.0
-    part = (seconds - grid[point - 1]) / (grid[point] - grid[point - 1])
-    return float(survival[point - 1] + part * (survival[point] - survival[point - 1]))

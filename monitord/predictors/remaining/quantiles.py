@@ -34,10 +34,50 @@ def quantiles(
 
     Also returns the chance of that condition. `symbols` [row] is the last activity, negative if unknown.
     """
-    found = np.empty(levels.shape), np.ones(len(beliefs))
-    scratch = np.empty_like(mixture.by_state[0]), np.empty(beliefs.shape[1], np.uint64)
-    _quantiles(mixture, beliefs, symbols, levels, beyond, *scratch, *found)
+    found = np.empty(levels.shape), np.empty(len(beliefs))
+    _quantiles(mixture, beliefs, symbols, levels, beyond, *scratch_for(mixture), *found)
     return found
+
+
+def scratch_for(mixture: Mixture) -> tuple[Array, Array]:
+    """The last two arguments of `mix`."""
+    states, points = mixture.by_state.shape
+    return np.empty(states, np.uint64), np.empty(points, np.float32)
+
+
+@uncounted
+def mix(mixture: Mixture, beliefs: Array, row: int, symbol: int, likely: Array, survival: Array) -> None:
+    """Fills `survival` [point] for one row."""
+    share = np.float32(mixture.activity_weight if symbol >= 0 else 0)
+    mix_likely_rows(beliefs, row, mixture.by_state, likely, survival)
+    if share > 0:
+        for point in range(len(survival)):
+            survival[point] += share * (mixture.by_activity[symbol, point] - survival[point])
+
+
+@uncounted
+def survival_at(grid: Array, survival: Array, seconds: float) -> float:
+    point = 0
+    for edge in grid:
+        point += edge < seconds
+    if point == 0 or point == len(grid):
+        return 1.0 if point == 0 else 0.0
+    part = (seconds - grid[point - 1]) / (grid[point] - grid[point - 1])
+    return float(survival[point - 1] + part * (survival[point] - survival[point - 1]))
+
+
+@uncounted
+def seconds_at(grid: Array, survival: Array, chance: float) -> float:
+    """The inverse of `survival_at`."""
+    target, above = np.float32(chance), np.int32(0)
+    for other in range(len(survival)):
+        above = np.int32(above + (survival[other] > target))
+    point = min(int(above), len(grid) - 1)
+    found = grid[point]
+    if point > 0 and survival[point] < target:
+        part = (target - survival[point]) / (survival[point - 1] - survival[point])
+        found -= part * (grid[point] - grid[point - 1])
+    return float(found)
 
 
 @uncounted
@@ -47,41 +87,19 @@ def _quantiles(
     symbols: Array,
     levels: Array,
     beyond: Array,
-    survival: Array,
     likely: Array,
+    survival: Array,
     seconds: Array,
     outlasting: Array,
 ) -> None:
-    grid, by_state, by_activity = mixture.grid, mixture.by_state, mixture.by_activity
     for row in range(len(beliefs)):
-        share = np.float32(mixture.activity_weight if symbols[row] >= 0 else 0)
-        mix_likely_rows(beliefs, row, by_state, likely, survival)
-        if share > 0:
-            symbol = symbols[row]
-            for point in range(len(survival)):
-                survival[point] += share * (by_activity[symbol, point] - survival[point])
-        if beyond[row] > 0:
-            point = 0
-            for edge in grid:
-                point += edge < beyond[row]
-            if point == len(grid):
-                outlasting[row] = 0
-            elif point > 0:
-                part = (beyond[row] - grid[point - 1]) / (grid[point] - grid[point - 1])
-                outlasting[row] = survival[point - 1] + part * (survival[point] - survival[point - 1])
+        mix(mixture, beliefs, row, symbols[row], likely, survival)
+        outlasting[row] = survival_at(mixture.grid, survival, beyond[row]) if beyond[row] > 0 else 1.0
         for column in range(levels.shape[1]):
             level = levels[row, column]
             if outlasting[row] < 1e-7:
                 # Longer than anything seen: assume a Pareto tail, whose median is twice the wait so far.
                 seconds[row, column] = beyond[row] / (1 - level)
-                continue
-            target = np.float32(outlasting[row] * (1 - level))
-            above = np.int32(0)
-            for other in range(len(survival)):
-                above = np.int32(above + (survival[other] > target))
-            point = min(int(above), len(grid) - 1)
-            found = grid[point]
-            if point > 0 and survival[point] < target:
-                part = (target - survival[point]) / (survival[point - 1] - survival[point])
-                found -= part * (grid[point] - grid[point - 1])
-            seconds[row, column] = max(found, beyond[row])
+            else:
+                found = seconds_at(mixture.grid, survival, outlasting[row] * (1 - level))
+                seconds[row, column] = max(found, beyond[row])
