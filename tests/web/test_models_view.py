@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.daemon.harness import until
+from tests.daemon.harness import PATIENCE, until
 from tests.daemon.test_retraining import changed, lines, local, model  # noqa: F401
 from tests.models import START, order_model
 
@@ -26,7 +26,9 @@ def test_the_buttons_retrain_promote_and_roll_back(local, visit):  # noqa: F811
     roll_back = page.get_by_role("button", name="Roll back")
 
     page.get_by_role("button", name="Retrain").click()
-    second = tagged(page, "Challenger").text_content()
+    second = tagged(page, "Challenger").text_content(
+        timeout=PATIENCE * 1000
+    )  # the trainer may have to compile
     page.get_by_role("heading", name="cases: better").wait_for()
     assert roll_back.count() == 0
     assert page.locator(".model .figure", has_text="Stored").count() == 2

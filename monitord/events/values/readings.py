@@ -26,7 +26,7 @@ def by_sensor(
 
 def sensor_codes(names: pl.Series, sensors: tuple[str, ...]) -> Array:
     """[row] The place of its name among `sensors`, or NaN."""
-    return names.cast(_enum(sensors), strict=False).cast(pl.UInt32).to_numpy()
+    return names.cast(_enum(sensors), strict=False).to_physical().to_numpy()
 
 
 @lru_cache(maxsize=64)
