@@ -21,7 +21,7 @@ from tests.daemon.harness import learn_orders
 from tests.faults.faults import inflict
 from tests.faults.rig import running_rig
 
-SAMPLES = 20
+SAMPLES = 10
 
 
 def soak(rig, seconds):

@@ -1,7 +1,7 @@
 """The commands and the Python API, on small and large inputs. Wall time, with compiled kernels at hand.
 
 Commands are timed whole, start-up included. The peer of `replay` is only the arithmetic of a numpy filter that
-takes an event at a time, timed on a sample.
+takes an event at a time, timed on a sample. The demo alone starts cold: from a fresh clone to its live page.
 """
 
 import subprocess
@@ -12,11 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 
 import monitord
 from benchmarks import data, shapes
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+ROOT = Path(__file__).parent.parent
+MONITORD = Path(sys.executable).with_name("monitord")
 LARGE, SAMPLE = 3_000_000, 200_000
 
 
@@ -30,10 +32,28 @@ def seconds(job, runs=3):
 
 
 def command(*arguments, runs=3):
-    line = [Path(sys.executable).with_name("monitord"), *arguments]
+    line = [MONITORD, *arguments]
     return seconds(
         lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE), runs
     )
+
+
+def seconds_and_memory(*arguments):
+    """Of one run. The system's own figure for the peak would include this process's."""
+    began, peak, process = time.perf_counter(), 0, psutil.Popen([MONITORD, *arguments])
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - began, peak
+
+
+def demo(folder):
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone := folder / "clone"], check=True)
+    line, began = [clone / "scripts/demo", "--listen", "127.0.0.1:0", "--for", "1s"], time.perf_counter()
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        assert process.stdout.readline().startswith("Live")
+        yield row("`scripts/demo` in a fresh clone", 0, time.perf_counter() - began)
 
 
 def numpy_filter(hmm, log):
@@ -102,15 +122,31 @@ def real(folder, public):
         table.write_csv(log)
         yield row(f"`train`, {name}", table.height, command("train", log, "-o", model, *flags, runs=1))
         yield row(f"`replay`, {name}", table.height, command("replay", model, log, "-o", out))
-    process = EXAMPLES / "terminal.toml"
+    process = ROOT / "examples/terminal.toml"
     yield row("`train` a process", 0, command("train", process, "-o", model, runs=1))
     taken = command("simulate", process, "--cases", "10000", "-o", out)
     yield row("`simulate` 10,000 runs of it", pl.read_parquet(out).height, taken)
 
 
+def long_logs(folder):
+    log, model, hmm = folder / "long.csv", folder / "model", shapes.chain(32, 36)
+    shapes.model_of(hmm).save(model)
+    for events in LARGE, 10 * LARGE:
+        shapes.log_of(hmm, events).write_csv(log)
+        taken, peak = seconds_and_memory("replay", model, log, "-o", folder / "out.parquet")
+        yield f"{events:,}", f"{taken:.1f}", f"{peak / 2**20:,.0f}"
+
+
 if __name__ == "__main__":
     public = data.parser(__doc__).parse_args().data
     with tempfile.TemporaryDirectory() as name:
-        rows = [row("`--help`", 0, command("--help", runs=7))], made_up(Path(name)), real(Path(name), public)
+        folder = Path(name)
+        rows = (
+            [row("`--help`", 0, command("--help", runs=7))],
+            made_up(folder),
+            real(folder, public),
+            demo(folder),
+        )
         header = ["Work", "Events", "Seconds", "µs an event", "Faster than numpy's arithmetic"]
         data.print_table(header, (each for part in rows for each in part))
+        data.print_table(["Events replayed from CSV", "Seconds", "Peak memory, MiB"], long_logs(folder))
