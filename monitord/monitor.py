@@ -20,7 +20,7 @@ Estimate = dict[str, Any]
 
 
 class Monitor:
-    """Follows cases one event at a time. A call costs about a millisecond, so prefer `Engine` for events in bulk.
+    """Follows cases one event at a time. A call costs as much as hundreds of events in a batch of `Engine`.
 
     >>> monitor = monitord.Monitor(model)
     >>> monitor.update({"case": "A-1", "time": "2024-05-01T09:00:00Z", "activity": "Dance"})["deviation"]

@@ -89,12 +89,6 @@ class Engine:
         self._state.updates = updates
         self._state.use(self.model)
 
-    def expect_late(self, delays: Mapping[str, float]) -> None:
-        """Takes over another engine's `late_activities`."""
-        for group in self._state.groups:
-            group.lateness.assume(delays)
-            group.allow_for_lateness()
-
     # The partition
 
     @property
