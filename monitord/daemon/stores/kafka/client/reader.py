@@ -88,7 +88,7 @@ class Reader:
         self._request(wanted)
         while self._buffers.keys().isdisjoint(wanted) and (left := deadline - time.monotonic()) > 0:
             await asyncio.wait(self._fetches.values(), timeout=left, return_when=asyncio.FIRST_COMPLETED)
-            self._request(wanted)
+            self._request(wanted if self._buffers.keys().isdisjoint(wanted) else ())
         taken = {}
         for partition in self._buffers.keys() & wanted:
             buffer = self._buffers[partition]
@@ -102,14 +102,16 @@ class Reader:
         for node in [node for node, fetch in self._fetches.items() if fetch.done()]:
             self._fetches.pop(node).result()
         due = [each for each in wanted if each not in self._buffers and each not in self._awaited]
+        # A broker has one fetch at a time. One that leaves out a wanted partition must not linger.
+        wait_ms = self._wait_ms if self._buffers.keys().isdisjoint(wanted) else 0
         for node in set(map(self._cluster.leader, due)) - self._fetches.keys():
             led = [each for each in due if self._cluster.leader(each) == node]
             self._awaited.update(led)
-            self._fetches[node] = asyncio.create_task(self._refill(node, led))
+            self._fetches[node] = asyncio.create_task(self._refill(node, led, wait_ms))
 
-    async def _refill(self, node: int | None, partitions: list[TopicPartition]) -> None:
+    async def _refill(self, node: int | None, partitions: list[TopicPartition], wait_ms: int) -> None:
         try:
-            if node is None or not await self._fetch(node, partitions):
+            if node is None or not await self._fetch(node, partitions, wait_ms):
                 with suppress(KafkaError):
                     await self._cluster.describe({each.topic for each in partitions})
                 if any(self._cluster.leader(each) in (node, None) for each in partitions):
@@ -117,10 +119,10 @@ class Reader:
         finally:
             self._awaited.difference_update(partitions)
 
-    async def _fetch(self, node: int, partitions: list[TopicPartition]) -> bool:
+    async def _fetch(self, node: int, partitions: list[TopicPartition], wait_ms: int) -> bool:
         """False if the broker may no longer lead them all."""
         asked = by_topic({each: (self.positions[each], _PARTITION_BYTES) for each in partitions})
-        request = FetchRequest(self._wait_ms, 1, _FETCH_BYTES, _READ_COMMITTED, asked)
+        request = FetchRequest(wait_ms, 1, _FETCH_BYTES, _READ_COMMITTED, asked)
         try:
             answers = [
                 (TopicPartition(topic, number), *rest)
