@@ -18,6 +18,7 @@ from monitord.daemon.processing.processor import Processor
 from monitord.daemon.settings import Settings
 from monitord.daemon.waiting import Unavailable
 from monitord.daemon.worker.champion import Champion
+from monitord.daemon.worker.turns import Turns
 from monitord.engine import Engine
 from monitord.engine.checks import DeviationCheck
 from monitord.events.messages.decoder import Decoder
@@ -47,6 +48,7 @@ class Worker:
         self.processors: dict[int, Processor] = {}
         """Of the restored partitions, by number."""
         self.refresher = Refresher(self.processors)
+        self.turns = Turns()
         self.champion = Champion(control, model, self._use)
         self.metrics = self._metrics_for(model)
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import chain
 
@@ -40,9 +41,15 @@ class Fetcher:
         # A worker with many partitions holds no more records, and keeps its loop no longer, than with one.
         partitions = max(len(self._worker.processors), 1)
         most, room = max(settings.batch_records // partitions, 1), _MOST_BYTES // partitions
-        since = time.monotonic()
-        await asyncio.sleep(self._due - since if reader.ends[source] - reader.positions[source] < most else 0)
+        since, has_backlog = time.monotonic(), reader.ends[source] - reader.positions[source] >= most
+        await asyncio.sleep(0 if has_backlog else self._due - since)
+        is_busy = bool(self._sample) and partitions > 1 and not has_backlog
+        async with self._worker.turns.take() if is_busy else nullcontext():
+            return await self._gather(most, room, since, parked_bytes)
 
+    async def _gather(self, most: int, room: int, since: float, parked_bytes: int) -> InputBatch:
+        """Up to `most` records and about `room` bytes. The partition has been waiting `since` that moment."""
+        reader, source, settings = self._reader, self._source, self._worker.settings.kafka
         keys: list[bytes | None] = []
         values: list[bytes | None] = []
         enveloped: dict[int, list[Fetched]] = {}
