@@ -29,11 +29,15 @@ def demo(
     print(
         f"Learning from simulated {subject}. The first run also compiles, and takes longer.", file=sys.stderr
     )
+    from multiprocessing import get_context
+
+    from monitord.engine.warming import warm_up_without_model
     from monitord.web.demo.orders import ORDERS
     from monitord.web.demo.plant import PLANT
     from monitord.web.demo.running import monitor
 
     chosen, view = (PLANT, "#/fleet") if plant else (ORDERS, "")
+    get_context("spawn").Process(target=warm_up_without_model, args=[chosen.rules], daemon=True).start()
     with progress_line() as progress:
         model = chosen.learn(progress)
     monitor(chosen, model, listen, duration, lambda url: print(f"Live {subject} at {url}/{view}", flush=True))

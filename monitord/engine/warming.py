@@ -1,5 +1,8 @@
 """Compiling ahead of the stream."""
 
+from contextlib import suppress
+
+import numpy as np
 import polars as pl
 
 from monitord.engine.engine import Engine
@@ -7,7 +10,7 @@ from monitord.engine.listing import Selection
 from monitord.events.batch import TIME, measured
 from monitord.events.output.writers import json_lines
 from monitord.events.values.times import parse_time
-from monitord.model import Model
+from monitord.model import Categorical, Columns, Hmm, Model
 from monitord.predictors.base.commitments import ServiceLevel
 from monitord.predictors.base.rules import Rules
 from monitord.predictors.base.updates import Updates
@@ -40,3 +43,12 @@ def warm_up(model: Model, rules: Rules | None = None) -> None:
     engine.count_open([1.0])
     engine.count_levels()
     engine.close()
+
+
+def warm_up_without_model(rules: Rules) -> None:
+    """Compiles the kernels that every model needs. Another process can do that while the first one trains."""
+    one = np.ones((1, 1))
+    emission = Categorical(symbols=("a",), probabilities=one)
+    hmm = Hmm(paths=(("a",),), start=one[0], transition=one / 2, end=one[0] / 2, emissions=(emission,))
+    with suppress(KeyboardInterrupt):  # the terminal sends it to both processes
+        warm_up(Model(name="any", columns=Columns(case="case", activity=("activity",)), hmm=hmm), rules)

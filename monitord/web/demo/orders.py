@@ -26,7 +26,7 @@ _HEAD_START = 120
 
 
 def _learn(progress: Progress) -> Model:
-    log = orders(1500, 1.7e9, _PER_SECOND, faulty=0, seed=0)
+    log = orders(800, 1.7e9, _PER_SECOND, faulty=0, seed=0)
     return api.train(
         log, name="orders", label="intention", outcomes=["Deliver", "Cancel order"], progress=progress
     )
