@@ -121,6 +121,16 @@ def test_a_stall_holds_until_its_own_case_moves(partition):
     assert partition.told.update({}, WORDING, partition.now) == ({}, {})  # The next owner's to resolve.
 
 
+def test_a_new_owner_resolves_an_alert_that_ends_before_its_first_look(partition):
+    partition.send(("a", "order"), ("b", "order"))
+    partition.wait_for("stalled")
+    partition.restart()
+    partition.send(("a", "check"))
+    firing, resolved = partition.alerts()
+    assert (list(firing), list(resolved)) == ([("b", "stalled")], [("a", "stalled")])
+    assert not partition.alerts()[1]
+
+
 def test_a_risk_holds_until_the_case_closes_and_an_erased_case_leaves_no_alert(partition):
     partition.restart(deadline_seconds=60)
     partition.send(("a", "order"), ("b", "order"))

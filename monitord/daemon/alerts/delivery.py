@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 
 from monitord.daemon.alerts import alertmanager
-from monitord.daemon.alerts.held import held_alerts, wording_for
+from monitord.daemon.alerts.held import held_alerts, inherited_alerts, wording_for
 from monitord.daemon.alerts.sink import Alert, AlertSink
 from monitord.daemon.alerts.wording import Wording
 from monitord.daemon.logs import log
@@ -72,15 +72,18 @@ class FiringAlerts:
         before: Alerts = {}
         firing: Alerts = {}
         for number, held in held_alerts(processors, wording, now).items():
-            last = self._last.get(number)
+            processor = processors[number]
+            # Some of the last owner's may have ended between the restore and the first look.
+            last = {_key(each): each for each in inherited_alerts(number, processor, wording)}
             alerts = {_key(each.alert): each.alert for each in held if not each.acknowledged}
-            if last is not None:
+            if number in self._last:
+                last |= self._last[number]
                 alerts |= {
                     key: alerts[key]._replace(began=last[key].began) for key in alerts.keys() & last.keys()
                 }
-                if not processors[number].live:  # The rest of the backlog may end the new ones.
+                if not processor.live:  # The rest of the backlog may end the new ones.
                     alerts = {key: alert for key, alert in alerts.items() if key in last}
-            before |= last or {}
+            before |= last
             firing |= alerts
             self._last[number] = alerts
         ended = datetime.fromtimestamp(now, UTC)

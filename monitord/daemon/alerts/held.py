@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitord.daemon.alerts.sink import Alert
 from monitord.daemon.alerts.wording import Wording
+from monitord.daemon.processing.alerting.stored import Stored
 from monitord.daemon.processing.processor import Processor
 from monitord.daemon.worker.worker import Worker
 
@@ -28,7 +29,7 @@ def held_alerts(processors: Mapping[int, Processor], wording: Wording, now: floa
     delays = dict(sorted((item for each in late.values() for item in each.items()), key=itemgetter(1)))
     found = {}
     for number, processor in processors.items():
-        found[number] = held = list(_of_cases(number, processor, wording))
+        found[number] = held = list(_of_cases(number, processor, processor.alerts.committed, wording))
         if processor.engine.source_silent and not processor.alerts.committed.phase.backfill:
             held.append(Held(wording.silence(now)))
         if late[number]:
@@ -36,11 +37,17 @@ def held_alerts(processors: Mapping[int, Processor], wording: Wording, now: floa
     return found
 
 
-def _of_cases(partition: int, processor: Processor, wording: Wording) -> Iterator[Held]:
+def inherited_alerts(partition: int, processor: Processor, wording: Wording) -> list[Alert]:
+    """Those that fired when it was restored. It gives them only once."""
+    held = _of_cases(partition, processor, processor.alerts.take_inherited(), wording)
+    return [each.alert for each in held if not each.acknowledged]
+
+
+def _of_cases(partition: int, processor: Processor, stored: Stored, wording: Wording) -> Iterator[Held]:
     state = processor.alerts
-    for alert in state.committed.alerts:
+    for alert in stored.alerts:
         worded = wording.case(alert, state.severity(alert.kind, alert.rule), state.reason(alert))
         yield Held(worded, alert.id, alert.acknowledged)
-    for summary in state.committed.summaries:
+    for summary in stored.summaries:
         worded = wording.summary(summary, state.severity(summary.kind, summary.rule), partition)
         yield Held(worded, summary.id, summary.acknowledged)

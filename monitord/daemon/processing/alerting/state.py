@@ -33,6 +33,7 @@ class AlertState:
         self._engine, self._settings = engine, settings
         self.committed = Stored.read(state, settings.hold_seconds)
         """All that may be sent."""
+        self._inherited = self.committed
         self.severity: Severity = cache(partial(severity_of, rules=engine.rules, settings=settings))
         self._book = Book(self.committed, self.severity, settings)
         self._liveness = Liveness(self.committed.phase, engine, settings)
@@ -47,6 +48,11 @@ class AlertState:
         raised += self._raise(self._conditions.review(now), now)
         self._book.expire(now)
         return raised
+
+    def take_inherited(self) -> Stored:
+        """At the first call, the alerts that the partition's last owner may have sent. After that, none."""
+        taken, self._inherited = self._inherited, Stored((), (), self._inherited.phase)
+        return taken
 
     def acknowledge(self, id: str) -> None:
         self._book.acknowledge(id)
