@@ -8,6 +8,7 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
+from aiokafka.structs import BrokerMetadata
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,9 +18,11 @@ from monitord.daemon.stores.kafka.changelog import Changelog
 from monitord.daemon.stores.kafka.client import connections
 from monitord.daemon.stores.kafka.client.batches import committed
 from monitord.daemon.stores.kafka.client.chunks import Chunks
+from monitord.daemon.stores.kafka.client.reader import Reader
 from monitord.daemon.stores.kafka.client.wire import RecordBatch
 from monitord.daemon.stores.kafka.client.writer import SizeLimits
 from tests.daemon import harness
+from tests.kafka import free_ports
 
 TRANSACTIONAL, CONTROL = 0x10, 0x20
 ABORT, COMMIT = (struct.pack(">hh", 0, kind) for kind in (0, 1))
@@ -141,3 +144,30 @@ def test_a_restore_skips_what_is_dead_and_what_was_aborted(stream):
     stored, skipped = asyncio.run(own([]))
     assert stored == {b"lasting": b"1", b"state/cases/18": block, b"state/cases/19": block}
     assert skipped > 40
+
+
+def test_clients_that_know_only_a_lost_broker_go_back_to_the_configured_ones(stream, monkeypatch):
+    monkeypatch.setattr(connections, "_TOUCH_SECONDS", 0.1)
+    stream.create(1)
+    settings, lost = (
+        KafkaSettings(brokers=stream.broker),
+        BrokerMetadata(99, "127.0.0.1", free_ports(1)[0], None),
+    )
+    partition = TopicPartition(stream.topic, 0)
+
+    async def write_and_read():
+        async with (
+            asyncio.timeout(30),
+            connections.cluster(settings) as cluster,
+            connections.writer(settings, SizeLimits()) as writer,
+        ):
+            await writer.send(*partition, Records([b"a"], [b"1"]))
+            for client in cluster.client, writer.producer.client:
+                client.cluster._brokers = {lost.nodeId: lost}
+                for connection in list(client._conns.values()):
+                    connection.close()
+            await writer.send(*partition, Records([b"a"], [b"2"]))
+            async with Reader(cluster, {partition: 0}) as reader:
+                return [each.value for each in (await reader.poll(30))[partition]]
+
+    assert asyncio.run(write_and_read()) == [b"1", b"2"]

@@ -41,7 +41,9 @@ class Load:
 
     async def _send(self, broker, topic, chance, rate):
         began, deliveries = time.monotonic(), []
-        async with AIOKafkaProducer(bootstrap_servers=broker, enable_idempotence=True) as producer:
+        # After a restart it may know of one broker alone, and the next fault may take that one.
+        options = {"enable_idempotence": True, "metadata_max_age_ms": 500}
+        async with AIOKafkaProducer(bootstrap_servers=broker, **options) as producer:
             for event in endless_orders(chance):
                 key, value = event["case"].encode(), json.dumps(event).encode()
                 self.events.append(value)

@@ -12,14 +12,16 @@ from monitord.daemon.settings import KafkaSettings
 from monitord.daemon.stores.kafka.client import security
 from monitord.daemon.stores.kafka.client.cluster import DEADLINE_SECONDS, FAILURES, Cluster
 from monitord.daemon.stores.kafka.client.writer import SizeLimits, Writer
+from monitord.daemon.waiting import running, uncancelled
 
 CLOSING_SECONDS = 2
+_TOUCH_SECONDS = 5
 
 
 @asynccontextmanager
 async def cluster(settings: KafkaSettings) -> AsyncIterator[Cluster]:
     client = AIOKafkaClient(**_options(settings))
-    async with _started(settings, client.bootstrap, client.close):
+    async with _started(settings, client, client.bootstrap, client.close):
         yield Cluster(client)
 
 
@@ -34,7 +36,7 @@ async def member(settings: KafkaSettings, session_ms: int) -> AsyncIterator[AIOK
         heartbeat_interval_ms=min(500, session_ms // 3),
         rebalance_timeout_ms=(DEADLINE_SECONDS + 5) * 1000,
     )
-    async with _started(settings, consumer.start, consumer.stop):
+    async with _started(settings, consumer._client, consumer.start, consumer.stop):
         yield consumer
 
 
@@ -68,7 +70,7 @@ async def writer(
                 sender.cancel()
             await producer.client.close()
 
-    async with _started(settings, producer.start, stop):
+    async with _started(settings, producer.client, producer.start, stop):
         yield Writer(producer, limits, compression, transactional_id is not None, seconds)
 
 
@@ -78,7 +80,10 @@ def _options(settings: KafkaSettings) -> dict[str, Any]:
 
 @asynccontextmanager
 async def _started(
-    settings: KafkaSettings, start: Callable[[], Awaitable[None]], stop: Callable[[], Awaitable[None]]
+    settings: KafkaSettings,
+    client: AIOKafkaClient,
+    start: Callable[[], Awaitable[None]],
+    stop: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
@@ -86,9 +91,24 @@ async def _started(
                 await start()
             except KafkaConnectionError as error:
                 raise KafkaConnectionError(await security.diagnose(settings) or str(error)) from None
-        yield
+        async with running(_keep_in_touch(client)):
+            yield
     finally:
         with suppress(*FAILURES):
             async with asyncio.timeout(CLOSING_SECONDS):
                 # In a task of its own, since aiokafka's `stop` can leak the cancellation of a task within it.
                 await asyncio.gather(stop(), return_exceptions=True)
+
+
+async def _keep_in_touch(client: AIOKafkaClient) -> None:
+    """aiokafka asks only the brokers that it last heard of, which after a restart may be one that then goes away."""
+    while uncancelled():
+        await asyncio.sleep(_TOUCH_SECONDS)
+        if any(each.connected() for each in client._conns.values()):
+            continue
+        with suppress(*FAILURES):
+            for broker in client.cluster.brokers():
+                if await client.ready(broker.nodeId):
+                    break
+            else:
+                await client.bootstrap()
